@@ -1,0 +1,17 @@
+# One libFuzzer program for each tests/fuzz/fuzz_NAME.c; scripts/fuzz runs them.
+file(GLOB FUZZ_SOURCES CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+if(NOT FUZZ_SOURCES)
+    return()
+endif()
+if(NOT PERFSMITH_FUZZ)
+    # Gives the linter their compile commands.
+    add_library(fuzz-objects OBJECT EXCLUDE_FROM_ALL ${FUZZ_SOURCES})
+    target_link_libraries(fuzz-objects PRIVATE core)
+    return()
+endif()
+foreach(source ${FUZZ_SOURCES})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE core)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

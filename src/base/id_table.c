@@ -1,0 +1,22 @@
+#include "base/id_table.h"
+
+enum { FIRST_CAPACITY = 64 };
+
+void id_table_clear(IdTable *table)
+{
+    g_free(table->slots);
+    *table = (IdTable){0};
+}
+
+void id_table_grow(IdTable *table)
+{
+    size_t old_capacity = table->slots ? table->mask + 1 : 0;
+    size_t capacity = MAX(old_capacity * 2, FIRST_CAPACITY);
+    g_autofree IdSlot *old_slots = table->slots;
+    table->slots = g_new0(IdSlot, capacity);
+    table->mask = capacity - 1;
+    for (size_t i = 0; i < old_capacity; i++) {
+        if (old_slots[i].value_plus_one)
+            *id_table_slot(table, old_slots[i].key, old_slots[i].subkey) = old_slots[i];
+    }
+}

@@ -1,0 +1,106 @@
+#include "formats/format.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+REGISTRY_DECLARE(format_readers);
+REGISTRY_DECLARE(format_writers);
+
+/* A pipe has to be held in memory; a file is mapped, and has no limit. */
+#define MAX_PIPED_BYTES (UINT64_C(8) << 30)
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static char *join_sorted(GPtrArray *names)
+{
+    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_add(names, NULL);
+    return g_strjoinv(", ", (char **)names->pdata);
+}
+
+static const Reader *find_reader(const Source *source, bool is_last_resort)
+{
+    REGISTRY_FOREACH (format_readers, entry) {
+        const Reader *reader = *entry;
+        if (reader->is_last_resort == is_last_resort && reader->recognises(source))
+            return reader;
+    }
+    return NULL;
+}
+
+static void explain_unknown_format(const Source *source, GError **error)
+{
+    if (source->bytes && g_bytes_get_size(source->bytes) == 0) {
+        set_error(error, ERROR_CORRUPT, "%s is empty", source->name);
+        return;
+    }
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    REGISTRY_FOREACH (format_readers, entry)
+        g_ptr_array_add(names, (void *)((const Reader *)*entry)->name);
+    g_autofree char *known = join_sorted(names);
+    set_error(error, ERROR_UNSUPPORTED, "%s is not a profile in a known format (%s)", source->name,
+              known);
+}
+
+Profile *format_read(const Source *source, GError **error)
+{
+    const Reader *reader = find_reader(source, false);
+    if (!reader)
+        reader = find_reader(source, true);
+    if (!reader) {
+        explain_unknown_format(source, error);
+        return NULL;
+    }
+    Profile *profile = reader->read(source, error);
+    if (profile)
+        profile_set_fact(profile, "format", reader->name);
+    else
+        g_prefix_error(error, "%s: ", source->name);
+    return profile;
+}
+
+Profile *format_read_path(const char *path, Symbolizer *symbolizer, const Monitor *monitor,
+                          GError **error)
+{
+    bool is_stdin = g_str_equal(path, "-");
+    Source source = {
+        .name = is_stdin ? "standard input" : path,
+        .path = is_stdin ? NULL : path,
+        .symbolizer = symbolizer,
+        .monitor = monitor,
+    };
+    AUTO_FD int fd =
+        is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        set_error_from_errno(error, "cannot open %s", source.name);
+        return NULL;
+    }
+    if (S_ISDIR(status.st_mode) && !is_stdin)
+        return format_read(&source, error);
+
+    g_autoptr(GBytes) bytes = S_ISREG(status.st_mode)
+                                  ? file_map_fd(fd, source.name, error)
+                                  : file_read_fd(fd, source.name, MAX_PIPED_BYTES, error);
+    source.bytes = bytes;
+    return bytes ? format_read(&source, error) : NULL;
+}
+
+const Writer *format_find_writer(const char *name, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    REGISTRY_FOREACH (format_writers, entry) {
+        const Writer *writer = *entry;
+        if (g_ascii_strcasecmp(writer->name, name) == 0)
+            return writer;
+        g_ptr_array_add(names, (void *)writer->name);
+    }
+    g_autofree char *known = join_sorted(names);
+    set_error(error, ERROR_USAGE, "--to takes one of %s, not '%s'", known, name);
+    return NULL;
+}

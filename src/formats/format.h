@@ -1,0 +1,61 @@
+/*
+ * Profile formats. Each registers a reader, a writer or both, and is then an INPUT to every view
+ * or a target of `export --to`. A cut file gives what it has, with a warning; a corrupt one gives
+ * ERROR_CORRUPT with the offset; one past a limit gives ERROR_LIMIT.
+ */
+#pragma once
+
+#include "base/monitor.h"
+#include "base/registry.h"
+#include "profile/profile.h"
+
+typedef struct Symbolizer Symbolizer;
+
+typedef struct {
+    const char *name; /* for messages */
+    const char *path; /* NULL when the bytes did not come from a file */
+    GBytes *bytes;    /* the whole file; NULL for a directory */
+    /* Finds binaries, for a reader that unwinds or names. NULL: touch no other file. */
+    Symbolizer *symbolizer;
+    const Monitor *monitor;
+} Source;
+
+typedef struct {
+    const char *name;
+    /* True for a format with no signature of its own, which is tried after all others. */
+    bool is_last_resort;
+    bool (*recognises)(const Source *source);
+    /* Locations need not be named. format_read() puts the source's name before any error. */
+    Profile *(*read)(const Source *source, GError **error);
+} Reader;
+
+typedef struct {
+    const Profile *profile;  /* named */
+    const Profile *baseline; /* to compare with, or NULL */
+    MetricId metric;         /* for a format that holds only one */
+    const char *binary;      /* for a format that is about one binary; NULL: the hottest */
+    const char *title;
+    Symbolizer *symbolizer;
+    const Monitor *monitor;
+} Export;
+
+typedef struct {
+    const char *name; /* after --to */
+    bool is_binary;   /* not for a terminal */
+    bool needs_lines;
+    bool takes_baseline;
+    GBytes *(*write)(const Export *export, GError **error);
+} Writer;
+
+#define REGISTER_READER(reader) REGISTRY_ADD(format_readers, reader)
+#define REGISTER_WRITER(writer) REGISTRY_ADD(format_writers, writer)
+
+/* Tells the format by the content, reads it, and sets the fact "format" to the reader's name. */
+Profile *format_read(const Source *source, GError **error);
+
+/* The same for a file, a directory, a pipe, or "-" for standard input. */
+Profile *format_read_path(const char *path, Symbolizer *symbolizer, const Monitor *monitor,
+                          GError **error);
+
+/* An unknown name is a usage error that lists the known ones. */
+const Writer *format_find_writer(const char *name, GError **error);

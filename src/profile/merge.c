@@ -1,0 +1,169 @@
+#include "profile/merge.h"
+
+/* Each map takes an id of `from` to the id in `into` plus one, or holds 0 before its first use. */
+typedef struct {
+    Profile *into;
+    const Profile *from;
+    const MergeOptions *options;
+    uint32_t *modules;
+    uint32_t *locations;
+    uint32_t *stacks;
+    uint32_t *labels;
+    GArray *scratch_stack;
+} Merger;
+
+static void merger_clear(Merger *merger)
+{
+    g_free(merger->modules);
+    g_free(merger->locations);
+    g_free(merger->stacks);
+    g_free(merger->labels);
+    g_array_unref(merger->scratch_stack);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merger, merger_clear)
+
+static ModuleId map_module(Merger *merger, ModuleId id)
+{
+    if (!merger->modules[id])
+        merger->modules[id] =
+            profile_add_module(merger->into, profile_module(merger->from, id)) + 1;
+    return merger->modules[id] - 1;
+}
+
+static LocationId map_location(Merger *merger, LocationId id)
+{
+    if (merger->locations[id])
+        return merger->locations[id] - 1;
+    const Location *location = profile_location(merger->from, id);
+    ModuleId module = map_module(merger, location->module);
+    size_t count;
+    const Frame *frames = profile_frames(merger->from, id, &count);
+    LocationId mapped;
+    if (count > 0 && profile_module(merger->into, module)->kind == MODULE_NAMED) {
+        mapped = profile_add_named_location(merger->into, module, frames, count);
+    } else {
+        mapped = profile_add_location(merger->into, module, location->offset);
+        if (count > 0 && profile_location(merger->into, mapped)->frame_count == 0)
+            profile_set_frames(merger->into, mapped, frames, count);
+    }
+    merger->locations[id] = mapped + 1;
+    return mapped;
+}
+
+static StackId map_stack(Merger *merger, StackId id)
+{
+    if (!merger->stacks[id]) {
+        size_t depth;
+        const LocationId *locations = profile_stack(merger->from, id, &depth);
+        LocationId *mapped = (LocationId *)g_array_set_size(merger->scratch_stack, depth)->data;
+        for (size_t i = 0; i < depth; i++)
+            mapped[i] = map_location(merger, locations[i]);
+        merger->stacks[id] = profile_add_stack(merger->into, mapped, depth) + 1;
+    }
+    return merger->stacks[id] - 1;
+}
+
+static LabelsId map_labels(Merger *merger, LabelsId id)
+{
+    if (!merger->labels[id]) {
+        Labels labels = *profile_labels(merger->from, id);
+        if (merger->options->without_ids)
+            labels.pid = labels.tid = 0;
+        merger->labels[id] = profile_add_labels(merger->into, &labels) + 1;
+    }
+    return merger->labels[id] - 1;
+}
+
+static void merge_samples(Merger *merger)
+{
+    const Profile *from = merger->from;
+    const MergeOptions *options = merger->options;
+    g_autofree MetricId *metrics = g_new0(MetricId, from->metrics->len);
+    for (MetricId id = 0; id < from->metrics->len; id++)
+        metrics[id] = profile_add_metric(merger->into, profile_metric(from, id));
+    for (size_t i = 0; i < from->samples->len; i++) {
+        Sample sample = *profile_sample(from, i);
+        if (options->keep_sample && !options->keep_sample(from, &sample, options->data))
+            continue;
+        sample.stack = map_stack(merger, sample.stack);
+        sample.labels = map_labels(merger, sample.labels);
+        sample.metric = metrics[sample.metric];
+        profile_add_sample(merger->into, &sample);
+    }
+}
+
+static void merge_edges(Merger *merger, EdgeSet *into, const EdgeSet *from)
+{
+    for (size_t i = 0; i < from->edges->len; i++) {
+        Edge edge = g_array_index(from->edges, Edge, i);
+        edge.from = map_location(merger, edge.from);
+        edge.to = map_location(merger, edge.to);
+        edge_set_add(into, &edge);
+    }
+}
+
+static void merge_code(Merger *merger)
+{
+    for (size_t i = 0; i < merger->from->code->len; i++) {
+        FunctionCode code = g_array_index(merger->from->code, FunctionCode, i);
+        if (!merger->modules[code.module])
+            continue;
+        code.module = map_module(merger, code.module);
+        profile_add_code(merger->into, &code);
+    }
+}
+
+static int64_t end_of(const Profile *profile)
+{
+    int64_t end;
+    return __builtin_add_overflow(profile->start_ns, profile->duration_ns, &end) ? INT64_MAX : end;
+}
+
+static void merge_time_span(Profile *into, const Profile *from)
+{
+    if (into->start_ns > 0 && from->start_ns > 0) {
+        int64_t end = MAX(end_of(into), end_of(from));
+        into->start_ns = MIN(into->start_ns, from->start_ns);
+        into->duration_ns = MAX(end, into->start_ns) - into->start_ns;
+        return;
+    }
+    into->start_ns = MAX(into->start_ns, from->start_ns);
+    if (__builtin_add_overflow(into->duration_ns, from->duration_ns, &into->duration_ns))
+        into->duration_ns = INT64_MAX;
+}
+
+static void merge_facts_and_parts(Profile *into, const Profile *from)
+{
+    for (GTreeNode *node = g_tree_node_first(from->facts); node; node = g_tree_node_next(node)) {
+        if (!profile_fact(into, g_tree_node_key(node)))
+            profile_set_fact(into, g_tree_node_key(node), g_tree_node_value(node));
+    }
+    for (GTreeNode *node = g_tree_node_first(from->parts); node; node = g_tree_node_next(node)) {
+        if (!profile_part(into, g_tree_node_key(node)))
+            profile_set_part(into, g_tree_node_key(node), g_tree_node_value(node));
+    }
+}
+
+void profile_merge(Profile *into, const Profile *from, const MergeOptions *options)
+{
+    static const MergeOptions everything = {0};
+    g_auto(Merger) merger = {
+        .into = into,
+        .from = from,
+        .options = options ? options : &everything,
+        .modules = g_new0(uint32_t, from->modules->len),
+        .locations = g_new0(uint32_t, from->locations->len),
+        .stacks = g_new0(uint32_t, from->stacks->len),
+        .labels = g_new0(uint32_t, from->labels->len),
+        .scratch_stack = g_array_new(FALSE, FALSE, sizeof(LocationId)),
+    };
+    merge_samples(&merger);
+    if (!merger.options->without_branches) {
+        merge_edges(&merger, &into->branches, &from->branches);
+        merge_edges(&merger, &into->ranges, &from->ranges);
+    }
+    merge_code(&merger);
+    merge_time_span(into, from);
+    merge_facts_and_parts(into, from);
+    into->lost_samples = saturating_add(into->lost_samples, from->lost_samples);
+}

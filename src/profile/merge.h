@@ -1,0 +1,18 @@
+#pragma once
+
+#include "profile/profile.h"
+
+/* What profile_merge() takes. Zero is the default of every field, and takes everything. */
+typedef struct {
+    bool (*keep_sample)(const Profile *from, const Sample *sample, void *data);
+    void *data;
+    bool without_ids; /* drop pids and tids, so that a long history stays small */
+    bool without_branches;
+} MergeOptions;
+
+/*
+ * Adds `from` to `into`, with only the modules and locations that the kept samples and branches
+ * use. The time span becomes the one that covers both. Of two facts or parts with one name, the
+ * one in `into` stays. `options` may be NULL.
+ */
+void profile_merge(Profile *into, const Profile *from, const MergeOptions *options);

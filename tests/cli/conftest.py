@@ -1,0 +1,26 @@
+"""Fixtures for the tests that drive the real command."""
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import NOBODY, PERFSMITH, Perfsmith
+
+
+@pytest.fixture
+def perfsmith(tmp_path):
+    """The command, run in a scratch folder with a home, store and state of its own."""
+    return Perfsmith(tmp_path)
+
+
+@pytest.fixture
+def unprivileged():
+    """The same as an ordinary user, who owns the folder `.home`."""
+    home = Path(tempfile.mkdtemp())
+    user = NOBODY if os.geteuid() == 0 else None
+    if user:
+        os.chown(home, user, user)
+    yield Perfsmith(home, program=shutil.copy(PERFSMITH, home), user=user)
+    shutil.rmtree(home)

@@ -1,0 +1,76 @@
+/*
+ * The CPU recorder: samples a target through perf_event, by cycles where there is a PMU and else
+ * by cpu-clock. It can run for months: take the profile now and then, and it goes on without a gap
+ * and forgets the processes that have ended.
+ *
+ * Its profiles have one metric and unnamed locations. Their ELF modules have build ids and, where
+ * the path does not lead to the file from here, a root. Branches and ranges are filled from LBR.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "record/target.h"
+
+typedef struct Symbolizer Symbolizer;
+
+typedef enum {
+    STACKS_NONE,
+    STACKS_FRAME_POINTERS,
+    STACKS_DWARF,
+} StackMode;
+
+enum { DEFAULT_FREQUENCY = 999 };
+
+/* Zero is the default of every field but the target. Only the pointers below it must outlive. */
+typedef struct {
+    Target target;
+    unsigned frequency; /* samples a second of CPU time; lowered to the kernel's limit */
+    StackMode stacks;
+    bool hardware_branches; /* also take branch stacks, if the machine has LBR */
+    bool user_only;         /* leave kernel code out even where it is allowed */
+    Symbolizer *symbolizer; /* needed for STACKS_DWARF only */
+    const Monitor *monitor;
+} RecorderOptions;
+
+typedef enum {
+    RECORDER_TIME_UP,
+    RECORDER_TARGET_ENDED, /* the command, or all of the pids */
+    RECORDER_CANCELLED,    /* by the monitor */
+    RECORDER_WOKEN,        /* `wake_fd` is readable */
+} RecorderStop;
+
+typedef struct Recorder Recorder;
+
+/*
+ * Starts sampling, and the command if there is one. Where the kernel forbids it, fails with
+ * ERROR_DENIED and names the setting; the command has then not run.
+ */
+Recorder *recorder_start(const RecorderOptions *options, GError **error);
+
+/* Frees the command's Child too, which ends it unless it is independent. */
+void recorder_free(Recorder *recorder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
+
+/*
+ * Collects samples until `deadline` (by monotonic_seconds(); 0 for none) or another reason to
+ * stop. `wake_fd` may be -1. Sampling goes on between calls, but the kernel's buffers hold only a
+ * second or so: call again soon, or samples are counted as lost.
+ */
+RecorderStop recorder_run(Recorder *recorder, double deadline, int wake_fd);
+
+/* Ends the sampling, so that the next profile taken holds every last sample. */
+void recorder_stop(Recorder *recorder);
+
+/* The samples since the start or the last call. Lost ones are counted in it, not warned of. */
+Profile *recorder_take(Recorder *recorder);
+
+/* The command, to wait for or to signal; NULL for other targets. */
+Child *recorder_child(const Recorder *recorder);
+
+/*
+ * All of the above in one call, for `seconds` or, if that is 0, until the target ends. A command
+ * that is still running then is killed. `result` is the command's and may be NULL. Warns of lost
+ * samples. Cancellation is ERROR_CANCELLED.
+ */
+Profile *record_profile(const RecorderOptions *options, double seconds, ChildResult *result,
+                        GError **error);

@@ -1,0 +1,78 @@
+/*
+ * Names code. A Symbolizer finds each module's binary and debug file, checks that they are the
+ * ones that were recorded, and keeps a bounded number of them open, so one can serve for months.
+ * What cannot be found is no error: its locations stay unnamed. Not for two threads at once.
+ */
+#pragma once
+
+#include "base/monitor.h"
+#include "profile/profile.h"
+#include "symbols/elf_file.h"
+
+/* Facts that tell whether the running kernel is the one that a profile was recorded on. */
+#define FACT_KERNEL_RELEASE "kernel" /* as from uname -r */
+#define FACT_HOST "host"
+
+typedef struct Symbolizer Symbolizer;
+
+/* Zero is the default of every field. The strings are copied; the monitor is not. */
+typedef struct {
+    const char *symfs;              /* binaries are looked for beneath this, not at our own root */
+    char *const *debug_directories; /* searched before /usr/lib/debug */
+    const char *kallsyms;           /* a copy of the recorded kernel's /proc/kallsyms */
+    const char *build_id_cache;     /* perf's; default: $PERF_BUILDID_DIR, or ~/.debug */
+    bool offline;                   /* never ask debuginfod, even if DEBUGINFOD_URLS is set */
+    const Monitor *monitor;
+} SymbolizerOptions;
+
+typedef enum {
+    NAME_FUNCTIONS, /* one frame a location, from symbol tables alone: fast */
+    NAME_LINES,     /* files, lines and inlined frames too, from DWARF */
+} NameDetail;
+
+/* `options` may be NULL. Opens nothing yet. */
+Symbolizer *symbolizer_new(const SymbolizerOptions *options);
+void symbolizer_free(Symbolizer *symbolizer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
+
+/*
+ * Names the locations that have no frames. NAME_LINES also adds lines and inlined frames to those
+ * that have only a function's name, where the binary is at hand.
+ */
+void symbolizer_name_profile(Symbolizer *symbolizer, Profile *profile, NameDetail detail);
+
+/* The file that was recorded as this module, as a new reference; or NULL. */
+ElfFile *symbolizer_find_binary(Symbolizer *symbolizer, const Module *module);
+
+/*
+ * For formats that hold link-time addresses: adds the location of `address` in the ELF file
+ * `module`, for symbolizer_name_profile() to name. ID_NONE if the file is not at hand.
+ */
+LocationId symbolizer_locate_address(Symbolizer *symbolizer, Profile *profile, ModuleId module,
+                                     uint64_t address);
+
+/* Where a function lies. */
+typedef struct {
+    uint64_t offset;  /* as in a Location */
+    uint64_t address; /* link-time */
+    uint64_t size;
+    const char *raw_name; /* not demangled; valid until the symbolizer's next use */
+} FunctionExtent;
+
+/* The function that holds `offset` in an ELF or vdso module; false if that is not known. */
+bool symbolizer_find_function(Symbolizer *symbolizer, const Module *module, uint64_t offset,
+                              FunctionExtent *extent);
+
+/*
+ * The code of the function that holds `location`: the entry of `profile->code` that covers it,
+ * which is first added, with bytes and lines, from the binary if need be. NULL if neither has it.
+ * Valid until more code is added to the profile.
+ */
+const FunctionCode *symbolizer_function_code(Symbolizer *symbolizer, Profile *profile,
+                                             LocationId location);
+
+/* Does that for every function with a sample of its own, so that `annotate` outlives the binary. */
+void symbolizer_capture_code(Symbolizer *symbolizer, Profile *profile);
+
+/* The readable form of a C++ or Rust name, without parameters, as perf gives it; or else a copy. */
+char *demangle(const char *name);

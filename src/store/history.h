@@ -1,0 +1,45 @@
+/*
+ * The store's recordings, imports and windows as one history. Every answer is exact, and comes
+ * from the fewest roll-ups that cover the range. Where the single windows are gone, a range's ends
+ * move to the nearest hour. Builds are never mixed: a binary is a path and a build id.
+ */
+#pragma once
+
+#include "store/profiles.h"
+
+/* The matching samples as one profile, without pids or branches. It may be empty. */
+Profile *history_load(Store *store, const HistoryQuery *query, bool with_code,
+                      const Monitor *monitor, GError **error);
+
+/* The branches, ranges and own samples of one build, from every host that the query allows. */
+Profile *history_load_build(Store *store, const HistoryQuery *query, const char *build_id,
+                            const Monitor *monitor, GError **error);
+
+/* What one metric saw in one binary's own code. */
+typedef struct {
+    int64_t start_ns; /* of the step, in a timeline */
+    ModuleKind kind;
+    const char *path;
+    const char *build_id; /* or NULL */
+    const char *metric;
+    const char *unit;
+    uint64_t samples;
+    uint64_t value;
+    uint64_t branches; /* taken from this binary; on the row of its first metric */
+} BinaryTotal;
+
+/*
+ * These two open no profile, so they cannot filter by command or cgroup.
+ * Of BinaryTotal, most samples first.
+ */
+GPtrArray *history_binaries(Store *store, const HistoryQuery *query, GError **error);
+
+/*
+ * Of BinaryTotal, by time, in steps counted from 1970. `step_ns` is made longer where the store
+ * has nothing so fine, or can answer much faster with a round one.
+ */
+GPtrArray *history_timeline(Store *store, const HistoryQuery *query, int64_t *step_ns,
+                            GError **error);
+
+/* When the history starts and ends; both are 0 if it is empty. */
+bool history_extent(Store *store, int64_t *first_ns, int64_t *last_ns, GError **error);

@@ -1,0 +1,19 @@
+/* Times as people type and read them. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+/*
+ * "now", "today", "yesterday 14:00", "monday", "2h", "3 days ago", "2026-03-01",
+ * "2026-03-01T14:00:00Z", "1 March 2026 2pm", "14:30", "@1772373600". A time without a zone is
+ * local. A date that could be read two ways is a usage error that gives both.
+ */
+bool when_parse(const char *text, int64_t now_ns, int64_t *time_ns, GError **error);
+
+/* "2026-03-01 14:00:00", in local time. */
+char *when_format_local(int64_t time_ns);
+
+/* "2026-03-01T13:00:00Z". */
+char *when_format_iso(int64_t time_ns);

@@ -37,7 +37,7 @@ const char *elf_file_path(const ElfFile *file);
 Elf *elf_file_handle(const ElfFile *file);
 const GElf_Ehdr *elf_file_header(const ElfFile *file);
 uint16_t elf_file_machine(const ElfFile *file);
-GBytes *elf_file_content(const ElfFile *file);
+uint64_t elf_file_size(const ElfFile *file);
 
 /* In hex, or NULL if the file has none. */
 const char *elf_file_build_id(const ElfFile *file);
@@ -56,6 +56,8 @@ bool elf_file_address_to_offset(const ElfFile *file, uint64_t address, uint64_t 
 
 /* The `size` bytes at `address`, as a new reference; NULL unless the file holds them all. */
 GBytes *elf_file_bytes(const ElfFile *file, uint64_t address, uint64_t size);
+/* The same for the bytes at a file offset. */
+GBytes *elf_file_read(const ElfFile *file, uint64_t offset, uint64_t size);
 
 /* The first section of this name or type, with its header; or NULL. */
 Elf_Scn *elf_file_section(const ElfFile *file, const char *name, GElf_Shdr *header);

@@ -1,0 +1,45 @@
+#include "symbols/symbolizer.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+/* Back-references let a short name stand for gigabytes of text. */
+enum { MAX_DEMANGLED_LENGTH = 1 << 16 };
+
+typedef int (*Demangler)(const char *name, int options, demangle_callbackref output, void *data);
+
+typedef struct {
+    GString *text;
+    jmp_buf too_long; /* libiberty's callbacks have no other way to stop it */
+} Output;
+
+static void append(const char *piece, size_t length, void *data)
+{
+    Output *output = data;
+    if (output->text->len + length > MAX_DEMANGLED_LENGTH)
+        longjmp(output->too_long, 1);
+    g_string_append_len(output->text, piece, length);
+}
+
+static bool try_demangler(Demangler demangler, const char *name, GString *text)
+{
+    Output output = {.text = g_string_truncate(text, 0)};
+    if (setjmp(output.too_long))
+        return false;
+    return demangler(name, DMGL_NO_OPTS, append, &output);
+}
+
+char *demangle(const char *name)
+{
+    if (!g_str_has_prefix(name, "_Z") && !g_str_has_prefix(name, "_R") &&
+        !g_str_has_prefix(name, "_GLOBAL_"))
+        return g_strdup(name);
+    const char *suffix = strchrnul(name, '@'); /* a symbol's version, or "@plt" */
+    g_autofree char *bare = g_strndup(name, suffix - name);
+    g_autoptr(GString) text = g_string_new(NULL);
+    /* Rust first: its older names are valid C++ names too. */
+    if (try_demangler(rust_demangle_callback, bare, text) ||
+        try_demangler(cplus_demangle_v3_callback, bare, text))
+        return g_strconcat(text->str, suffix, NULL);
+    return g_strdup(name);
+}

@@ -1,0 +1,13 @@
+/* Reads an ELF file's code symbols into arrays of ElfSymbol, sorted by address. */
+#pragma once
+
+#include "symbols/elf_file.h"
+
+/* Those of the table of this type: SHT_SYMTAB or SHT_DYNSYM. Empty if there is none. */
+GArray *elf_symbols_read(const ElfFile *file, uint32_t table_type);
+
+/* One symbol "NAME@plt" for each stub. The names go into `strings`. */
+GArray *elf_symbols_of_plt(ElfFile *file, GStringChunk *strings);
+
+/* Stable, so that aliases keep the order of their table. */
+void elf_symbols_sort(GArray *symbols);

@@ -11,7 +11,7 @@ enum { RECORDING_VERSION = 1 };
 GBytes *pprof_encode(const Profile *profile);
 
 /*
- * Reads a pprof file, gzipped or not. What pprof_encode() wrote comes back exactly, ids included.
+ * Reads a pprof file, gzipped or not. What pprof_encode() wrote comes back whole; ids may change.
  * A file that is cut short gives what it has, and a warning. `monitor` may be NULL.
  */
 Profile *pprof_decode(GBytes *content, const Monitor *monitor, GError **error);

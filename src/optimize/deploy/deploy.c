@@ -206,35 +206,45 @@ static bool explain_no_rollback(const Held *held, GError **error)
                 last->path, held->hash ? "replaced" : "removed", last->original);
 }
 
-bool deploy_rollback(const char *state, const char *path, const char *deployed_hash,
-                     const Monitor *monitor, GError **error)
+/* Holds the path's file, which must be one of ours. */
+static bool hold_deployed_file(Held *held, const char *deployed_hash, GError **error)
 {
-    g_auto(Held) held = {0};
     g_autoptr(GError) cause = NULL;
-    if (!hold_record(&held, state, path, false, monitor, error))
-        return false;
-    if (!hold_file(&held, &cause) && !error_is(cause, ERROR_NOT_FOUND)) {
+    if (!hold_file(held, &cause) && !error_is(cause, ERROR_NOT_FOUND)) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
-    const Deployment *active = held.active;
-    if (!active)
-        return explain_no_rollback(&held, error);
-    if (deployed_hash && !g_str_equal(deployed_hash, held.hash))
+    if (!held->active)
+        return explain_no_rollback(held, error);
+    if (deployed_hash && !g_str_equal(deployed_hash, held->hash))
         return fail(error, ERROR_NOT_FOUND, "another candidate has been deployed at %s since",
-                    active->path);
-    if (!may_exchange(&held, error))
-        return false;
+                    held->record->path);
+    return true;
+}
 
+static bool restore(const Held *held, const Monitor *monitor, GError **error)
+{
+    const Deployment *active = held->active;
     g_autofree char *hash = NULL;
     AUTO_FD int staged =
-        swap_stage(held.installed, active->original, &active->original_mtime, &hash, error);
+        swap_stage(held->installed, active->original, &active->original_mtime, &hash, error);
     if (staged < 0)
         return false;
     if (!g_str_equal(hash, active->original_hash))
         return fail_as_damaged(active, error);
-    return swap_announce(held.journal, held.record, held.hash, hash, true, error) &&
-           swap_perform(held.journal, held.record, held.installed, staged, monitor, error);
+    return swap_announce(held->journal, held->record, held->hash, hash, true, error) &&
+           swap_perform(held->journal, held->record, held->installed, staged, monitor, error);
+}
+
+Deployment *deploy_rollback(const char *state, const char *path, const char *deployed_hash,
+                            const Monitor *monitor, GError **error)
+{
+    g_auto(Held) held = {0};
+    if (!hold_record(&held, state, path, false, monitor, error) ||
+        !hold_deployed_file(&held, deployed_hash, error) || !may_exchange(&held, error))
+        return NULL;
+    g_autoptr(Deployment) undone = deployment_copy(held.active);
+    return restore(&held, monitor, error) ? g_steal_pointer(&undone) : NULL;
 }
 
 /* What the record has to say about the file that is there now; NULL when nothing. */

@@ -64,11 +64,11 @@ bool deploy_file(const char *state, const DeployRequest *request, const Monitor 
                  GError **error);
 
 /*
- * Puts the original back. `deployed_hash`, unless NULL, limits that to one deployed file.
- * ERROR_NOT_FOUND when nothing was deployed there.
+ * Puts the original back and returns the deployment that this ended. `deployed_hash`, unless NULL,
+ * limits that to one deployed file. ERROR_NOT_FOUND when nothing was deployed there.
  */
-bool deploy_rollback(const char *state, const char *path, const char *deployed_hash,
-                     const Monitor *monitor, GError **error);
+Deployment *deploy_rollback(const char *state, const char *path, const char *deployed_hash,
+                            const Monitor *monitor, GError **error);
 
 /* Drops the record and the originals of a path that someone has replaced or removed. */
 bool deploy_forget(const char *state, const char *path, const Monitor *monitor, GError **error);

@@ -1,6 +1,7 @@
 #include "optimize/deploy/swap.h"
 
 #include "base/clock.h"
+#include "base/spare.h"
 #include "optimize/deploy/attributes.h"
 
 #include <fcntl.h>
@@ -195,8 +196,9 @@ static bool conclude(Journal *journal, PathRecord *record, Outcome outcome, GErr
 bool swap_announce(Journal *journal, PathRecord *record, const char *old_hash, const char *new_hash,
                    bool is_rollback, GError **error)
 {
+    g_autofree char *name = g_path_get_basename(record->path);
     record->pending = (Exchange){
-        .spare_name = g_strdup_printf(".perfsmith-%08x%08x", g_random_int(), g_random_int()),
+        .spare_name = spare_name_new(name),
         .old_hash = g_strdup(old_hash),
         .new_hash = g_strdup(new_hash),
         .is_rollback = is_rollback,
@@ -232,9 +234,8 @@ bool swap_perform(Journal *journal, PathRecord *record, const Installed *install
     g_autoptr(GError) cause = NULL;
     if (!conclude(journal, record, outcome, &cause))
         monitor_warn(monitor, "%s; the next run will see to it", cause->message);
-    return is_expected ||
-           fail(error, ERROR_FAILED, "someone changed %s meanwhile, and their file stays",
-                record->path);
+    return is_expected || fail(error, ERROR_FAILED,
+                               "someone changed %s meanwhile, and their file stays", record->path);
 }
 
 bool swap_recover(Journal *journal, PathRecord *record, const Monitor *monitor, GError **error)

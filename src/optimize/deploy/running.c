@@ -1,0 +1,73 @@
+#include "optimize/deploy/running.h"
+
+#include "base/cleanup.h"
+#include "base/spare.h"
+
+#include <stdlib.h>
+
+#define DELETED " (deleted)"
+
+/* Turns the kernel's name for a mapped file into its installed path; true if they differ. */
+static bool strip_to_installed_path(GString *mapped)
+{
+    g_string_replace(mapped, "\\012", "\n", 0);
+    size_t length = mapped->len;
+    if (g_str_has_suffix(mapped->str, DELETED))
+        g_string_truncate(mapped, length - strlen(DELETED));
+    return strlen(spare_path_restore(mapped->str)) != length;
+}
+
+static void note_runner(GArray *runners, pid_t pid, bool is_stale)
+{
+    Runner *last = runners->len ? &g_array_index(runners, Runner, runners->len - 1) : NULL;
+    if (last && last->pid == pid)
+        last->is_stale |= is_stale;
+    else
+        g_array_append_val(runners, ((Runner){pid, is_stale}));
+}
+
+static void scan_process(pid_t pid, GHashTable *found)
+{
+    g_autofree char *file = g_strdup_printf("/proc/%d/maps", pid);
+    g_autoptr(FILE) maps = fopen(file, "re");
+    g_autofree char *line = NULL;
+    g_autoptr(GString) mapped = g_string_new(NULL);
+    size_t capacity = 0;
+    while (maps && getline(&line, &capacity, maps) > 0) {
+        const char *name = strchr(line, '/');
+        const char *permissions = strchr(line, ' ');
+        if (!name || !permissions || permissions[3] != 'x')
+            continue;
+        g_string_append_len(g_string_truncate(mapped, 0), name, strcspn(name, "\n"));
+        bool is_stale = strip_to_installed_path(mapped);
+        GArray *runners = g_hash_table_lookup(found, mapped->str);
+        if (runners)
+            note_runner(runners, pid, is_stale);
+    }
+}
+
+GHashTable *running_find(const char *const *paths)
+{
+    GHashTable *found =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    for (const char *const *path = paths; *path; path++)
+        g_hash_table_insert(found, g_strdup(*path), g_array_new(FALSE, FALSE, sizeof(Runner)));
+    g_autoptr(DIR) processes = *paths ? opendir("/proc") : NULL;
+    for (const struct dirent *entry; processes && (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0)
+            scan_process(pid, found);
+    }
+    return found;
+}
+
+char *running_stale_pids(const GArray *runners)
+{
+    GString *pids = g_string_new(NULL);
+    for (guint i = 0; i < runners->len; i++) {
+        const Runner *runner = &g_array_index(runners, Runner, i);
+        if (runner->is_stale)
+            g_string_append_printf(pids, "%s%d", pids->len ? " " : "", runner->pid);
+    }
+    return g_string_free(pids, pids->len == 0);
+}

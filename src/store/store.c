@@ -1,0 +1,129 @@
+#include "store/store.h"
+
+#include "store/db/url.h"
+#include "store/internal.h"
+#include "store/schema.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+char *store_resolve_location(const char *location)
+{
+    if (!location || !*location)
+        location = g_getenv("PERFSMITH_STORE");
+    if (location && *location)
+        return g_strdup(location);
+    const char *data = geteuid() == 0 ? "/var/lib" : g_get_user_data_dir();
+    return g_build_filename(data, "perfsmith", "store", NULL);
+}
+
+bool store_location_is_fleet(const char *location)
+{
+    g_autofree char *resolved = store_resolve_location(location);
+    return url_is_postgres(resolved);
+}
+
+char *store_printable_location(const char *location)
+{
+    g_autofree char *resolved = store_resolve_location(location);
+    return url_without_password(resolved);
+}
+
+static Db *open_directory(const char *directory, bool read_only, GError **error)
+{
+    g_autofree char *path = g_build_filename(directory, "catalog.sqlite", NULL);
+    if (!read_only && g_mkdir_with_parents(directory, 0700) < 0) {
+        set_error_from_errno(error, "cannot make the store %s", directory);
+        return NULL;
+    }
+    if (!read_only || access(path, R_OK) == 0)
+        return db_open_sqlite(path, read_only, error);
+    if (errno == ENOENT)
+        return db_open_sqlite(NULL, false, error);
+    set_error_from_errno(error, "cannot open the store %s", directory);
+    return NULL;
+}
+
+static Db *open_database(const Store *store, const char *location, bool read_only, GError **error)
+{
+    return store_is_fleet(store) ? db_open_postgres(location, read_only, error)
+                                 : open_directory(store->directory, read_only, error);
+}
+
+static bool migrate(Store *store, bool is_postgres, GError **error)
+{
+    if (schema_migrate(store->db, is_postgres, schema_steps, schema_version, error))
+        return true;
+    if (is_postgres && error && error_is(*error, ERROR_DENIED))
+        g_prefix_error(error, "the database's owner must first run 'perfsmith store init': ");
+    return false;
+}
+
+static bool open_for_writing(Store *store, const char *location, GError **error)
+{
+    store->db = open_database(store, location, false, error);
+    return store->db && migrate(store, store_is_fleet(store), error);
+}
+
+static bool open_for_reading(Store *store, const char *location, GError **error)
+{
+    store->db = open_database(store, location, true, error);
+    int64_t version = store->db ? schema_stored_version(store->db, error) : -1;
+    if (version < 0 || version == (int64_t)schema_version)
+        return version >= 0;
+    g_clear_pointer(&store->db, db_close);
+    /* An earlier release's store has to be migrated, even to be read. */
+    if (version > 0)
+        return open_for_writing(store, location, error);
+    store->db = db_open_sqlite(NULL, false, error);
+    return store->db && migrate(store, false, error);
+}
+
+static Store *open_store(const char *location, bool read_only, GError **error)
+{
+    g_autofree char *resolved = store_resolve_location(location);
+    g_autoptr(Store) store = g_new0(Store, 1);
+    store->name = url_without_password(resolved);
+    store->known_code = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!url_is_postgres(resolved)) {
+        if (strstr(resolved, "://")) {
+            set_error(error, ERROR_USAGE, "a store is a directory or a postgresql:// URL, not %s",
+                      store->name);
+            return NULL;
+        }
+        store->directory = g_canonicalize_filename(resolved, NULL);
+    }
+    bool opened = read_only ? open_for_reading(store, resolved, error)
+                            : open_for_writing(store, resolved, error);
+    return opened && blobs_open(store, error) ? g_steal_pointer(&store) : NULL;
+}
+
+Store *store_open(const char *location, GError **error)
+{
+    return open_store(location, false, error);
+}
+
+Store *store_open_read_only(const char *location, GError **error)
+{
+    return open_store(location, true, error);
+}
+
+void store_free(Store *store)
+{
+    blobs_close(store);
+    g_clear_pointer(&store->db, db_close);
+    g_hash_table_unref(store->known_code);
+    g_free(store->name);
+    g_free(store->directory);
+    g_free(store);
+}
+
+const char *store_name(const Store *store)
+{
+    return store->name;
+}
+
+const char *store_directory(const Store *store)
+{
+    return store->directory;
+}

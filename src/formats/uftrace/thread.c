@@ -1,0 +1,405 @@
+#include "formats/uftrace/thread.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    uint64_t time;
+    uint64_t fields; /* from bit 0: type (2), payload follows (1), mark (3), depth (10), address */
+} Record;
+
+enum {
+    RECORD_ENTRY = 0,
+    RECORD_EXIT = 1,
+    RECORD_LOST = 2,
+    TYPE_MASK = 3,
+    HAS_PAYLOAD = 1 << 2,
+    MARK_MASK = 7 << 3,
+    MARK = 5 << 3,
+    DEPTH_SHIFT = 6,
+    DEPTH_MASK = 1023,
+    ADDRESS_SHIFT = 16,
+};
+
+typedef struct {
+    uint64_t address; /* zero if its entry was not seen */
+    uint64_t start;
+    uint64_t children; /* the time in calls that it made */
+    NodeId node;
+} OpenCall;
+
+struct TracedThread {
+    Replay *replay;
+    CallTree *tree;
+    const TracedProcess *process;
+    uint32_t tid;
+    char name[THREAD_NAME_BYTES];
+    Stream stream;
+    AddressView view;
+    NodeId root; /* ID_NONE before the first call */
+
+    /* calls[0] stands for the thread, so a call at depth d is calls[d + 1]. */
+    OpenCall *calls;
+    size_t capacity;
+    size_t depth;
+    uint64_t last_time;
+    bool has_lost_records;
+
+    uint64_t pause_address; /* ADDRESS_SLEEP or ADDRESS_PREEMPTED while off the CPU */
+    uint64_t pause_start;
+    NodeId last_fork;     /* its latest call of fork() */
+    NodeId parents_fork;  /* in a forked child: the parent's `last_fork` */
+    NodeId parents_place; /* and the parent's innermost call, if it has just one thread */
+};
+
+TracedThread *traced_thread_open(Replay *replay, uint32_t tid, GError **error)
+{
+    TracedThread *thread = g_new0(TracedThread, 1);
+    thread->replay = replay;
+    thread->tree = replay->tree;
+    thread->process = tasks_process_of(replay->tree->tasks, tid);
+    thread->tid = tid;
+    thread->root = thread->last_fork = thread->parents_fork = thread->parents_place = ID_NONE;
+    g_autofree char *name = g_strdup_printf("%u.dat", tid);
+    if (!stream_open(&thread->stream, replay->tree->tasks->directory, name, error))
+        g_clear_pointer(&thread, traced_thread_free);
+    return thread;
+}
+
+void traced_thread_free(TracedThread *thread)
+{
+    stream_clear(&thread->stream);
+    g_free(thread->calls);
+    g_free(thread);
+}
+
+static size_t record_depth(Record record)
+{
+    return record.fields >> DEPTH_SHIFT & DEPTH_MASK;
+}
+
+static uint64_t record_address(Record record)
+{
+    return record.fields >> ADDRESS_SHIFT;
+}
+
+static uint64_t difference(uint64_t larger, uint64_t smaller)
+{
+    return larger > smaller ? larger - smaller : 0;
+}
+
+static bool fail_too_many(GError **error)
+{
+    return fail(error, ERROR_LIMIT,
+                "the trace has over 4 million functions, or 8 million over all its threads");
+}
+
+static bool has_open_call(const TracedThread *thread, uint64_t address)
+{
+    for (size_t level = 1; level <= thread->depth; level++) {
+        if (thread->calls[level].address == address)
+            return true;
+    }
+    return false;
+}
+
+/* Counts a call that the innermost open call made. */
+static inline void count_call(TracedThread *thread, const OpenCall *call, uint64_t end)
+{
+    CallNode *node = call_tree_node(thread->tree, call->node);
+    uint64_t total = difference(end, call->start);
+    uint64_t self = difference(total, call->children);
+    bool is_recursive =
+        G_UNLIKELY(node->is_folded) ? has_open_call(thread, node->address) : node->is_recursive;
+    node->calls++;
+    node->total += is_recursive ? 0 : total;
+    node->self += self;
+    node->self_min = MIN(node->self_min, self);
+    node->self_max = MAX(node->self_max, self);
+    thread->calls[thread->depth].children += total;
+}
+
+static void reserve_depth(TracedThread *thread, size_t depth)
+{
+    if (depth < thread->capacity)
+        return;
+    thread->capacity = 2 * depth + 2;
+    thread->calls = g_renew(OpenCall, thread->calls, thread->capacity);
+}
+
+/* Opens calls whose entries were not seen, up to `depth`. */
+static void assume_calls(TracedThread *thread, size_t depth, uint64_t time)
+{
+    reserve_depth(thread, depth + 1);
+    for (; thread->depth < depth; thread->depth++) {
+        OpenCall *caller = &thread->calls[thread->depth];
+        caller[1] = (OpenCall){.start = time, .node = caller->node};
+    }
+}
+
+static inline bool enter(TracedThread *thread, Record record)
+{
+    size_t depth = record_depth(record);
+    if (G_UNLIKELY(depth > thread->depth || depth + 1 >= thread->capacity))
+        assume_calls(thread, depth, record.time);
+    OpenCall *caller = &thread->calls[depth];
+    uint64_t address = record_address(record);
+    NodeId node = call_tree_child(thread->tree, caller->node, &thread->view, address);
+    caller[1] = (OpenCall){.address = address, .start = record.time, .node = node};
+    /* Deeper calls were left by exec or longjmp, and do not count. */
+    thread->depth = depth + 1;
+    return node != ID_NONE;
+}
+
+/* An exit that is not the open call's: the second return of setjmp, or one without an entry. */
+static bool rename_call(TracedThread *thread, OpenCall *call, Record record)
+{
+    if (thread->has_lost_records && call->address)
+        *call = (OpenCall){.start = record.time};
+    call->node =
+        call_tree_child(thread->tree, call[-1].node, &thread->view, record_address(record));
+    return call->node != ID_NONE;
+}
+
+static inline bool leave(TracedThread *thread, Record record)
+{
+    size_t depth = record_depth(record);
+    if (G_UNLIKELY(depth >= thread->depth))
+        assume_calls(thread, depth + 1, record.time);
+    OpenCall *call = &thread->calls[depth + 1];
+    if (G_UNLIKELY(call->address != record_address(record) || !call->address) &&
+        !rename_call(thread, call, record))
+        return false;
+    thread->depth = depth;
+    count_call(thread, call, record.time);
+    if (G_UNLIKELY(call_tree_node(thread->tree, call->node)->is_fork))
+        thread->last_fork = call->node;
+    return true;
+}
+
+static inline bool replay_call(TracedThread *thread, Record record)
+{
+    thread->last_time = record.time;
+    return (record.fields & TYPE_MASK) == RECORD_ENTRY ? enter(thread, record)
+                                                       : leave(thread, record);
+}
+
+/* The hot loop: plain entries and exits, as far as the window and `until` allow. */
+static bool replay_plain_calls(TracedThread *thread, uint64_t until)
+{
+    const uint64_t unusual = MARK_MASK | HAS_PAYLOAD | RECORD_LOST;
+    Cursor *window = &thread->stream.window;
+    size_t available = cursor_left(window) / sizeof(Record);
+    const uint8_t *next = window->data + window->position;
+    size_t done = 0;
+    for (; done < available; done++, next += sizeof(Record)) {
+        Record record;
+        memcpy(&record, next, sizeof record);
+        if (G_UNLIKELY((record.fields & unusual) != MARK || record.time > until))
+            break;
+        if (G_UNLIKELY(!replay_call(thread, record)))
+            return false;
+    }
+    return cursor_skip(window, done * sizeof(Record));
+}
+
+static void label_root(const TracedThread *thread)
+{
+    const Session *session = thread->view.session;
+    g_autofree char *program = session ? g_path_get_basename(session->program) : NULL;
+    Labels labels = {thread->process->pid, thread->tid, *thread->name ? thread->name : program};
+    call_tree_label_root(thread->tree, thread->root, &labels);
+}
+
+/* The parent's call that a forked child is in at its first record, or ID_NONE. */
+static NodeId find_inherited_call(const TracedThread *thread, Record first)
+{
+    const CallTree *tree = thread->tree;
+    NodeId id = thread->parents_place;
+    if (thread->parents_fork != ID_NONE &&
+        call_tree_node(tree, thread->parents_fork)->address == record_address(first))
+        id = thread->parents_fork;
+    if (id == ID_NONE || call_tree_node(tree, id)->is_folded ||
+        call_tree_node(tree, id)->depth < record_depth(first))
+        return ID_NONE;
+    while (call_tree_node(tree, id)->depth > record_depth(first))
+        id = call_tree_node(tree, id)->parent;
+    return id;
+}
+
+static bool open_inherited_calls(TracedThread *thread, Record first)
+{
+    NodeId id = find_inherited_call(thread, first);
+    if (id == ID_NONE)
+        return true;
+    uint64_t addresses[DEPTH_MASK + 1] = {0};
+    assume_calls(thread, record_depth(first), first.time);
+    for (size_t level = thread->depth; level > 0; level--) {
+        addresses[level] = call_tree_node(thread->tree, id)->address;
+        id = call_tree_node(thread->tree, id)->parent;
+    }
+    for (size_t level = 1; level <= thread->depth; level++) {
+        OpenCall *call = &thread->calls[level];
+        call->node = call_tree_child(thread->tree, call[-1].node, &thread->view, addresses[level]);
+        if (call->node == ID_NONE)
+            return false;
+    }
+    return true;
+}
+
+/* At the first call, and after an exec or a dlopen(). */
+static bool update_view(TracedThread *thread, Record record)
+{
+    AddressView view = tasks_view(thread->tree->tasks, thread->process, record.time);
+    bool is_first = thread->root == ID_NONE;
+    bool is_new_program = is_first || view.session != thread->view.session;
+    thread->view = view;
+    if (!is_new_program)
+        return true;
+    thread->root = call_tree_add_root(thread->tree);
+    label_root(thread);
+    reserve_depth(thread, 1);
+    thread->calls[0] = (OpenCall){.node = thread->root};
+    thread->depth = 0;
+    thread->replay->first_time = MIN(thread->replay->first_time, record.time);
+    return !is_first || open_inherited_calls(thread, record);
+}
+
+static bool skip_values(TracedThread *thread, Record record, bool *is_whole, GError **error)
+{
+    uint32_t index = call_tree_function(thread->tree, &thread->view, record_address(record));
+    if (index == ID_NONE)
+        return fail_too_many(error);
+    TracedFunction *function = call_tree_function_at(thread->tree, index);
+    bool is_exit = (record.fields & TYPE_MASK) == RECORD_EXIT;
+    GArray **layout = &function->layouts[is_exit];
+    if (!*layout)
+        *layout = payload_layout(thread->replay->rules, function->place, function->name, is_exit);
+    if ((*layout)->len == 0)
+        return fail(error, ERROR_CORRUPT,
+                    "%s has values of %s at byte %" PRIu64 ", and neither info nor a .dbg file "
+                    "gives their layout; record again without -a, -A and -R",
+                    thread->stream.name, function->name, stream_position(&thread->stream));
+    return payload_skip(*layout, &thread->stream, is_whole, error);
+}
+
+/* Any record, after the stream has moved past it. */
+static bool replay_record(TracedThread *thread, Record record, GError **error)
+{
+    unsigned type = record.fields & TYPE_MASK;
+    bool has_payload = record.fields & HAS_PAYLOAD;
+    bool is_whole = true;
+    if (type == RECORD_LOST) {
+        thread->replay->lost = saturating_add(thread->replay->lost, MAX(record_address(record), 1));
+        thread->has_lost_records = true;
+    } else if (type == RECORD_ENTRY || type == RECORD_EXIT) {
+        bool is_stale = thread->root == ID_NONE || record.time > thread->view.until;
+        if ((is_stale && !update_view(thread, record)) || !replay_call(thread, record))
+            return fail_too_many(error);
+        if (has_payload && !skip_values(thread, record, &is_whole, error))
+            return false;
+    } else {
+        thread->last_time = record.time;
+        if (has_payload && !payload_skip_event(&thread->stream, &is_whole, error))
+            return false;
+    }
+    thread->replay->cut_files += !is_whole;
+    return true;
+}
+
+bool traced_thread_advance(TracedThread *thread, uint64_t time, GError **error)
+{
+    Stream *stream = &thread->stream;
+    for (;;) {
+        if (thread->root != ID_NONE && !replay_plain_calls(thread, MIN(time, thread->view.until)))
+            return fail_too_many(error);
+        if (!stream_want(stream, sizeof(Record), error))
+            return false;
+        Cursor ahead = stream->window;
+        Record record;
+        cursor_copy(&ahead, &record, sizeof record);
+        if (ahead.failed) {
+            uint64_t left = stream->size - stream_position(stream);
+            thread->replay->cut_files += left > 0;
+            return stream_skip(stream, left);
+        }
+        if ((record.fields & MARK_MASK) != MARK)
+            return fail(error, ERROR_CORRUPT, "%s has no valid record at byte %" PRIu64,
+                        stream->name, stream_position(stream));
+        if (record.time > time)
+            return true;
+        stream->window = ahead;
+        if (!replay_record(thread, record, error))
+            return false;
+    }
+}
+
+/* Time off the CPU is a call that the innermost function made. */
+static bool end_pause(TracedThread *thread, uint64_t time)
+{
+    uint64_t address = thread->pause_address;
+    thread->pause_address = 0;
+    if (!address || thread->depth == 0)
+        return true;
+    NodeId caller = thread->calls[thread->depth].node;
+    OpenCall pause = {
+        .start = thread->pause_start,
+        .node = call_tree_child(thread->tree, caller, &thread->view, address),
+    };
+    if (pause.node != ID_NONE)
+        count_call(thread, &pause, time);
+    return pause.node != ID_NONE;
+}
+
+static void close_calls(TracedThread *thread)
+{
+    if (thread->root != ID_NONE)
+        thread->replay->last_time = MAX(thread->replay->last_time, thread->last_time);
+    while (thread->depth > 0) {
+        const OpenCall *call = &thread->calls[thread->depth--];
+        if (call->address)
+            count_call(thread, call, thread->last_time);
+    }
+}
+
+bool traced_thread_apply(TracedThread *thread, const ScheduleEvent *event, GError **error)
+{
+    if (!traced_thread_advance(thread, event->time, error))
+        return false;
+    if (thread->depth > 0)
+        thread->last_time = event->time;
+    switch (event->kind) {
+    case SCHEDULE_SLEEP:
+    case SCHEDULE_PREEMPT:
+        thread->pause_address = event->kind == SCHEDULE_SLEEP ? ADDRESS_SLEEP : ADDRESS_PREEMPTED;
+        thread->pause_start = event->time;
+        return true;
+    case SCHEDULE_RESUME:
+        return end_pause(thread, event->time) || fail_too_many(error);
+    case SCHEDULE_NAME:
+        memcpy(thread->name, event->name, sizeof thread->name);
+        if (thread->root != ID_NONE && !event->is_exec)
+            label_root(thread);
+        return true;
+    default:
+        close_calls(thread);
+        return true;
+    }
+}
+
+void traced_thread_inherit(TracedThread *child, const TracedThread *parent)
+{
+    if (parent->root == ID_NONE)
+        return;
+    NodeId innermost = parent->calls[parent->depth].node;
+    bool is_in_fork = call_tree_node(parent->tree, innermost)->is_fork;
+    child->parents_fork = is_in_fork ? innermost : parent->last_fork;
+    child->parents_place = parent->process->thread_count <= 1 ? innermost : ID_NONE;
+}
+
+bool traced_thread_finish(TracedThread *thread, GError **error)
+{
+    if (!traced_thread_advance(thread, UINT64_MAX, error))
+        return false;
+    close_calls(thread);
+    return true;
+}

@@ -1,0 +1,72 @@
+#include "profile/calls.h"
+
+#include "base/cursor.h"
+
+#define PART_NAME "calls"
+
+/* The layout is in docs/trace.md. */
+enum { PART_VERSION = 1 };
+
+void call_figures_add(CallFigures *into, const CallFigures *from)
+{
+    if (from->calls == 0)
+        return;
+    into->self_min = into->calls ? MIN(into->self_min, from->self_min) : from->self_min;
+    into->self_max = MAX(into->self_max, from->self_max);
+    into->calls = saturating_add(into->calls, from->calls);
+    into->total = saturating_add(into->total, from->total);
+    into->self = saturating_add(into->self, from->self);
+}
+
+static void append_number(GByteArray *out, uint64_t value)
+{
+    value = GUINT64_TO_LE(value);
+    g_byte_array_append(out, (const guint8 *)&value, sizeof value);
+}
+
+static void append_text(GByteArray *out, const char *text)
+{
+    g_byte_array_append(out, (const guint8 *)text, strlen(text) + 1);
+}
+
+void profile_set_calls(Profile *profile, const CallFigures *functions, size_t count)
+{
+    GByteArray *out = g_byte_array_new();
+    append_number(out, PART_VERSION);
+    for (size_t i = 0; i < count; i++) {
+        const CallFigures *function = &functions[i];
+        append_text(out, function->binary);
+        append_text(out, function->name);
+        append_number(out, function->calls);
+        append_number(out, function->total);
+        append_number(out, function->self);
+        append_number(out, function->self_min);
+        append_number(out, function->self_max);
+    }
+    g_autoptr(GBytes) part = g_byte_array_free_to_bytes(out);
+    profile_set_part(profile, PART_NAME, part);
+}
+
+GArray *profile_calls(const Profile *profile)
+{
+    GBytes *part = profile_part(profile, PART_NAME);
+    if (!part)
+        return NULL;
+    Cursor cursor = cursor_over(g_bytes_get_data(part, NULL), g_bytes_get_size(part));
+    cursor.swap = G_BYTE_ORDER == G_BIG_ENDIAN;
+    if (cursor_u64(&cursor) != PART_VERSION)
+        return NULL;
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(CallFigures));
+    while (cursor_left(&cursor) > 0) {
+        CallFigures function;
+        function.binary = cursor_string(&cursor);
+        function.name = cursor_string(&cursor);
+        function.calls = cursor_u64(&cursor);
+        function.total = cursor_u64(&cursor);
+        function.self = cursor_u64(&cursor);
+        function.self_min = cursor_u64(&cursor);
+        function.self_max = cursor_u64(&cursor);
+        g_array_append_val(functions, function);
+    }
+    return cursor.failed ? NULL : g_steal_pointer(&functions);
+}

@@ -2,6 +2,7 @@
 #include "base/cursor.h"
 #include "base/id_table.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/symbol_table.h"
 
 enum { X86_STUB_SIZE = 16, X86_SHORT_STUB_SIZE = 8, X86_PUSH = 0x68, X86_BND_PREFIX = 0xf2 };
 static const uint8_t ENDBR64[] = {0xf3, 0x0f, 0x1e, 0xfa};
@@ -63,18 +64,10 @@ static const char *indirect_function_at(ElfFile *file, uint64_t address)
 {
     size_t count;
     const ElfSymbol *symbols = elf_file_functions(file, &count);
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (symbols[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
     const char *shortest = NULL;
-    for (; low < count && symbols[low].address == address; low++) {
-        const char *name = symbols[low].name;
-        if (symbols[low].type == STT_GNU_IFUNC && (!shortest || strlen(name) < strlen(shortest)))
+    for (size_t i = symbols_up_to(symbols, count, address); i-- && symbols[i].address == address;) {
+        const char *name = symbols[i].name;
+        if (symbols[i].type == STT_GNU_IFUNC && (!shortest || strlen(name) < strlen(shortest)))
             shortest = name;
     }
     return shortest;

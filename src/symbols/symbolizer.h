@@ -9,9 +9,10 @@
 #include "profile/profile.h"
 #include "symbols/elf_file.h"
 
-/* Facts that tell whether the running kernel is the one that a profile was recorded on. */
+/* Facts that tell whether a profile without build ids can have been recorded here. */
 #define FACT_KERNEL_RELEASE "kernel" /* as from uname -r */
 #define FACT_HOST "host"
+#define FACT_MACHINE "machine" /* as from uname -m */
 
 typedef struct Symbolizer Symbolizer;
 
@@ -43,6 +44,12 @@ void symbolizer_name_profile(Symbolizer *symbolizer, Profile *profile, NameDetai
 
 /* The file that was recorded as this module, as a new reference; or NULL. */
 ElfFile *symbolizer_find_binary(Symbolizer *symbolizer, const Module *module);
+
+/*
+ * Hands over a module's file that its path may not lead to for long: it was deleted or replaced,
+ * or its container is ending. It counts against the same bounds as the files that were found.
+ */
+void symbolizer_add_binary(Symbolizer *symbolizer, const Module *module, ElfFile *file);
 
 /*
  * For formats that hold link-time addresses: adds the location of `address` in the ELF file

@@ -1,0 +1,32 @@
+/* All that is known of one module's file: symbols, DWARF and unwind tables, each read on first use.
+ */
+#pragma once
+
+#include "symbols/debug_info.h"
+#include "symbols/search.h"
+#include "symbols/symbol_table.h"
+
+typedef struct Binary Binary;
+
+/* Takes a reference to `file`. `search` must outlive the result. */
+Binary *binary_new(Search *search, const Module *module, ElfFile *file);
+Binary *binary_ref(Binary *binary);
+void binary_unref(Binary *binary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
+
+/* Another over the same file, with nothing read yet. */
+Binary *binary_reopen(const Binary *binary);
+
+ElfFile *binary_file(const Binary *binary);
+
+/* The link-time address of a location's offset in `module`. */
+bool binary_address(Binary *binary, const Module *module, uint64_t offset, uint64_t *address);
+
+/* Each gives NULL where the files do not say. */
+const NamedFunction *binary_function_at(Binary *binary, uint64_t address);
+DebugInfo *binary_debug_info(Binary *binary);
+/* How to unwind from `address`. Release it with free(). */
+Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t address);
+
+/* Roughly the most memory that what has been opened so far can come to hold. */
+uint64_t binary_weight(const Binary *binary);

@@ -1,0 +1,24 @@
+/*
+ * Names kernel code from kallsyms, if one is at hand that belongs to the recorded kernel.
+ *
+ * The kernel's image is the module "[kernel.kallsyms]", with an anchor. Any other MODULE_KERNEL is
+ * a loadable module, whose `anchor_address` is where it was loaded. All offsets are addresses.
+ */
+#pragma once
+
+#include "symbols/search.h"
+
+typedef struct KernelNames KernelNames;
+
+/* `kallsyms_path` is the user's copy, or NULL. */
+KernelNames *kernel_names_new(Search *search, const char *kallsyms_path);
+void kernel_names_free(KernelNames *names);
+
+bool module_is_kernel_image(const Module *module);
+
+/* False if the profile's facts tell of another kernel than the running one. */
+bool kernel_release_may_match(const Profile *profile);
+
+/* Names those of these locations of `module` that have no frames. */
+void kernel_names_apply(KernelNames *names, Profile *profile, ModuleId module,
+                        const LocationId *locations, size_t count);

@@ -1,0 +1,126 @@
+#include "symbols/symbol_table.h"
+
+#include "profile/profile.h"
+#include "symbols/symbolizer.h"
+
+/* How far back to look for a function that encloses smaller ones, or labels. */
+enum { MAX_NESTED_SYMBOLS = 32 };
+
+struct SymbolTable {
+    const ElfFile *file;
+    const ElfSymbol *symbols;
+    size_t count;
+    NamedFunction **resolved; /* by the index of a function's last alias */
+};
+
+SymbolTable *symbol_table_new(const ElfFile *file, const ElfSymbol *symbols, size_t count)
+{
+    SymbolTable *table = g_new(SymbolTable, 1);
+    *table = (SymbolTable){file, symbols, count, g_new0(NamedFunction *, count)};
+    return table;
+}
+
+void symbol_table_free(SymbolTable *table)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        if (table->resolved[i]) {
+            g_free(table->resolved[i]->name);
+            g_free(table->resolved[i]);
+        }
+    }
+    g_free(table->resolved);
+    g_free(table);
+}
+
+/* A symbol with no size runs up to the next one, within its section. */
+static uint64_t implied_size(const SymbolTable *table, size_t index)
+{
+    const ElfSymbol *symbol = &table->symbols[index];
+    GElf_Shdr section;
+    if (!gelf_getshdr(elf_getscn(elf_file_handle(table->file), symbol->section), &section))
+        return 0;
+    uint64_t end = saturating_add(section.sh_addr, section.sh_size);
+    if (index + 1 < table->count)
+        end = MIN(end, table->symbols[index + 1].address);
+    return end > symbol->address ? end - symbol->address : 0;
+}
+
+typedef struct {
+    NamedFunction function;
+    uint8_t binding;
+} Alias;
+
+/* perf's order: has a size, not weak, global, fewer leading underscores, the longer name. */
+static bool is_better(const Alias *challenger, const Alias *holder)
+{
+    const char *name = challenger->function.name, *held_name = holder->function.name;
+    int64_t advantages[] = {
+        (challenger->function.size > 0) - (holder->function.size > 0),
+        (holder->binding == STB_WEAK) - (challenger->binding == STB_WEAK),
+        (challenger->binding == STB_GLOBAL) - (holder->binding == STB_GLOBAL),
+        (int64_t)strspn(held_name, "_") - (int64_t)strspn(name, "_"),
+        (int64_t)strlen(name) - (int64_t)strlen(held_name),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(advantages); i++) {
+        if (advantages[i] != 0)
+            return advantages[i] > 0;
+    }
+    return false;
+}
+
+static size_t first_alias(const SymbolTable *table, size_t index)
+{
+    uint64_t address = table->symbols[index].address;
+    while (index > 0 && table->symbols[index - 1].address == address)
+        index--;
+    return index;
+}
+
+static const NamedFunction *resolve(SymbolTable *table, size_t last)
+{
+    if (table->resolved[last])
+        return table->resolved[last];
+    Alias best = {0};
+    uint64_t stated_size = 0;
+    for (size_t i = first_alias(table, last); i <= last; i++) {
+        const ElfSymbol *symbol = &table->symbols[i];
+        uint64_t size = symbol->size ? symbol->size : implied_size(table, i);
+        Alias alias = {{symbol->address, size, symbol->name, demangle(symbol->name)},
+                       symbol->binding};
+        stated_size = MAX(stated_size, symbol->size);
+        if (!best.function.name || is_better(&alias, &best)) {
+            g_free(best.function.name);
+            best = alias;
+        } else {
+            g_free(alias.function.name);
+        }
+    }
+    if (stated_size > 0)
+        best.function.size = stated_size;
+    return table->resolved[last] = g_memdup2(&best.function, sizeof best.function);
+}
+
+/* The nearest symbol among the first `count` whose stated size reaches `address`. */
+static const NamedFunction *find_enclosing(SymbolTable *table, size_t count, uint64_t address)
+{
+    for (size_t back = 1; back <= MIN(count, MAX_NESTED_SYMBOLS); back++) {
+        const ElfSymbol *symbol = &table->symbols[count - back];
+        if (address - symbol->address < symbol->size)
+            return resolve(table, symbols_up_to(table->symbols, count, symbol->address) - 1);
+    }
+    return NULL;
+}
+
+const NamedFunction *symbol_table_find(SymbolTable *table, uint64_t address)
+{
+    size_t count = symbols_up_to(table->symbols, table->count, address);
+    if (count == 0)
+        return NULL;
+    const ElfSymbol *nearest = &table->symbols[count - 1];
+    if (address - nearest->address < nearest->size)
+        return resolve(table, count - 1);
+    const NamedFunction *function = find_enclosing(table, count, address);
+    if (!function)
+        function = resolve(table, count - 1);
+    return address - function->address < function->size ? function : NULL;
+}

@@ -1,0 +1,212 @@
+#include "symbols/symbolizer_private.h"
+
+Symbolizer *symbolizer_new(const SymbolizerOptions *options)
+{
+    static const SymbolizerOptions DEFAULTS = {0};
+    options = options ? options : &DEFAULTS;
+    Symbolizer *symbolizer = g_new0(Symbolizer, 1);
+    symbolizer->search = search_new(options);
+    symbolizer->binaries = binary_cache_new(symbolizer->search);
+    symbolizer->kernel = kernel_names_new(symbolizer->search, options->kallsyms);
+    return symbolizer;
+}
+
+void symbolizer_free(Symbolizer *symbolizer)
+{
+    kernel_names_free(symbolizer->kernel);
+    binary_cache_free(symbolizer->binaries);
+    search_free(symbolizer->search);
+    g_free(symbolizer);
+}
+
+/* Whether a machine that uname calls `name` can run the file. One that is not listed may. */
+static bool may_run(const char *name, const ElfFile *file)
+{
+    static const struct {
+        const char *pattern;
+        uint16_t native, compatible;
+    } MACHINES[] = {
+        {"x86_64", EM_X86_64, EM_386},    {"i?86", EM_386, EM_386},
+        {"aarch64*", EM_AARCH64, EM_ARM}, {"arm64", EM_AARCH64, EM_ARM},
+        {"arm*", EM_ARM, EM_ARM},         {"ppc*", EM_PPC64, EM_PPC},
+        {"riscv*", EM_RISCV, EM_RISCV},   {"s390*", EM_S390, EM_S390},
+    };
+    uint16_t machine = elf_file_machine(file);
+    for (size_t i = 0; name && i < G_N_ELEMENTS(MACHINES); i++) {
+        if (g_pattern_match_simple(MACHINES[i].pattern, name))
+            return machine == MACHINES[i].native || machine == MACHINES[i].compatible;
+    }
+    return true;
+}
+
+Binary *symbolizer_binary_of(Symbolizer *symbolizer, const Profile *profile, ModuleId id)
+{
+    const Module *module = profile_module(profile, id);
+    if (module->kind == MODULE_KERNEL && !module_is_kernel_image(module))
+        return NULL;
+    if (module->kind == MODULE_VDSO && !module->build_id && !kernel_release_may_match(profile))
+        return NULL;
+    g_autoptr(Binary) binary = binary_cache_get(symbolizer->binaries, module);
+    if (binary && !module->build_id &&
+        !may_run(profile_fact(profile, FACT_MACHINE), binary_file(binary)))
+        return NULL;
+    return g_steal_pointer(&binary);
+}
+
+ElfFile *symbolizer_find_binary(Symbolizer *symbolizer, const Module *module)
+{
+    binary_cache_refresh(symbolizer->binaries);
+    g_autoptr(Binary) binary = binary_cache_get(symbolizer->binaries, module);
+    return binary ? elf_file_ref(binary_file(binary)) : NULL;
+}
+
+void symbolizer_add_binary(Symbolizer *symbolizer, const Module *module, ElfFile *file)
+{
+    binary_cache_put(symbolizer->binaries, module, file);
+}
+
+LocationId symbolizer_locate_address(Symbolizer *symbolizer, Profile *profile, ModuleId module,
+                                     uint64_t address)
+{
+    g_autoptr(Binary) binary = symbolizer_binary_of(symbolizer, profile, module);
+    uint64_t offset;
+    if (!binary || !elf_file_address_to_offset(binary_file(binary), address, &offset))
+        return ID_NONE;
+    return profile_add_location(profile, module, offset);
+}
+
+bool symbolizer_find_function(Symbolizer *symbolizer, const Module *module, uint64_t offset,
+                              FunctionExtent *extent)
+{
+    g_autoptr(Binary) binary = binary_cache_get(symbolizer->binaries, module);
+    uint64_t address;
+    if (!binary || !binary_address(binary, module, offset, &address))
+        return false;
+    const NamedFunction *function = binary_function_at(binary, address);
+    if (function)
+        *extent = (FunctionExtent){offset - (address - function->address), function->address,
+                                   function->size, function->raw_name};
+    return function != NULL;
+}
+
+LocationsByModule locations_by_module(const Profile *profile, const bool *is_wanted)
+{
+    size_t module_count = profile->modules->len;
+    uint32_t *starts = g_new0(uint32_t, module_count + 1);
+    for (LocationId id = 0; id < profile->locations->len; id++)
+        starts[profile_location(profile, id)->module] += is_wanted[id];
+    for (ModuleId module = 1; module <= module_count; module++)
+        starts[module] += starts[module - 1];
+    LocationId *locations = g_new(LocationId, starts[module_count] + 1);
+    for (LocationId id = profile->locations->len; id-- > 0;) {
+        if (is_wanted[id])
+            locations[--starts[profile_location(profile, id)->module]] = id;
+    }
+    return (LocationsByModule){locations, starts};
+}
+
+void locations_by_module_clear(LocationsByModule *groups)
+{
+    g_free(groups->locations);
+    g_free(groups->starts);
+}
+
+/* The naming of one module's locations. */
+typedef struct {
+    Profile *profile;
+    const Module *module;
+    Binary *binary;
+    DebugInfo *debug_info; /* NULL unless lines are wanted and there */
+    /* The binary's strings, by address, to the profile's: long names are slow to hash each time. */
+    IdTable string_index;
+    GPtrArray *strings;
+} Naming;
+
+static const char *intern(Naming *naming, const char *text)
+{
+    GPtrArray *strings = naming->strings;
+    uint32_t index = id_table_intern(&naming->string_index, (uintptr_t)text, 0, strings->len);
+    if (index == strings->len)
+        g_ptr_array_add(strings, (void *)profile_intern(naming->profile, text));
+    return strings->pdata[index];
+}
+
+/* The location's function as one of the profile's strings; NULL if the binary cannot place it. */
+static const char *function_of(Naming *naming, LocationId id, uint64_t address)
+{
+    size_t count;
+    const Frame *known = profile_frames(naming->profile, id, &count);
+    if (count > 0 && naming->module->build_id)
+        return known->function;
+    const NamedFunction *function = binary_function_at(naming->binary, address);
+    const char *name = function ? intern(naming, function->name) : NULL;
+    /* With no build id, a name that differs shows that the file has been replaced. */
+    return count == 0 || known->function == name ? name : NULL;
+}
+
+static void name_location(Naming *naming, LocationId id)
+{
+    const Location *location = profile_location(naming->profile, id);
+    uint64_t address;
+    if ((location->frame_count > 0 && !naming->debug_info) ||
+        !binary_address(naming->binary, naming->module, location->offset, &address))
+        return;
+    const char *function = function_of(naming, id, address);
+    if (!function)
+        return;
+    Frame frames[MAX_INLINED_FRAMES];
+    frames[0] = (Frame){0};
+    size_t count = naming->debug_info ? debug_info_frames(naming->debug_info, address, frames) : 1;
+    if (location->frame_count > 0 && count == 1 && !frames[0].file)
+        return;
+    for (size_t i = 0; naming->debug_info && i < count; i++) {
+        frames[i].function = intern(naming, frames[i].function);
+        frames[i].file = intern(naming, frames[i].file);
+    }
+    frames[count - 1].function = function;
+    profile_set_interned_frames(naming->profile, id, frames, count);
+}
+
+static void name_from_binary(Symbolizer *symbolizer, Profile *profile, ModuleId module,
+                             const LocationId *locations, size_t count, NameDetail detail)
+{
+    g_autoptr(Binary) binary = symbolizer_binary_of(symbolizer, profile, module);
+    if (!binary)
+        return;
+    g_autoptr(GPtrArray) strings = g_ptr_array_new();
+    Naming naming = {profile, profile_module(profile, module), binary, .strings = strings};
+    if (detail == NAME_LINES)
+        naming.debug_info = binary_debug_info(binary);
+    for (size_t i = 0; i < count; i++)
+        name_location(&naming, locations[i]);
+    id_table_clear(&naming.string_index);
+}
+
+static void name_module(Symbolizer *symbolizer, Profile *profile, ModuleId module,
+                        const LocationId *locations, size_t count, NameDetail detail)
+{
+    bool is_kernel = profile_module(profile, module)->kind == MODULE_KERNEL;
+    /* A vmlinux is far larger than kallsyms, and may have to be downloaded. */
+    if (!is_kernel || detail == NAME_LINES)
+        name_from_binary(symbolizer, profile, module, locations, count, detail);
+    if (is_kernel)
+        kernel_names_apply(symbolizer->kernel, profile, module, locations, count);
+}
+
+void symbolizer_name_profile(Symbolizer *symbolizer, Profile *profile, NameDetail detail)
+{
+    binary_cache_refresh(symbolizer->binaries);
+    g_autofree bool *is_wanted = g_new(bool, profile->locations->len + 1);
+    for (LocationId id = 0; id < profile->locations->len; id++)
+        is_wanted[id] = profile_location(profile, id)->frame_count == 0 ||
+                        (detail == NAME_LINES && location_lacks_line(profile, id));
+    g_auto(LocationsByModule) groups = locations_by_module(profile, is_wanted);
+    for (ModuleId module = 0; module < profile->modules->len; module++) {
+        size_t count = groups.starts[module + 1] - groups.starts[module];
+        if (count > 0)
+            name_module(symbolizer, profile, module, groups.locations + groups.starts[module],
+                        count, detail);
+    }
+    if (detail == NAME_LINES)
+        add_lines_from_stored_code(profile);
+}

@@ -10,6 +10,7 @@
 #include "profile/profile.h"
 
 typedef struct Symbolizer Symbolizer;
+typedef struct SourceOptions SourceOptions;
 
 typedef struct {
     const char *name; /* for messages */
@@ -35,6 +36,7 @@ typedef struct {
     MetricId metric;         /* for a format that holds only one */
     const char *binary;      /* for a format that is about one binary; NULL: the hottest */
     const char *title;
+    const SourceOptions *sources; /* for a format that quotes sources; NULL: quote none */
     Symbolizer *symbolizer;
     const Monitor *monitor;
 } Export;
@@ -44,6 +46,7 @@ typedef struct {
     bool is_binary;   /* not for a terminal */
     bool needs_lines;
     bool takes_baseline;
+    bool chooses_binary; /* by Export.binary, which then filters no samples */
     GBytes *(*write)(const Export *export, GError **error);
 } Writer;
 

@@ -1,0 +1,108 @@
+#include "cli/input.h"
+#include "formats/format.h"
+#include "profile/totals.h"
+
+typedef struct {
+    char *to;
+    char *output;
+    char *baseline;
+    char *title;
+    gboolean inlined;
+} Arguments;
+
+static void arguments_clear(Arguments *arguments)
+{
+    g_free(arguments->to);
+    g_free(arguments->output);
+    g_free(arguments->baseline);
+    g_free(arguments->title);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+static bool is_same_file(const char *left, const char *right)
+{
+    g_autofree char *real_left = left ? realpath(left, NULL) : NULL;
+    g_autofree char *real_right = right ? realpath(right, NULL) : NULL;
+    return real_left && real_right && g_str_equal(real_left, real_right);
+}
+
+static bool check_request(const Cli *cli, const Arguments *arguments, const Writer *writer,
+                          GError **error)
+{
+    const char *output = arguments->output;
+    if (arguments->baseline && !writer->takes_baseline)
+        return fail(error, ERROR_USAGE, "%s cannot show a baseline; svg and html can",
+                    writer->name);
+    if (writer->is_binary && (!output || g_str_equal(output, "-")) && isatty(STDOUT_FILENO))
+        return fail(error, ERROR_USAGE, "%s is not text; name a file with -o", writer->name);
+    if (is_same_file(output, cli->arguments[0]) || is_same_file(output, arguments->baseline))
+        return fail(error, ERROR_USAGE, "-o would replace the input %s", output);
+    return true;
+}
+
+static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, const Writer *writer,
+                           GError **error)
+{
+    /* Such a writer finds its binary by content, so the path need not be the recorded one. */
+    g_auto(GStrv) binaries =
+        writer->chooses_binary ? g_steal_pointer(&input->filter.binaries) : NULL;
+    NameDetail detail = writer->needs_lines || arguments->inlined ? NAME_LINES : NAME_FUNCTIONS;
+    const char *operand = cli->arguments[0];
+    g_autoptr(Profile) profile = input_load(input, cli, operand, detail, error);
+    if (!profile)
+        return false;
+    g_autoptr(Profile) baseline = NULL;
+    if (arguments->baseline &&
+        !(baseline = input_load(input, cli, arguments->baseline, detail, error)))
+        return false;
+
+    GStrv chosen = binaries ? binaries : input->filter.binaries;
+    Export export = {
+        .profile = profile,
+        .baseline = baseline,
+        .metric = totals_default_metric(profile),
+        .binary = chosen ? chosen[0] : NULL,
+        .title = arguments->title ? arguments->title : path_last_part(operand ? operand : "store"),
+        .symbolizer = input->symbolizer,
+        .monitor = &cli->monitor,
+    };
+    g_autoptr(GBytes) content = writer->write(&export, error);
+    return content && cli_write(cli, arguments->output, content, error);
+}
+
+static int run(Cli *cli, GError **error)
+{
+    g_auto(Input) input = {0};
+    g_auto(Arguments) arguments = {0};
+    const GOptionArg text = G_OPTION_ARG_FILENAME;
+    const GOptionEntry entries[] = {
+        {"to", 0, 0, text, &arguments.to,
+         "pprof, folded, speedscope, callgrind, svg, html, lnt or bolt", "FORMAT"},
+        {"output", 'o', 0, text, &arguments.output, "Write here, not to standard output", "FILE"},
+        {"baseline", 0, 0, text, &arguments.baseline, "Show the change from this profile", "INPUT"},
+        {"title", 0, 0, text, &arguments.title, "The title of a graph or page", "TEXT"},
+        {"inline", 0, 0, G_OPTION_ARG_NONE, &arguments.inlined, "Add lines and inlined functions"},
+        {0},
+    };
+    if (!cli_parse(cli, error, entries, input_options(&input), NULL))
+        return CLI_ERROR;
+    if (!arguments.to) {
+        set_error(error, ERROR_USAGE, "name a format with --to");
+        return CLI_ERROR;
+    }
+    const Writer *writer = format_find_writer(arguments.to, error);
+    bool done = writer && check_request(cli, &arguments, writer, error) &&
+                export_profile(cli, &input, &arguments, writer, error);
+    return done ? EXIT_DONE : CLI_ERROR;
+}
+
+static const Command command = {
+    .name = "export",
+    .usage = "INPUT --to FORMAT",
+    .summary = "Write a profile as a flame graph, a page, or another tool's format",
+    .description = "A format that holds one event gets the first with samples, or that of --event.",
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};
+REGISTER_COMMAND(command);

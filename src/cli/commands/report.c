@@ -1,0 +1,142 @@
+#include "views/report.h"
+#include "base/text.h"
+#include "cli/input.h"
+#include "profile/quantity.h"
+
+enum { ROWS_FOR_PEOPLE = 40 };
+
+typedef struct {
+    char *by;
+    char *sort;
+    char *callers;
+    char *callees;
+    gboolean inlined;
+    int limit;
+} Arguments;
+
+static void arguments_clear(Arguments *arguments)
+{
+    g_free(arguments->by);
+    g_free(arguments->sort);
+    g_free(arguments->callers);
+    g_free(arguments->callees);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+static bool make_options(const Arguments *arguments, ReportOptions *options, GError **error)
+{
+    *options = (ReportOptions){
+        .grouping.inlined = arguments->inlined,
+        .sorts_by_total = arguments->sort && g_ascii_strcasecmp(arguments->sort, "total") == 0,
+        .neighbours_of = arguments->callers ? arguments->callers : arguments->callees,
+        .neighbours = arguments->callers ? NEIGHBOURS_CALLERS : NEIGHBOURS_CALLEES,
+    };
+    if (!report_parse_by(arguments->by, &options->grouping.by, error))
+        return false;
+    if (arguments->sort && !options->sorts_by_total &&
+        g_ascii_strcasecmp(arguments->sort, "self") != 0)
+        return fail(error, ERROR_USAGE, "--sort takes self or total, not '%s'", arguments->sort);
+    if (arguments->callers && arguments->callees)
+        return fail(error, ERROR_USAGE, "give --callers or --callees, not both");
+    GroupBy by = options->grouping.by;
+    if (options->neighbours_of && by != GROUP_BY_FUNCTION && by != GROUP_BY_LINE)
+        return fail(error, ERROR_USAGE, "callers and callees are shown by function or by line");
+    return true;
+}
+
+/* Looks up no more than the rows show. */
+static Profile *load(Input *input, Cli *cli, const GroupingOptions *grouping, GError **error)
+{
+    if (grouping->by == GROUP_BY_LINE || grouping->inlined)
+        return input_load(input, cli, cli->arguments[0], NAME_LINES, error);
+    if (grouping->by == GROUP_BY_FUNCTION)
+        return input_load(input, cli, cli->arguments[0], NAME_FUNCTIONS, error);
+    return input_read(input, cli, cli->arguments[0], error);
+}
+
+static void print_rows(Cli *cli, const Report *report, MetricId metric, size_t limit)
+{
+    RowChoice choice = {metric, limit, .for_people = cli->format == FORMAT_TABLE};
+    size_t left_out;
+    g_autoptr(Table) table = report_table(report, &choice, &left_out);
+    cli_print_table(cli, table, "rows");
+    if (left_out > 0 && choice.for_people)
+        monitor_note(&cli->monitor, "(%s more; --limit 0 shows all)", count_text(left_out).text);
+}
+
+static void print_by_event(Cli *cli, const Report *report, size_t limit)
+{
+    const ReportOptions *options = &report->options;
+    const char *gap = "";
+    for (MetricId id = 0; id < report->profile->metrics->len; id++) {
+        if (report->wholes[id].count == 0 && report->wholes[id].value == 0)
+            continue;
+        g_autofree char *whole =
+            report_describe_metric(profile_metric(report->profile, id), &report->wholes[id]);
+        g_autoptr(GString) heading = g_string_new(gap);
+        text_append_printable(heading, whole);
+        if (options->neighbours_of) {
+            bool is_callers = options->neighbours == NEIGHBOURS_CALLERS;
+            g_string_append(heading, is_callers ? "; callers of " : "; callees of ");
+            text_append_printable(heading, options->neighbours_of);
+        }
+        cli_print(cli, "%s\n\n", heading->str);
+        print_rows(cli, report, id, limit);
+        gap = "\n";
+    }
+}
+
+static void print_report(Cli *cli, const Report *report, int limit)
+{
+    if (limit < 0)
+        limit = cli->format == FORMAT_TABLE ? ROWS_FOR_PEOPLE : 0;
+    if (cli->format != FORMAT_TABLE || report->options.grouping.by == GROUP_BY_EVENT)
+        print_rows(cli, report, ID_NONE, limit);
+    else if (report->profile->samples->len == 0)
+        cli_print(cli, "No samples.\n");
+    else
+        print_by_event(cli, report, limit);
+    if (report->options.neighbours_of && report->rows->len == 0)
+        monitor_note(&cli->monitor, "no stack shows such a call; 'record -g' records stacks");
+}
+
+static int run(Cli *cli, GError **error)
+{
+    g_auto(Input) input = {0};
+    g_auto(Arguments) arguments = {.limit = -1};
+    const GOptionArg text = G_OPTION_ARG_FILENAME;
+    const GOptionEntry entries[] = {
+        {"by", 0, 0, text, &arguments.by, "function (default), binary, line, thread or event",
+         "KEY"},
+        {"sort", 0, 0, text, &arguments.sort, "self (default) or total", "COLUMN"},
+        {"callers", 0, 0, text, &arguments.callers, "Show who calls this function", "FUNCTION"},
+        {"callees", 0, 0, text, &arguments.callees, "Show what this function calls", "FUNCTION"},
+        {"inline", 0, 0, G_OPTION_ARG_NONE, &arguments.inlined, "Give inlined functions rows"},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &arguments.limit,
+         "At most N rows; 0 for all (default: 40 in a table, else all)", "N"},
+        {0},
+    };
+    ReportOptions options;
+    if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
+        !make_options(&arguments, &options, error))
+        return CLI_ERROR;
+    g_autoptr(Profile) profile = load(&input, cli, &options.grouping, error);
+    g_autoptr(Report) report = profile ? report_new(profile, &options, error) : NULL;
+    if (!report)
+        return CLI_ERROR;
+    print_report(cli, report, arguments.limit);
+    return EXIT_DONE;
+}
+
+static const Command command = {
+    .name = "report",
+    .usage = "INPUT",
+    .summary = "Show where a profile's time went",
+    .description = "Self is what a row's own code cost; total includes what it called.\n"
+                   "Filters may be repeated, and their names may hold * and ?.",
+    .min_operands = 1,
+    .max_operands = 1,
+    .takes_format = true,
+    .run = run,
+};
+REGISTER_COMMAND(command);

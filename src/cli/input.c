@@ -1,0 +1,108 @@
+#include "cli/input.h"
+
+#include "formats/format.h"
+
+void input_clear(Input *input)
+{
+    filter_clear(&input->filter);
+    source_options_clear(&input->sources);
+    g_free(input->symfs);
+    g_free(input->kallsyms);
+    g_strfreev(input->debug_directories);
+    g_clear_pointer(&input->symbolizer, symbolizer_free);
+    g_clear_pointer(&input->entries, g_array_unref);
+}
+
+const GOptionEntry *input_options(Input *input)
+{
+    const GOptionArg one = G_OPTION_ARG_FILENAME;
+    const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
+    Filter *filter = &input->filter;
+    const GOptionEntry entries[] = {
+        {"event", 'e', 0, many, &filter->events, "Only this event", "NAME"},
+        {"binary", 0, 0, many, &filter->binaries, "Only samples in this binary", "PATH"},
+        {"command", 0, 0, many, &filter->commands, "Only samples of this command", "NAME"},
+        {"pid", 0, 0, many, &filter->pids, "Only samples of this process", "PID"},
+        {"thread", 0, 0, many, &filter->threads, "Only samples of this thread", "TID|NAME"},
+        {"cgroup", 0, 0, many, &filter->cgroups, "Only samples beneath this cgroup", "PATH"},
+        {"function", 0, 0, many, &filter->functions, "Only stacks with this function", "NAME"},
+        {"symfs", 0, 0, one, &input->symfs, "Look for binaries beneath this directory", "DIR"},
+        {"debug-dir", 0, 0, many, &input->debug_directories, "Look for debug files here", "DIR"},
+        {"kallsyms", 0, 0, one, &input->kallsyms, "The recorded kernel's symbols", "FILE"},
+        {"source-dir", 0, 0, many, &input->sources.directories, "Look for sources here", "DIR"},
+        {"substitute", 0, 0, many, &input->sources.substitutions,
+         "Read sources that were beneath OLD from NEW", "OLD=NEW"},
+    };
+    input->entries = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));
+    g_array_append_vals(input->entries, entries, G_N_ELEMENTS(entries));
+    return (const GOptionEntry *)input->entries->data;
+}
+
+static bool check_exists(const char *option, const char *path, GError **error)
+{
+    return !path || g_file_test(path, G_FILE_TEST_EXISTS) ||
+           fail(error, ERROR_USAGE, "%s names %s, which is not there", option, path);
+}
+
+bool input_prepare(Input *input, Cli *cli, GError **error)
+{
+    if (input->symbolizer)
+        return true;
+    if (!filter_check(&input->filter, error) || !source_options_check(&input->sources, error) ||
+        !check_exists("--symfs", input->symfs, error) ||
+        !check_exists("--kallsyms", input->kallsyms, error))
+        return false;
+    input->symbolizer = symbolizer_new(&(SymbolizerOptions){
+        .symfs = input->symfs,
+        .debug_directories = input->debug_directories,
+        .kallsyms = input->kallsyms,
+        .monitor = &cli->monitor,
+    });
+    return true;
+}
+
+static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError **error)
+{
+    return format_read_path(operand, input->symbolizer, &cli->monitor, error);
+}
+
+static Profile *filter_profile(Input *input, Cli *cli, const Profile *whole, GError **error)
+{
+    for (GStrv event = input->filter.events; event && *event; event++) {
+        MetricId metric;
+        if (!filter_find_metric(whole, *event, &metric, error))
+            return NULL;
+    }
+    Profile *kept = filter_apply(&input->filter, whole);
+    if (kept->samples->len == 0 && whole->samples->len > 0)
+        monitor_warn(&cli->monitor, "no sample passes the filters; 'perfsmith report' with --by "
+                                    "binary, thread or function shows what is there");
+    return kept;
+}
+
+/* Names before filtering only if the filter needs names: it is cheaper to name what is left. */
+static Profile *read_filtered(Input *input, Cli *cli, const char *operand, NameDetail detail,
+                              GError **error)
+{
+    if (!input_prepare(input, cli, error))
+        return NULL;
+    g_autoptr(Profile) whole = read_whole(input, cli, operand, error);
+    if (!whole || filter_is_empty(&input->filter))
+        return g_steal_pointer(&whole);
+    if (input->filter.functions)
+        symbolizer_name_profile(input->symbolizer, whole, detail);
+    return filter_profile(input, cli, whole, error);
+}
+
+Profile *input_read(Input *input, Cli *cli, const char *operand, GError **error)
+{
+    return read_filtered(input, cli, operand, NAME_FUNCTIONS, error);
+}
+
+Profile *input_load(Input *input, Cli *cli, const char *operand, NameDetail detail, GError **error)
+{
+    Profile *profile = read_filtered(input, cli, operand, detail, error);
+    if (profile && !input->filter.functions)
+        symbolizer_name_profile(input->symbolizer, profile, detail);
+    return profile;
+}

@@ -1,0 +1,38 @@
+/*
+ * The one place where commands load an INPUT, with the options that they share:
+ *
+ *     g_auto(Input) input = {0};
+ *     if (!cli_parse(cli, error, own_options, input_options(&input), NULL)) ...
+ *     g_autoptr(Profile) profile = input_load(&input, cli, cli->arguments[0], NAME_LINES, error);
+ */
+#pragma once
+
+#include "cli/cli.h"
+#include "profile/filter.h"
+#include "symbols/symbolizer.h"
+#include "views/sources.h"
+
+typedef struct {
+    Filter filter;
+    SourceOptions sources;
+    char *symfs;
+    char *kallsyms;
+    GStrv debug_directories;
+    Symbolizer *symbolizer; /* set by input_prepare() */
+    GArray *entries;
+} Input;
+
+void input_clear(Input *input);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
+
+/* For cli_parse(): the filters, and where binaries and sources are. Valid as long as `input`. */
+const GOptionEntry *input_options(Input *input);
+
+/* Checks the options and makes the symbolizer. The functions below do it when it is not done. */
+bool input_prepare(Input *input, Cli *cli, GError **error);
+
+/* Reads and filters the INPUT `operand`, for a view that needs no names. */
+Profile *input_read(Input *input, Cli *cli, const char *operand, GError **error);
+
+/* The same, named. */
+Profile *input_load(Input *input, Cli *cli, const char *operand, NameDetail detail, GError **error);

@@ -1,0 +1,40 @@
+/* Choosing samples, and matching the names that users type. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/*
+ * Each field is a NULL-terminated list of alternatives, or NULL for any. A sample must pass every
+ * field. Names may have the wildcards * and ?.
+ */
+typedef struct {
+    GStrv binaries;  /* of the sampled instruction: a path, a file name or a build id */
+    GStrv commands;  /* a thread's name */
+    GStrv pids;      /* numbers, perhaps several with commas between them */
+    GStrv threads;   /* the same, or a thread's name */
+    GStrv cgroups;   /* a cgroup, with all beneath it */
+    GStrv events;    /* with or without perf's modifiers */
+    GStrv functions; /* anywhere on the stack; the profile must be named */
+} Filter;
+
+void filter_clear(Filter *filter);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)
+
+bool filter_is_empty(const Filter *filter);
+
+/* A usage error for a pid that is no number. */
+bool filter_check(const Filter *filter, GError **error);
+
+/* A new profile with the samples that pass. Branches and parts are kept whole. */
+Profile *filter_apply(const Filter *filter, const Profile *profile);
+
+bool filter_matches_binary(const char *pattern, const Module *module);
+bool filter_matches_cgroup(const char *pattern, const char *cgroup);
+bool filter_matches_event(const char *pattern, const char *event);
+/* A C++ function also matches without its parameters. */
+bool filter_matches_function(const char *pattern, const char *function);
+
+/* The metric that `pattern` names. The error lists the profile's events. */
+bool filter_find_metric(const Profile *profile, const char *pattern, MetricId *metric,
+                        GError **error);

@@ -1,0 +1,118 @@
+#include "profile/totals.h"
+
+Amount *totals_of_metrics(const Profile *profile)
+{
+    Amount *amounts = g_new0(Amount, profile->metrics->len + 1);
+    for (size_t i = 0; i < profile->samples->len; i++) {
+        const Sample *sample = profile_sample(profile, i);
+        amount_add(&amounts[sample->metric], sample);
+    }
+    return amounts;
+}
+
+MetricId totals_default_metric(const Profile *profile)
+{
+    g_autofree Amount *amounts = totals_of_metrics(profile);
+    for (MetricId id = 0; id < profile->metrics->len; id++) {
+        if (amounts[id].value > 0)
+            return id;
+    }
+    return 0;
+}
+
+/* Indexes of the samples, ordered by metric, so that one row a group is open at a time. */
+static uint32_t *order_by_metric(const Profile *profile)
+{
+    g_autofree uint32_t *next = g_new0(uint32_t, profile->metrics->len + 1);
+    for (size_t i = 0; i < profile->samples->len; i++)
+        next[profile_sample(profile, i)->metric + 1]++;
+    for (MetricId id = 0; id < profile->metrics->len; id++)
+        next[id + 1] += next[id];
+    uint32_t *order = g_new0(uint32_t, profile->samples->len);
+    for (size_t i = 0; i < profile->samples->len; i++)
+        order[next[profile_sample(profile, i)->metric]++] = i;
+    return order;
+}
+
+typedef struct {
+    uint32_t row_plus_one;
+    uint32_t last_sample; /* the number of the last sample that was added to its total */
+} OpenRow;
+
+typedef struct {
+    GArray *rows;
+    OpenRow *open;       /* by group */
+    uint32_t first_row;  /* of the current metric */
+    uint32_t number;     /* of the current sample, from 1 */
+    const Sample *sample;
+} Tally;
+
+static inline void add_to_group(Tally *tally, GroupId group, bool is_self)
+{
+    OpenRow *open = &tally->open[group];
+    if (G_UNLIKELY(open->row_plus_one <= tally->first_row)) {
+        g_array_append_vals(tally->rows, &(Total){group, tally->sample->metric}, 1);
+        open->row_plus_one = tally->rows->len;
+    }
+    Total *row = &g_array_index(tally->rows, Total, open->row_plus_one - 1);
+    if (is_self)
+        amount_add(&row->self, tally->sample);
+    if (open->last_sample != tally->number)
+        amount_add(&row->total, tally->sample);
+    open->last_sample = tally->number;
+}
+
+static void add_neighbours(Tally *tally, const GArray *path, const bool *is_chosen,
+                           Neighbours which)
+{
+    const GroupId *groups = (const GroupId *)path->data;
+    for (size_t i = 0; i + 1 < path->len; i++) {
+        GroupId callee = groups[i];
+        GroupId caller = groups[i + 1];
+        if (is_chosen[which == NEIGHBOURS_CALLERS ? callee : caller])
+            add_to_group(tally, which == NEIGHBOURS_CALLERS ? caller : callee, i == 0);
+    }
+}
+
+static void add_path(Tally *tally, const GArray *path)
+{
+    const GroupId *groups = (const GroupId *)path->data;
+    add_to_group(tally, groups[0], true);
+    for (size_t i = 1, depth = path->len; i < depth; i++)
+        add_to_group(tally, groups[i], false);
+}
+
+static GArray *tally_samples(const Grouping *grouping, const bool *is_chosen, Neighbours which)
+{
+    const Profile *profile = grouping->profile;
+    g_autofree uint32_t *order = order_by_metric(profile);
+    g_autofree OpenRow *open = g_new0(OpenRow, grouping->groups->len);
+    g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(GroupId));
+    Tally tally = {.rows = g_array_new(FALSE, FALSE, sizeof(Total)), .open = open};
+    for (size_t i = 0; i < profile->samples->len; i++) {
+        /* A copy, so that the compiler knows that adding to rows does not change it. */
+        Sample sample = *profile_sample(profile, order[i]);
+        if (i > 0 && sample.metric != profile_sample(profile, order[i - 1])->metric)
+            tally.first_row = tally.rows->len;
+        if (sample.count == 0 && sample.value == 0)
+            continue;
+        tally.sample = &sample;
+        tally.number++;
+        grouping_path(grouping, &sample, path);
+        if (is_chosen)
+            add_neighbours(&tally, path, is_chosen, which);
+        else
+            add_path(&tally, path);
+    }
+    return tally.rows;
+}
+
+GArray *totals_of_groups(const Grouping *grouping)
+{
+    return tally_samples(grouping, NULL, NEIGHBOURS_CALLERS);
+}
+
+GArray *totals_of_neighbours(const Grouping *grouping, const bool *is_chosen, Neighbours which)
+{
+    return tally_samples(grouping, is_chosen, which);
+}

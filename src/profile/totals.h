@@ -1,0 +1,39 @@
+/* What each group cost, by itself and with all that it called. */
+#pragma once
+
+#include "profile/grouping.h"
+
+typedef struct {
+    uint64_t count;
+    uint64_t value;
+} Amount;
+
+static inline void amount_add(Amount *amount, const Sample *sample)
+{
+    amount->count = saturating_add(amount->count, sample->count);
+    amount->value = saturating_add(amount->value, sample->value);
+}
+
+typedef struct {
+    GroupId group;
+    MetricId metric;
+    Amount self;
+    Amount total; /* a sample counts once, however often the group is on its stack */
+} Total;
+
+/* All samples of each metric, by MetricId. Free it with g_free(). */
+Amount *totals_of_metrics(const Profile *profile);
+
+/* The first metric that has samples; 0 if none has. */
+MetricId totals_default_metric(const Profile *profile);
+
+/* An array of Total: one for each group and metric that has samples, in no order. */
+GArray *totals_of_groups(const Grouping *grouping);
+
+typedef enum { NEIGHBOURS_CALLERS, NEIGHBOURS_CALLEES } Neighbours;
+
+/*
+ * The same for the groups that directly call, or are called by, a group marked in `is_chosen`.
+ * Total is what went through that call, and self is the part spent in the called function itself.
+ */
+GArray *totals_of_neighbours(const Grouping *grouping, const bool *is_chosen, Neighbours which);

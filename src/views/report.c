@@ -1,0 +1,212 @@
+#include "views/report.h"
+
+#include "profile/quantity.h"
+#include "views/lookup.h"
+
+static const char *const BY_NAMES[] = {"function", "binary", "line", "thread", "event"};
+static const char *const BY_HEADINGS[] = {"Function", "Binary", "Line", "Thread", "Event"};
+
+bool report_parse_by(const char *name, GroupBy *by, GError **error)
+{
+    for (*by = 0; *by < G_N_ELEMENTS(BY_NAMES); (*by)++) {
+        if (!name || g_ascii_strcasecmp(name, BY_NAMES[*by]) == 0)
+            return true;
+    }
+    return fail(error, ERROR_USAGE, "--by takes function, binary, line, thread or event, not '%s'",
+                name);
+}
+
+static int larger_first(uint64_t left, uint64_t right)
+{
+    return (left < right) - (left > right);
+}
+
+static int compare_rows(const void *left_row, const void *right_row, void *data)
+{
+    const Report *report = data;
+    const Total *left = left_row;
+    const Total *right = right_row;
+    int by_self = larger_first(left->self.value, right->self.value);
+    int by_total = larger_first(left->total.value, right->total.value);
+    if (by_total && (report->options.sorts_by_total || !by_self))
+        return by_total;
+    if (by_self)
+        return by_self;
+    const Group *left_group = grouping_group(report->grouping, left->group);
+    const Group *right_group = grouping_group(report->grouping, right->group);
+    int by_name = strcmp(left_group->name, right_group->name);
+    return by_name ? by_name : g_strcmp0(left_group->binary, right_group->binary);
+}
+
+static bool has_stacks(const Report *report)
+{
+    for (size_t i = 0; i < report->rows->len; i++) {
+        const Total *row = &g_array_index(report->rows, Total, i);
+        if (row->total.value != row->self.value)
+            return true;
+    }
+    return false;
+}
+
+Report *report_new(const Profile *profile, const ReportOptions *options, GError **error)
+{
+    g_autoptr(Report) report = g_new0(Report, 1);
+    report->profile = profile;
+    report->options = *options;
+    report->grouping = grouping_new(profile, &options->grouping);
+    report->wholes = totals_of_metrics(profile);
+    if (options->neighbours_of) {
+        g_autofree bool *is_chosen =
+            lookup_function(report->grouping, options->neighbours_of, error);
+        if (!is_chosen)
+            return NULL;
+        report->rows = totals_of_neighbours(report->grouping, is_chosen, options->neighbours);
+        report->options.sorts_by_total = true;
+    } else {
+        report->rows = totals_of_groups(report->grouping);
+    }
+    report->has_stacks = has_stacks(report);
+    g_array_sort_with_data(report->rows, compare_rows, report);
+    return g_steal_pointer(&report);
+}
+
+void report_free(Report *report)
+{
+    grouping_free(report->grouping);
+    g_clear_pointer(&report->rows, g_array_unref);
+    g_free(report->wholes);
+    g_free(report);
+}
+
+char *report_describe_metric(const Metric *metric, const Amount *whole)
+{
+    QuantityText value = quantity_text(whole->value, metric->unit);
+    if (metric->without_count)
+        return g_strdup_printf("%s: %s", metric->name, value.text);
+    if (whole->count == whole->value)
+        return g_strdup_printf("%s: %s samples", metric->name, count_text(whole->count).text);
+    return g_strdup_printf("%s: %s in %s sample%s", metric->name, value.text,
+                           count_text(whole->count).text, whole->count == 1 ? "" : "s");
+}
+
+static void add_count(Table *table, const Metric *metric, uint64_t count)
+{
+    if (metric->without_count)
+        table_add_null(table);
+    else
+        table_add_uint(table, count);
+}
+
+static void add_id(Table *table, uint32_t id)
+{
+    if (id)
+        table_add_uint(table, id);
+    else
+        table_add_null(table);
+}
+
+static Table *new_data_table(const Report *report)
+{
+    enum { COMMON_COLUMNS = 8, MOST_EXTRA_COLUMNS = 3 };
+    static const Column of_lines[MOST_EXTRA_COLUMNS] = {{"function"}, {"file"}, {"line"}};
+    static const Column of_threads[MOST_EXTRA_COLUMNS] = {{"command"}, {"pid"}, {"tid"}};
+    Column columns[COMMON_COLUMNS + MOST_EXTRA_COLUMNS + 1] = {
+        {"name"}, {"binary"}, {"event"},        {"samples"},
+        {"self"}, {"total"},  {"self_percent"}, {"total_percent"},
+    };
+    if (report->options.grouping.by == GROUP_BY_LINE)
+        memcpy(columns + COMMON_COLUMNS, of_lines, sizeof of_lines);
+    if (report->options.grouping.by == GROUP_BY_THREAD)
+        memcpy(columns + COMMON_COLUMNS, of_threads, sizeof of_threads);
+    return table_new(columns);
+}
+
+static void add_data_row(Table *table, const Report *report, const Total *row)
+{
+    GroupBy by = report->options.grouping.by;
+    const Group *group = grouping_group(report->grouping, row->group);
+    const Metric *metric = profile_metric(report->profile, row->metric);
+    table_add_text(table, by == GROUP_BY_EVENT ? metric->name : group->name);
+    table_add_text(table, group->binary);
+    table_add_text(table, metric->name);
+    add_count(table, metric, row->self.count);
+    table_add_uint(table, row->self.value);
+    table_add_uint(table, row->total.value);
+    table_add_number(table, percent_of(row->self.value, report->wholes[row->metric].value));
+    table_add_number(table, percent_of(row->total.value, report->wholes[row->metric].value));
+    if (by == GROUP_BY_LINE) {
+        table_add_text(table, group->frame.function);
+        table_add_text(table, group->frame.file);
+        add_id(table, group->frame.line);
+    } else if (by == GROUP_BY_THREAD) {
+        table_add_text(table, group->labels.command);
+        add_id(table, group->labels.pid);
+        add_id(table, group->labels.tid);
+    }
+}
+
+/* Names come last, because they can be of any length. */
+static Table *new_people_table(const Report *report, const RowChoice *choice)
+{
+    GroupBy by = report->options.grouping.by;
+    bool is_in_binary = by == GROUP_BY_FUNCTION || by == GROUP_BY_LINE;
+    bool has_counts = choice->metric == ID_NONE ||
+                      !profile_metric(report->profile, choice->metric)->without_count;
+    return table_new((const Column[]){
+        {"self_percent", by == GROUP_BY_EVENT ? NULL : "Self %"},
+        {"self", by == GROUP_BY_EVENT ? "Total" : "Self"},
+        {"total_percent", report->has_stacks ? "Total %" : NULL},
+        {"total", report->has_stacks ? "Total" : NULL},
+        {"samples", has_counts ? "Samples" : NULL},
+        {"binary", is_in_binary ? "Binary" : NULL},
+        {"name", BY_HEADINGS[by]},
+        {"function", by == GROUP_BY_LINE ? "Function" : NULL},
+        {0},
+    });
+}
+
+static void add_share(Table *table, const Report *report, MetricId metric, uint64_t value)
+{
+    double percent = percent_of(value, report->wholes[metric].value);
+    table_add_number(table, percent);
+    table_show_as(table, "%.2f", percent);
+    table_add_uint(table, value);
+    table_show_as(table, "%s",
+                  quantity_text(value, profile_metric(report->profile, metric)->unit).text);
+}
+
+static void add_people_row(Table *table, const Report *report, const Total *row)
+{
+    GroupBy by = report->options.grouping.by;
+    const Group *group = grouping_group(report->grouping, row->group);
+    const Metric *metric = profile_metric(report->profile, row->metric);
+    add_share(table, report, row->metric, row->self.value);
+    add_share(table, report, row->metric, row->total.value);
+    add_count(table, metric, row->self.count);
+    if (!metric->without_count)
+        table_show_as(table, "%s", count_text(row->self.count).text);
+    table_add_text(table, group->binary ? path_last_part(group->binary) : NULL);
+    table_add_text(table, by == GROUP_BY_EVENT ? metric->name : group->name);
+    if (by == GROUP_BY_LINE && group->frame.file && group->frame.line)
+        table_show_as(table, "%s:%u", path_last_part(group->frame.file), group->frame.line);
+    table_add_text(table, group->frame.function);
+}
+
+Table *report_table(const Report *report, const RowChoice *choice, size_t *left_out)
+{
+    Table *table = choice->for_people ? new_people_table(report, choice) : new_data_table(report);
+    size_t matches = 0;
+    for (size_t i = 0; i < report->rows->len; i++) {
+        const Total *row = &g_array_index(report->rows, Total, i);
+        if (choice->metric != ID_NONE && row->metric != choice->metric)
+            continue;
+        if (choice->search &&
+            !strcasestr(grouping_group(report->grouping, row->group)->name, choice->search))
+            continue;
+        if (matches++ < choice->limit || !choice->limit)
+            (choice->for_people ? add_people_row : add_data_row)(table, report, row);
+    }
+    if (left_out)
+        *left_out = matches - table_row_count(table);
+    return table;
+}

@@ -1,0 +1,44 @@
+/* The rows of `report`: where a profile's events went. */
+#pragma once
+
+#include "profile/totals.h"
+#include "views/table.h"
+
+/* Zero is the default of every field. */
+typedef struct {
+    GroupingOptions grouping;
+    bool sorts_by_total;
+    const char *neighbours_of; /* a function, whose callers or callees are then the rows */
+    Neighbours neighbours;
+} ReportOptions;
+
+/* Borrows the profile. */
+typedef struct {
+    const Profile *profile;
+    ReportOptions options;
+    Grouping *grouping;
+    GArray *rows;    /* of Total, largest first */
+    Amount *wholes;  /* by metric */
+    bool has_stacks; /* so that total says more than self */
+} Report;
+
+/* Fails only if `neighbours_of` is not in the profile. */
+Report *report_new(const Profile *profile, const ReportOptions *options, GError **error);
+void report_free(Report *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+
+typedef struct {
+    MetricId metric;    /* or ID_NONE for all */
+    size_t limit;       /* or 0 */
+    const char *search; /* only names that hold this, in any letter case; or NULL */
+    bool for_people;
+} RowChoice;
+
+/* `left_out`, which may be NULL, gets the number of rows past the limit. */
+Table *report_table(const Report *report, const RowChoice *choice, size_t *left_out);
+
+/* "function", "binary", "line", "thread" or "event"; NULL is "function". */
+bool report_parse_by(const char *name, GroupBy *by, GError **error);
+
+/* "cpu-clock: 1.20 s in 4,800 samples" */
+char *report_describe_metric(const Metric *metric, const Amount *whole);

@@ -1,0 +1,117 @@
+#include "views/changes.h"
+
+#include "base/text.h"
+#include "profile/quantity.h"
+
+#include <math.h>
+
+static const char *const VERDICT_NAMES[] = {"noise", "grew", "shrank", "untested"};
+
+Table *changes_table_new(GroupBy by, bool for_people)
+{
+    static const Column for_programs[] = {
+        {"name"},          {"binary"},         {"event"},         {"before"},   {"after"},
+        {"delta"},         {"before_percent"}, {"after_percent"}, {"before_samples"},
+        {"after_samples"}, {"compared"},       {"p_value"},       {"verdict"},  {0},
+    };
+    const char *name = by == GROUP_BY_FUNCTION ? "Function"
+                       : by == GROUP_BY_BINARY ? "Binary"
+                                               : "Thread";
+    const Column columns[] = {
+        {"verdict", "Verdict"},
+        {"before", "Before"},
+        {"after", "After"},
+        {"change", "Change"},
+        {"before_percent", "Before %"},
+        {"after_percent", "After %"},
+        {"binary", by == GROUP_BY_FUNCTION ? "Binary" : NULL},
+        {"name", name},
+        {0},
+    };
+    return table_new(for_people ? columns : for_programs);
+}
+
+static int64_t difference(uint64_t before, uint64_t after)
+{
+    return after >= before ? (int64_t)MIN(after - before, INT64_MAX)
+                           : -(int64_t)MIN(before - after, INT64_MAX);
+}
+
+static void add_data_row(Table *table, const Diff *diff, const Change *change)
+{
+    const Group *group = grouping_group(diff->grouping, change->group);
+    table_add_text(table, group->name);
+    table_add_text(table, group->binary);
+    table_add_text(table, diff->metric.name);
+    table_add_uint(table, change->before.value);
+    table_add_uint(table, change->after.value);
+    table_add_int(table, difference(change->before.value, change->after.value));
+    table_add_number(table, percent_of(change->before.value, diff->before.value));
+    table_add_number(table, percent_of(change->after.value, diff->after.value));
+    if (diff->metric.without_count) {
+        table_add_null(table);
+        table_add_null(table);
+    } else {
+        table_add_uint(table, change->before.count);
+        table_add_uint(table, change->after.count);
+    }
+    table_add_text(table, diff_compare_name(diff->compared));
+    table_add_number(table, change->p_value);
+    table_add_text(table, VERDICT_NAMES[change->verdict]);
+}
+
+static void add_percent(Table *table, uint64_t part, uint64_t whole)
+{
+    table_add_number(table, percent_of(part, whole));
+    table_show_as(table, "%.2f", percent_of(part, whole));
+}
+
+static void add_people_row(Table *table, const Diff *diff, const Change *change)
+{
+    const Group *group = grouping_group(diff->grouping, change->group);
+    table_add_text(table, VERDICT_NAMES[change->verdict]);
+    table_add_uint(table, change->before.value);
+    table_show_as(table, "%s", quantity_text(change->before.value, diff->metric.unit).text);
+    table_add_uint(table, change->after.value);
+    table_show_as(table, "%s", quantity_text(change->after.value, diff->metric.unit).text);
+    table_add_number(table, change->excess);
+    if (change->before.value == 0 || change->after.value == 0)
+        table_show_as(table, "%s", change->after.value ? "new" : "gone");
+    else
+        table_show_as(table, "%+.1f%%",
+                      100 * change->excess / ((double)change->after.value - change->excess));
+    add_percent(table, change->before.value, diff->before.value);
+    add_percent(table, change->after.value, diff->after.value);
+    table_add_text(table, group->binary ? path_last_part(group->binary) : NULL);
+    table_add_text(table, group->name);
+}
+
+void changes_add_rows(Table *table, const Diff *diff, size_t limit, bool for_people)
+{
+    for (size_t i = 0; i < diff->changes->len && (i < limit || !limit); i++) {
+        const Change *change = &g_array_index(diff->changes, Change, i);
+        (for_people ? add_people_row : add_data_row)(table, diff, change);
+    }
+}
+
+char *changes_describe(const Diff *diff)
+{
+    GString *text = g_string_new(NULL);
+    text_append_printable(text, diff->metric.name);
+    g_string_append_printf(text, ": %s before, %s after",
+                           quantity_text(diff->before.value, diff->metric.unit).text,
+                           quantity_text(diff->after.value, diff->metric.unit).text);
+    if (diff->before.value > 0)
+        g_string_append_printf(text, " (%+.1f%%)",
+                               percent_of(diff->after.value, diff->before.value) - 100);
+    g_string_append_printf(text, ".\nComparing %s: ", diff->compared == COMPARE_SHARES
+                                                          ? "shares of the whole"
+                                                          : "amounts");
+    if (diff->metric.without_count)
+        g_string_append(text, "without sample counts, noise cannot be told from change.");
+    else
+        g_string_append_printf(text, "%s of %s changed by more than sampling noise.",
+                               diff->real_changes ? count_text(diff->real_changes).text : "none",
+                               count_text(diff->changes->len).text);
+    return g_string_free(text, FALSE);
+}

@@ -1,5 +1,6 @@
 /* Mappings, functions, locations and stored code. */
 #include "formats/pprof/decoder.h"
+#include "symbols/symbolizer.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 
@@ -55,6 +56,10 @@ void decode_function(Decoder *decoder, const void *message)
             decoder_string(decoder, function->name ? function->name : function->system_name),
         .file = decoder_string(decoder, function->filename),
     };
+    if (!decoder->version && frame.function) {
+        g_autofree char *readable = demangle(frame.function);
+        frame.function = profile_intern(decoder->profile, readable);
+    }
     index_id(decoder, &decoder->function_index, function->id, decoder->functions->len);
     g_array_append_val(decoder->functions, frame);
 }

@@ -1,0 +1,27 @@
+/* One line of folded stacks: "main;parse;read_token 41". */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    LINE_STACK,
+    LINE_BLANK, /* or a comment */
+    LINE_WITHOUT_COUNT,
+    LINE_BAD_COUNT, /* negative, too large, or with a comma in it */
+} LineKind;
+
+typedef struct {
+    const char *stack; /* in place, not terminated */
+    size_t length;
+    bool is_quoted; /* so its own quotes are doubled */
+    uint64_t whole;
+    double fraction;
+} FoldedLine;
+
+/* `text` has no line end. */
+LineKind folded_line_parse(const char *text, size_t length, FoldedLine *line);
+
+/* Whether the stack itself ends in a count, as in the output of difffolded.pl. */
+bool folded_line_has_two_counts(const FoldedLine *line);

@@ -1,0 +1,232 @@
+#include "base/cursor.h"
+#include "formats/compress.h"
+#include "formats/folded/line.h"
+#include "formats/format.h"
+
+#include <math.h>
+
+#define MAX_DECOMPRESSED_BYTES (UINT64_C(2) << 30)
+#define UTF8_MARK              "\xef\xbb\xbf"
+
+enum {
+    MAX_DEPTH = 1000 * 1000,
+    MAX_TITLE_LINES = 20,
+    SNIFFED_BYTES = 1 << 18,
+    SNIFFED_LINES = 50,
+    FRACTION_SCALE = 1000,
+};
+
+typedef struct {
+    Cursor cursor;
+    char line_end;
+    size_t number;
+    bool is_unfinished; /* the line has no end */
+} Lines;
+
+/* What a first look at all the lines finds. */
+typedef struct {
+    size_t stacks;
+    size_t titles;
+    size_t with_two_counts;
+    bool has_callers;
+    bool has_fractions;
+    bool is_cut;
+} Survey;
+
+static bool is_utf16(const char *data, size_t size)
+{
+    return size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
+}
+
+/* PowerShell's `>` writes UTF-16. */
+static GBytes *as_utf8(GBytes *content, GError **error)
+{
+    size_t size;
+    const char *data = g_bytes_get_data(content, &size);
+    if (!is_utf16(data, size))
+        return g_bytes_ref(content);
+    size_t unused;
+    char *text = g_convert(data, size, "UTF-8", "UTF-16", &unused, &size, error);
+    return text ? g_bytes_new_take(text, size) : NULL;
+}
+
+static Lines lines_of(GBytes *text)
+{
+    Cursor cursor = cursor_over(g_bytes_get_data(text, NULL), g_bytes_get_size(text));
+    if (cursor.size >= strlen(UTF8_MARK) && memcmp(cursor.data, UTF8_MARK, strlen(UTF8_MARK)) == 0)
+        cursor_skip(&cursor, strlen(UTF8_MARK));
+    return (Lines){cursor, memchr(cursor.data, '\n', cursor.size) ? '\n' : '\r'};
+}
+
+static bool next_line(Lines *lines, FoldedLine *line, LineKind *kind)
+{
+    size_t left = cursor_left(&lines->cursor);
+    if (left == 0)
+        return false;
+    const char *start = (const char *)lines->cursor.data + lines->cursor.position;
+    const char *end = memchr(start, lines->line_end, left);
+    size_t length = end ? (size_t)(end - start) : left;
+    cursor_skip(&lines->cursor, length + (end != NULL));
+    lines->number++;
+    lines->is_unfinished = !end;
+    while (length > 0 && start[length - 1] == '\r')
+        length--;
+    *kind = memchr(start, '\0', length) ? LINE_WITHOUT_COUNT : folded_line_parse(start, length, line);
+    return true;
+}
+
+static bool survey_lines(Lines lines, Survey *survey, GError **error)
+{
+    FoldedLine line;
+    for (LineKind kind; next_line(&lines, &line, &kind);) {
+        if (kind == LINE_STACK) {
+            survey->stacks++;
+            survey->with_two_counts += folded_line_has_two_counts(&line);
+            survey->has_callers = survey->has_callers || memchr(line.stack, ';', line.length);
+            survey->has_fractions |= line.fraction > 0;
+        } else if (kind == LINE_BAD_COUNT) {
+            return fail(error, ERROR_CORRUPT,
+                        "line %zu: the count is negative, too large or has a comma in it; "
+                        "write it as 1234 or 12.5",
+                        lines.number);
+        } else if (kind == LINE_BLANK) {
+            continue;
+        } else if (survey->stacks == 0 && survey->titles < MAX_TITLE_LINES) {
+            survey->titles++;
+        } else if (lines.is_unfinished) {
+            survey->is_cut = true;
+        } else {
+            return fail(error, ERROR_CORRUPT,
+                        "line %zu does not end in a count; a folded stack looks like "
+                        "'main;work 41'",
+                        lines.number);
+        }
+    }
+    if (survey->has_callers && survey->stacks > 1 && survey->with_two_counts == survey->stacks)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "every line has two counts; give the two profiles to `perfsmith diff` instead");
+    return true;
+}
+
+/* Fills `stack`, leaf first. `text` is scratch space. */
+static bool locate_frames(Profile *profile, const FoldedLine *line, GString *text, GArray *stack)
+{
+    g_string_truncate(text, 0);
+    g_string_append_len(text, line->stack, line->length);
+    if (line->is_quoted)
+        g_string_replace(text, "\"\"", "\"", 0);
+    g_array_set_size(stack, 0);
+    for (char *end = text->str + text->len; end > text->str && stack->len <= MAX_DEPTH;) {
+        char *separator = memrchr(text->str, ';', end - text->str);
+        *end = '\0';
+        Frame frame = {g_strstrip(separator ? separator + 1 : text->str)};
+        end = separator ? separator : text->str;
+        if (*frame.function == '\0')
+            continue;
+        LocationId location = profile_add_named_location(profile, 0, &frame, 1);
+        g_array_append_val(stack, location);
+    }
+    return stack->len <= MAX_DEPTH;
+}
+
+static uint64_t in_thousandths(const FoldedLine *line)
+{
+    if (line->whole > UINT64_MAX / FRACTION_SCALE)
+        return UINT64_MAX;
+    return saturating_add(line->whole * FRACTION_SCALE, llround(line->fraction * FRACTION_SCALE));
+}
+
+static Profile *read_stacks(Lines lines, bool has_fractions, GError **error)
+{
+    g_autoptr(Profile) profile = profile_new();
+    profile_add_module(profile, &(Module){MODULE_NAMED});
+    profile_add_metric(profile,
+                       &(Metric){has_fractions ? "thousandths" : "samples", "count", has_fractions});
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(LocationId));
+    FoldedLine line;
+    for (LineKind kind; next_line(&lines, &line, &kind);) {
+        if (kind != LINE_STACK)
+            continue;
+        if (!locate_frames(profile, &line, text, stack)) {
+            set_error(error, ERROR_LIMIT, "line %zu has more than the limit of %d frames",
+                      lines.number, MAX_DEPTH);
+            return NULL;
+        }
+        Sample sample = {
+            .stack = profile_add_stack(profile, (const LocationId *)stack->data, stack->len),
+            .count = has_fractions ? 0 : line.whole,
+            .value = has_fractions ? in_thousandths(&line) : line.whole,
+        };
+        profile_add_sample(profile, &sample);
+    }
+    return g_steal_pointer(&profile);
+}
+
+static Profile *read_folded(const Source *source, GError **error)
+{
+    Survey survey = {0};
+    g_autoptr(GBytes) plain =
+        is_gzip(source->bytes)
+            ? inflate_bytes(source->bytes, MAX_DECOMPRESSED_BYTES, &survey.is_cut, error)
+            : g_bytes_ref(source->bytes);
+    g_autoptr(GBytes) text = plain ? as_utf8(plain, error) : NULL;
+    if (!text)
+        return NULL;
+    Lines lines = lines_of(text);
+    /* A stream that was cut may have lost digits of its last count. */
+    while (survey.is_cut && lines.cursor.size > lines.cursor.position &&
+           lines.cursor.data[lines.cursor.size - 1] != (uint8_t)lines.line_end)
+        lines.cursor.size--;
+    if (!survey_lines(lines, &survey, error))
+        return NULL;
+    if (survey.titles > 0)
+        monitor_warn(source->monitor, "%s: skipped %zu line%s with no count above the first stack",
+                     source->name, survey.titles, survey.titles == 1 ? "" : "s");
+    if (survey.is_cut)
+        monitor_warn(source->monitor, "%s is cut short; using its whole lines", source->name);
+    return read_stacks(lines, survey.has_fractions, error);
+}
+
+static GBytes *start_of(GBytes *content)
+{
+    if (!is_gzip(content))
+        return g_bytes_new_from_bytes(content, 0, MIN(g_bytes_get_size(content), SNIFFED_BYTES));
+    char *start = g_malloc(SNIFFED_BYTES);
+    return g_bytes_new_take(start, inflate_start(content, start, SNIFFED_BYTES));
+}
+
+/* Text in which, titles aside, most of the first lines end in a count. */
+static bool recognises_folded(const Source *source)
+{
+    if (!source->bytes)
+        return false;
+    g_autoptr(GBytes) start = start_of(source->bytes);
+    g_autoptr(GBytes) text = as_utf8(start, NULL);
+    if (!text)
+        return false;
+    Lines lines = lines_of(text);
+    if (memchr(lines.cursor.data, '\0', lines.cursor.size))
+        return false;
+    /* One very deep stack can fill all that is looked at. */
+    if (lines.cursor.size == SNIFFED_BYTES && !memchr(lines.cursor.data, lines.line_end, SNIFFED_BYTES))
+        return memchr(lines.cursor.data, ';', SNIFFED_BYTES) && lines.cursor.data[0] != '{';
+    size_t stacks = 0;
+    size_t others = 0;
+    size_t titles = 0;
+    FoldedLine line;
+    for (LineKind kind; stacks + others < SNIFFED_LINES && next_line(&lines, &line, &kind);) {
+        stacks += kind == LINE_STACK || kind == LINE_BAD_COUNT;
+        if (kind == LINE_WITHOUT_COUNT)
+            *(stacks > 0 ? &others : &titles) += 1;
+    }
+    return stacks > 0 && stacks >= others && titles <= MAX_TITLE_LINES;
+}
+
+static const Reader folded_reader = {
+    .name = "folded",
+    .is_last_resort = true,
+    .recognises = recognises_folded,
+    .read = read_folded,
+};
+REGISTER_READER(folded_reader);

@@ -1,0 +1,149 @@
+/* Stacks are merged as lists of small numbers, and the text is written once, at its exact size. */
+#include "base/text.h"
+#include "formats/format.h"
+#include "profile/grouping.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { MAX_COUNT_TEXT = sizeof " 18446744073709551615\n" };
+
+typedef struct {
+    const char *text; /* ends in ';' */
+    size_t length;
+} Name;
+
+typedef struct {
+    const Sample *example;
+    uint64_t value;
+} Row;
+
+typedef struct {
+    Grouping *grouping;
+    GStringChunk *texts;
+    GArray *names;      /* of Name, all different */
+    uint32_t *name_ids; /* by group */
+    GArray *rows;       /* of Row */
+    IdTable row_index;
+    GArray *path;
+    GArray *other_path;
+    size_t size;
+} Folder;
+
+static void folder_clear(Folder *folder)
+{
+    grouping_free(folder->grouping);
+    g_string_chunk_free(folder->texts);
+    g_array_unref(folder->names);
+    g_free(folder->name_ids);
+    g_array_unref(folder->rows);
+    id_table_clear(&folder->row_index);
+    g_array_unref(folder->path);
+    g_array_unref(folder->other_path);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Folder, folder_clear)
+
+/* Code without a name goes by its binary's, in brackets, as in stackcollapse-perf.pl. */
+static void spell_name(GString *text, const Group *group)
+{
+    bool by_binary = group->binary && g_str_equal(group->name, UNKNOWN_NAME);
+    const char *name = by_binary ? path_last_part(group->binary) : group->name;
+    bool needs_brackets = by_binary && name[0] != '[';
+    g_string_assign(text, needs_brackets ? "[" : "");
+    text_append_printable(text, *name ? name : UNKNOWN_NAME);
+    g_strdelimit(text->str, ";", ':');
+    g_string_append(text, needs_brackets ? "];" : ";");
+}
+
+static void name_groups(Folder *folder)
+{
+    g_auto(IdTable) index = {0};
+    g_autoptr(GString) text = g_string_new(NULL);
+    folder->name_ids = g_new(uint32_t, folder->grouping->groups->len);
+    for (GroupId id = 0; id < folder->grouping->groups->len; id++) {
+        spell_name(text, grouping_group(folder->grouping, id));
+        Name name = {g_string_chunk_insert_const(folder->texts, text->str), text->len};
+        folder->name_ids[id] = id_table_intern(&index, (uintptr_t)name.text, 0, folder->names->len);
+        if (folder->name_ids[id] == folder->names->len)
+            g_array_append_val(folder->names, name);
+    }
+}
+
+/* Fills `path` with the ids of the sample's names, leaf first. */
+static const uint32_t *name_path(const Folder *folder, const Sample *sample, GArray *path)
+{
+    grouping_path(folder->grouping, sample, path);
+    uint32_t *ids = (uint32_t *)path->data;
+    for (size_t i = 0, depth = path->len; i < depth; i++)
+        ids[i] = folder->name_ids[ids[i]];
+    return ids;
+}
+
+static bool row_has_path(Folder *folder, const Row *row)
+{
+    const uint32_t *ids = name_path(folder, row->example, folder->other_path);
+    return folder->other_path->len == folder->path->len &&
+           memcmp(ids, folder->path->data, folder->path->len * sizeof *ids) == 0;
+}
+
+static void add_sample(Folder *folder, const Sample *sample)
+{
+    const uint32_t *ids = name_path(folder, sample, folder->path);
+    uint64_t hash = 0;
+    size_t length = MAX_COUNT_TEXT;
+    for (size_t i = 0; i < folder->path->len; i++) {
+        hash = hash_mix(hash, ids[i]);
+        length += g_array_index(folder->names, Name, ids[i]).length;
+    }
+    for (uint32_t round = 0;; round++) {
+        uint32_t index = id_table_intern(&folder->row_index, hash, round, folder->rows->len);
+        if (index == folder->rows->len) {
+            g_array_append_vals(folder->rows, &(Row){sample, sample->value}, 1);
+            folder->size += length;
+            return;
+        }
+        Row *row = &g_array_index(folder->rows, Row, index);
+        if (row_has_path(folder, row)) {
+            row->value = saturating_add(row->value, sample->value);
+            return;
+        }
+    }
+}
+
+static char *write_row(Folder *folder, const Row *row, char *out)
+{
+    const uint32_t *ids = name_path(folder, row->example, folder->path);
+    const Name *names = (const Name *)folder->names->data;
+    for (size_t i = folder->path->len; i-- > 0;)
+        out = mempcpy(out, names[ids[i]].text, names[ids[i]].length);
+    out--;
+    return out + snprintf(out, MAX_COUNT_TEXT, " %" PRIu64 "\n", row->value);
+}
+
+static GBytes *write_folded(const Export *export, GError **error G_GNUC_UNUSED)
+{
+    const Profile *profile = export->profile;
+    GroupingOptions options = {.by = GROUP_BY_FUNCTION, .inlined = true, .merge_unnamed = true};
+    g_auto(Folder) folder = {
+        .grouping = grouping_new(profile, &options),
+        .texts = g_string_chunk_new(1 << 14),
+        .names = g_array_new(FALSE, FALSE, sizeof(Name)),
+        .rows = g_array_new(FALSE, FALSE, sizeof(Row)),
+        .path = g_array_new(FALSE, FALSE, sizeof(GroupId)),
+        .other_path = g_array_new(FALSE, FALSE, sizeof(GroupId)),
+    };
+    name_groups(&folder);
+    for (size_t i = 0; i < profile->samples->len; i++) {
+        const Sample *sample = profile_sample(profile, i);
+        if (sample->metric == export->metric && sample->value > 0)
+            add_sample(&folder, sample);
+    }
+    char *text = g_malloc(folder.size + 1);
+    char *end = text;
+    for (size_t i = 0; i < folder.rows->len; i++)
+        end = write_row(&folder, &g_array_index(folder.rows, Row, i), end);
+    return g_bytes_new_take(text, end - text);
+}
+
+static const Writer folded_writer = {.name = "folded", .write = write_folded};
+REGISTER_WRITER(folded_writer);

@@ -1,0 +1,216 @@
+#include "events/collector.h"
+
+#include "symbols/unwind.h"
+
+/* A record has no room for a longer call chain. */
+enum { MAX_DEPTH = MAX_RECORD_SIZE / sizeof(uint64_t) + 1 };
+
+/* Followed by a cookie, where the kernel sends the user part of a chain later (Linux 6.19). */
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
+typedef LocationId (*Locate)(Locator *locator, uint64_t address);
+
+struct Collector {
+    Profile *profile;
+    Locator *locator;
+    Symbolizer *symbolizer;
+    Unwinder *unwinder;
+    uint16_t machine;
+    GArray *leaf_stacks; /* by location: one more than the id of the stack of it alone, or 0 */
+    size_t depth;
+    LocationId stack[MAX_DEPTH];
+};
+
+Collector *collector_new(Profile *profile, const CollectorOptions *options)
+{
+    Collector *collector = g_new0(Collector, 1);
+    collector->profile = profile;
+    collector->locator = locator_new(options->tasks, profile, &options->hooks);
+    collector->symbolizer = options->symbolizer;
+    collector->machine = options->machine;
+    collector->leaf_stacks = g_array_new(FALSE, TRUE, sizeof(StackId));
+    return collector;
+}
+
+void collector_free(Collector *collector)
+{
+    g_clear_pointer(&collector->unwinder, unwinder_free);
+    locator_free(collector->locator);
+    g_array_unref(collector->leaf_stacks);
+    g_free(collector);
+}
+
+Locator *collector_locator(const Collector *collector)
+{
+    return collector->locator;
+}
+
+uint16_t machine_from_name(const char *name)
+{
+    if (g_strcmp0(name, "x86_64") == 0)
+        return EM_X86_64;
+    if (g_strcmp0(name, "aarch64") == 0)
+        return EM_AARCH64;
+    return name && g_pattern_match_simple("i?86", name) ? EM_386 : 0;
+}
+
+static Locate locate_for_mode(uint8_t mode)
+{
+    switch (mode) {
+    case PERF_RECORD_MISC_USER:
+        return locator_user;
+    case PERF_RECORD_MISC_KERNEL:
+        return locator_kernel;
+    case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
+        return locator_any;
+    default:
+        return locator_unknown;
+    }
+}
+
+static Locate locate_for_context(uint64_t marker)
+{
+    if (marker == PERF_CONTEXT_USER)
+        return locator_user;
+    return marker == PERF_CONTEXT_KERNEL ? locator_kernel : locator_unknown;
+}
+
+/* Appends the callers to the leaf, which is on the stack already. */
+static void add_call_chain(Collector *collector, const PerfSample *sample)
+{
+    Cursor chain = sample->call_chain;
+    Locate leaf_context = locate_for_mode(sample->mode);
+    Locate locate = leaf_context;
+    size_t depth = collector->depth;
+    bool starts_chain = true;
+    bool starts_context = true;
+    while (cursor_left(&chain)) {
+        uint64_t address = cursor_u64(&chain);
+        if (G_UNLIKELY(address >= PERF_CONTEXT_MAX)) {
+            if (address == CONTEXT_USER_DEFERRED)
+                break;
+            locate = locate_for_context(address);
+            starts_context = true;
+        } else if (G_UNLIKELY(starts_context)) {
+            /* Not a return address. The chain's first is the leaf again, or the leaf plus skid. */
+            bool is_leaf = starts_chain && (locate == leaf_context || address == sample->ip);
+            if (!is_leaf && address)
+                collector->stack[depth++] = locate(collector->locator, address);
+            starts_chain = starts_context = false;
+        } else if (address) {
+            collector->stack[depth++] = locate(collector->locator, address - 1);
+        }
+    }
+    collector->depth = depth;
+}
+
+static LocationId locate_for_unwinder(void *data, uint64_t address)
+{
+    LocationId location = locator_user(data, address);
+    return locator_is_unknown(data, location) ? ID_NONE : location;
+}
+
+static void add_unwound_stack(Collector *collector, const PerfSample *sample,
+                              const EventLayout *layout)
+{
+    if (!collector->symbolizer || !collector->machine || sample->registers.swap)
+        return;
+    if (!collector->unwinder)
+        collector->unwinder = unwinder_new(collector->symbolizer, collector->profile);
+    bool is_compat =
+        collector->machine == EM_X86_64 && sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
+    ThreadState thread = {
+        .machine = is_compat ? EM_386 : collector->machine,
+        .register_mask = layout->user_registers,
+        .registers = sample->registers.data,
+        .stack = sample->stack.data,
+        .stack_size = sample->stack.size,
+    };
+    /* A sample in user mode has the first frame already, and without skid. */
+    LocationId leaf = collector->stack[0];
+    size_t first = sample->mode == PERF_RECORD_MISC_USER ? 0 : collector->depth;
+    size_t found = unwinder_unwind(collector->unwinder, &thread, locate_for_unwinder,
+                                   collector->locator, collector->stack + first, MAX_DEPTH - first);
+    collector->stack[0] = leaf;
+    collector->depth = MAX(first + found, 1);
+}
+
+/* With `perf record --call-graph lbr` the branch stack holds the calls that have not returned. */
+static void add_hardware_call_stack(Collector *collector, const PerfSample *sample)
+{
+    Cursor branches = sample->branches;
+    if (sample->mode == PERF_RECORD_MISC_USER)
+        collector->depth = 1;
+    BranchEntry call;
+    while (collector->depth < MAX_DEPTH && sample_next_branch(&branches, &call) && call.from)
+        collector->stack[collector->depth++] = locator_any(collector->locator, call.from);
+}
+
+static void add_range(Profile *profile, LocationId from, LocationId to)
+{
+    const Location *first = profile_location(profile, from);
+    const Location *last = profile_location(profile, to);
+    /* Anything else means that a branch in between was not recorded. */
+    if (first->module == last->module && first->offset <= last->offset)
+        edge_set_add(&profile->ranges, &(Edge){.from = from, .to = to, .count = 1});
+}
+
+static void add_branches(Collector *collector, const PerfSample *sample, const EventLayout *layout)
+{
+    /* Under a narrower filter, code does not run straight from one entry to the next. */
+    bool has_every_branch =
+        !layout->branch_sample_type || (layout->branch_sample_type & PERF_SAMPLE_BRANCH_ANY);
+    Cursor branches = sample->branches;
+    LocationId next_source = ID_NONE;
+    for (BranchEntry branch; sample_next_branch(&branches, &branch);) {
+        if (!branch.from || !branch.to) {
+            next_source = ID_NONE;
+            continue;
+        }
+        Edge edge = {
+            .from = locator_any(collector->locator, branch.from),
+            .to = locator_any(collector->locator, branch.to),
+            .count = 1,
+            .mispredicts = branch.mispredicted,
+        };
+        edge_set_add(&collector->profile->branches, &edge);
+        if (has_every_branch && next_source != ID_NONE)
+            add_range(collector->profile, edge.to, next_source);
+        next_source = edge.from;
+    }
+}
+
+static StackId intern_stack(Collector *collector)
+{
+    if (collector->depth > 1)
+        return profile_add_stack(collector->profile, collector->stack, collector->depth);
+    GArray *known = collector->leaf_stacks;
+    LocationId leaf = collector->stack[0];
+    if (leaf >= known->len)
+        g_array_set_size(known, 2 * leaf + 1);
+    StackId *id_plus_one = &g_array_index(known, StackId, leaf);
+    if (!*id_plus_one)
+        *id_plus_one = profile_add_stack(collector->profile, &leaf, 1) + 1;
+    return *id_plus_one - 1;
+}
+
+Sample collector_resolve(Collector *collector, const PerfSample *sample, const EventLayout *layout)
+{
+    LabelsId labels = locator_enter(collector->locator, sample);
+    collector->stack[0] = locate_for_mode(sample->mode)(collector->locator, sample->ip);
+    collector->depth = 1;
+    if (sample->call_chain.size)
+        add_call_chain(collector, sample);
+    if (sample->registers.size && (layout->sample_type & PERF_SAMPLE_STACK_USER))
+        add_unwound_stack(collector, sample, layout);
+    if (sample->branches.size && (layout->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+        add_hardware_call_stack(collector, sample);
+    else if (sample->branches.size)
+        add_branches(collector, sample, layout);
+    return (Sample){
+        .stack = intern_stack(collector),
+        .labels = labels,
+        .count = 1,
+        .value = sample->period,
+    };
+}

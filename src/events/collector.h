@@ -1,0 +1,32 @@
+/* Adds decoded samples to a profile: their stacks, labels, branches and ranges. */
+#pragma once
+
+#include "events/locator.h"
+
+typedef struct Symbolizer Symbolizer;
+
+typedef struct {
+    const TaskTable *tasks;
+    LocatorHooks hooks;
+    Symbolizer *symbolizer; /* unwinds copied stacks; without one they give only their leaf */
+    uint16_t machine;       /* of the kernel that took the samples: EM_X86_64, ... */
+} CollectorOptions;
+
+typedef struct Collector Collector;
+
+/* The profile, the tasks and the symbolizer must outlive it. */
+Collector *collector_new(Profile *profile, const CollectorOptions *options);
+void collector_free(Collector *collector);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collector, collector_free)
+
+/* For a recorder that finds addresses of its own. */
+Locator *collector_locator(const Collector *collector);
+
+/*
+ * Adds the sample's branches and ranges, and returns its stack and labels with a count of one and
+ * its period as the value. The caller sets the metric and passes it to profile_add_sample().
+ */
+Sample collector_resolve(Collector *collector, const PerfSample *sample, const EventLayout *layout);
+
+/* The ELF machine that `uname -m` calls `name`; 0 for one whose stacks we cannot unwind. */
+uint16_t machine_from_name(const char *name);

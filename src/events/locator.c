@@ -1,0 +1,186 @@
+#include "events/locator.h"
+
+/* Both caches are direct-mapped: a miss only costs the look-up that they save. */
+enum {
+    THREAD_CACHE_SIZE = 256,
+    ADDRESS_CACHE_BITS = 13,
+};
+
+/* Takes the place of a serial of user maps, for the kernel's. */
+#define KERNEL_SERIAL UINT64_MAX
+
+typedef struct {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t cgroup;
+    uint64_t revision;
+    ThreadView view;
+    LabelsId labels;
+    const Mapping *last_mapping;
+    ModuleId last_module;
+} CachedThread;
+
+typedef struct {
+    uint64_t address;
+    uint64_t serial;
+    uint32_t location_plus_one;
+} CachedAddress;
+
+struct Locator {
+    const TaskTable *tasks;
+    const uint64_t *revision;
+    Profile *profile;
+    LocatorHooks hooks;
+    IdTable modules; /* by the image's serial */
+    ModuleId unknown_module;
+    CachedThread *thread;
+    uint64_t time;
+    CachedThread threads[THREAD_CACHE_SIZE];
+    CachedAddress addresses[1 << ADDRESS_CACHE_BITS];
+};
+
+Locator *locator_new(const TaskTable *tasks, Profile *profile, const LocatorHooks *hooks)
+{
+    Locator *locator = g_new0(Locator, 1);
+    locator->tasks = tasks;
+    locator->revision = task_table_revision(tasks);
+    locator->profile = profile;
+    locator->hooks = hooks ? *hooks : (LocatorHooks){0};
+    locator->unknown_module = ID_NONE;
+    locator->thread = &locator->threads[0];
+    return locator;
+}
+
+void locator_free(Locator *locator)
+{
+    id_table_clear(&locator->modules);
+    g_free(locator);
+}
+
+static void look_up_thread(Locator *locator, const PerfSample *sample, CachedThread *thread)
+{
+    *thread = (CachedThread){
+        .pid = sample->pid,
+        .tid = sample->tid,
+        .cgroup = sample->cgroup,
+        .revision = *locator->revision,
+        .view = task_table_view(locator->tasks, sample->pid, sample->tid, sample->time),
+    };
+    /* A task that is being reaped has no ids any more. */
+    Labels labels = {
+        .pid = sample->pid == KERNEL_PID ? 0 : sample->pid,
+        .tid = sample->tid == KERNEL_PID ? 0 : sample->tid,
+        .command = thread->view.name,
+        .cgroup = task_table_cgroup(locator->tasks, sample->cgroup),
+    };
+    thread->labels = profile_add_labels(locator->profile, &labels);
+}
+
+LabelsId locator_enter(Locator *locator, const PerfSample *sample)
+{
+    CachedThread *thread = &locator->threads[sample->tid % THREAD_CACHE_SIZE];
+    if (thread->tid != sample->tid || thread->pid != sample->pid ||
+        thread->cgroup != sample->cgroup || thread->revision != *locator->revision ||
+        sample->time < thread->view.first || sample->time > thread->view.last)
+        look_up_thread(locator, sample, thread);
+    locator->thread = thread;
+    locator->time = sample->time;
+    return thread->labels;
+}
+
+static ModuleId module_of(Locator *locator, const Mapping *mapping)
+{
+    ModuleId id = id_table_find(&locator->modules, mapping->image->serial, 0);
+    if (id != ID_NONE)
+        return id;
+    Module module = mapping->image->module;
+    if (locator->hooks.identify)
+        locator->hooks.identify(locator->hooks.data, locator->thread->pid, mapping, &module);
+    id = profile_add_module(locator->profile, &module);
+    return id_table_intern(&locator->modules, mapping->image->serial, 0, id);
+}
+
+LocationId locator_unknown(Locator *locator, uint64_t address)
+{
+    if (locator->unknown_module == ID_NONE)
+        locator->unknown_module =
+            profile_add_module(locator->profile, &(Module){.kind = MODULE_UNKNOWN});
+    return profile_add_location(locator->profile, locator->unknown_module, address);
+}
+
+bool locator_is_unknown(const Locator *locator, LocationId location)
+{
+    return profile_location(locator->profile, location)->module == locator->unknown_module;
+}
+
+static inline CachedAddress *cache_slot(Locator *locator, uint64_t address)
+{
+    return &locator
+                ->addresses[(address * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - ADDRESS_CACHE_BITS)];
+}
+
+static inline bool slot_holds(const CachedAddress *slot, uint64_t address, uint64_t serial)
+{
+    return slot->address == address && slot->serial == serial && slot->location_plus_one;
+}
+
+static LocationId remember(CachedAddress *slot, uint64_t address, uint64_t serial,
+                           LocationId location)
+{
+    *slot = (CachedAddress){address, serial, location + 1};
+    return location;
+}
+
+G_GNUC_NO_INLINE
+static LocationId look_up_user(Locator *locator, uint64_t address, CachedAddress *slot)
+{
+    CachedThread *thread = locator->thread;
+    uint64_t serial = thread->view.maps_serial;
+    const Mapping *mapping = thread->last_mapping;
+    if (!mapping || address < mapping->start || address >= mapping->end) {
+        mapping = map_tree_find(thread->view.maps, address);
+        if (!mapping)
+            return remember(slot, address, serial, locator_unknown(locator, address));
+        thread->last_mapping = mapping;
+        thread->last_module = module_of(locator, mapping);
+    }
+
+    Profile *profile = locator->profile;
+    ModuleKind kind = mapping->image->module.kind;
+    if (kind == MODULE_ANONYMOUS && locator->hooks.locate_anonymous) {
+        LocationId named = locator->hooks.locate_anonymous(locator->hooks.data, profile,
+                                                           thread->pid, locator->time, address);
+        return named != ID_NONE ? named
+                                : profile_add_location(profile, thread->last_module, address);
+    }
+    uint64_t offset = address;
+    if (kind != MODULE_ANONYMOUS)
+        offset = address - mapping->start + (kind == MODULE_ELF ? mapping->file_offset : 0);
+    return remember(slot, address, serial,
+                    profile_add_location(profile, thread->last_module, offset));
+}
+
+LocationId locator_user(Locator *locator, uint64_t address)
+{
+    CachedAddress *slot = cache_slot(locator, address);
+    if (slot_holds(slot, address, locator->thread->view.maps_serial))
+        return slot->location_plus_one - 1;
+    return look_up_user(locator, address, slot);
+}
+
+LocationId locator_kernel(Locator *locator, uint64_t address)
+{
+    CachedAddress *slot = cache_slot(locator, address);
+    if (slot_holds(slot, address, KERNEL_SERIAL))
+        return slot->location_plus_one - 1;
+    ModuleId module = module_of(locator, task_table_kernel_mapping(locator->tasks, address));
+    return remember(slot, address, KERNEL_SERIAL,
+                    profile_add_location(locator->profile, module, address));
+}
+
+LocationId locator_any(Locator *locator, uint64_t address)
+{
+    bool is_kernel = task_table_is_kernel_address(locator->tasks, address) &&
+                     !map_tree_find(locator->thread->view.maps, address);
+    return is_kernel ? locator_kernel(locator, address) : locator_user(locator, address);
+}

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "record/target.h"
+#include "record/session.h"
 
 typedef struct Symbolizer Symbolizer;
 
@@ -21,23 +21,17 @@ typedef enum {
 
 enum { DEFAULT_FREQUENCY = 999 };
 
-/* Zero is the default of every field but the target. Only the pointers below it must outlive. */
+/* Zero is the default of every field but the target. The last two must outlive the recorder. */
 typedef struct {
     Target target;
     unsigned frequency; /* samples a second of CPU time; lowered to the kernel's limit */
     StackMode stacks;
     bool hardware_branches; /* also take branch stacks, if the machine has LBR */
     bool user_only;         /* leave kernel code out even where it is allowed */
-    Symbolizer *symbolizer; /* needed for STACKS_DWARF only */
+    /* Unwinds DWARF stacks, and is given the binaries that are no longer at their paths. */
+    Symbolizer *symbolizer;
     const Monitor *monitor;
 } RecorderOptions;
-
-typedef enum {
-    RECORDER_TIME_UP,
-    RECORDER_TARGET_ENDED, /* the command, or all of the pids */
-    RECORDER_CANCELLED,    /* by the monitor */
-    RECORDER_WOKEN,        /* `wake_fd` is readable */
-} RecorderStop;
 
 typedef struct Recorder Recorder;
 
@@ -63,6 +57,9 @@ void recorder_stop(Recorder *recorder);
 
 /* The samples since the start or the last call. Lost ones are counted in it, not warned of. */
 Profile *recorder_take(Recorder *recorder);
+
+/* Warns of the samples that a taken profile lacks, if any. */
+void recorder_warn_of_losses(const Profile *profile, const Monitor *monitor);
 
 /* The command, to wait for or to signal; NULL for other targets. */
 Child *recorder_child(const Recorder *recorder);

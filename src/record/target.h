@@ -12,3 +12,6 @@ typedef struct {
     char *const *cgroups;
     bool machine;
 } Target;
+
+/* A usage error unless exactly one kind is set. */
+bool target_check(const Target *target, GError **error);

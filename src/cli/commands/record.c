@@ -1,0 +1,280 @@
+#include "cli/cli.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "formats/pprof/pprof.h"
+#include "record/recorder.h"
+#include "store/profiles.h"
+#include "symbols/symbolizer.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+
+enum {
+    EXIT_RECORDER_FAILED = 125,
+    MILLISECONDS_TO_END = 5000,
+};
+
+typedef struct {
+    char *output;
+    char *frequency;
+    char *call_graph;
+    char *duration;
+    GStrv pid_lists;
+    GStrv cgroups;
+    gboolean stacks;
+    gboolean machine;
+    gboolean user_only;
+
+    double seconds;
+    GArray *pids;
+    ChildOptions command;
+    RecorderOptions options;
+    Store *store;
+} Request;
+
+static void request_clear(Request *request)
+{
+    g_free(request->output);
+    g_free(request->frequency);
+    g_free(request->call_graph);
+    g_free(request->duration);
+    g_strfreev(request->pid_lists);
+    g_strfreev(request->cgroups);
+    g_array_unref(request->pids);
+    g_clear_pointer(&request->store, store_free);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+
+static bool parse_words(Cli *cli, Request *request, GError **error)
+{
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
+         "Write a pprof file instead of adding to the store", "FILE"},
+        {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &request->frequency,
+         "Samples for each second of CPU time (default: 999)", "HZ"},
+        {"stacks", 'g', 0, G_OPTION_ARG_NONE, &request->stacks,
+         "Record call stacks, by frame pointers", NULL},
+        {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &request->call_graph,
+         "Record call stacks by fp, or by dwarf for code without frame pointers", "METHOD"},
+        {"duration", 0, 0, G_OPTION_ARG_FILENAME, &request->duration,
+         "Stop after this time, such as 30 or 5min", "S"},
+        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->pid_lists,
+         "Record running processes", "PID[,PID...]"},
+        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->cgroups,
+         "Record a cgroup and those beneath it; may be repeated", "PATH"},
+        {"all", 'a', 0, G_OPTION_ARG_NONE, &request->machine, "Record the whole machine", NULL},
+        {"user-only", 0, 0, G_OPTION_ARG_NONE, &request->user_only, "Leave kernel code out", NULL},
+        {0},
+    };
+    return cli_parse(cli, error, entries, NULL);
+}
+
+static bool parse_positive(const char *option, const char *text, unsigned *number, GError **error)
+{
+    guint64 value;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &value, NULL))
+        return fail(error, ERROR_USAGE, "%s takes a whole number above 0, not '%s'", option, text);
+    *number = value;
+    return true;
+}
+
+static bool parse_pids(Request *request, GError **error)
+{
+    for (char **list = request->pid_lists; list && *list; list++) {
+        /* Spaces and line ends too, as from pidof and pgrep. */
+        g_auto(GStrv) words = g_strsplit_set(*list, ", \n", -1);
+        for (char **word = words; *word; word++) {
+            unsigned pid;
+            if (**word && !parse_positive("-p", *word, &pid, error))
+                return false;
+            if (**word)
+                g_array_append_val(request->pids, pid);
+        }
+    }
+    return !request->pid_lists || request->pids->len > 0 ||
+           fail(error, ERROR_USAGE, "-p was given no process id");
+}
+
+static bool parse_stacks(Request *request, GError **error)
+{
+    const char *method = request->call_graph;
+    if (method && g_ascii_strcasecmp(method, "dwarf") == 0)
+        request->options.stacks = STACKS_DWARF;
+    else if (method && g_ascii_strcasecmp(method, "fp") != 0)
+        return fail(error, ERROR_USAGE, "--call-graph takes fp or dwarf, not '%s'", method);
+    else if (method || request->stacks)
+        request->options.stacks = STACKS_FRAME_POINTERS;
+    return true;
+}
+
+static bool parse_duration(Request *request, GError **error)
+{
+    if (!request->duration)
+        return true;
+    return text_parse_duration(request->duration, &request->seconds, error) &&
+           (request->seconds > 0 || fail(error, ERROR_USAGE, "--duration must be above 0"));
+}
+
+static bool parse_request(Cli *cli, Request *request, GError **error)
+{
+    RecorderOptions *options = &request->options;
+    if (!parse_words(cli, request, error) || !parse_pids(request, error) ||
+        !parse_stacks(request, error) || !parse_duration(request, error))
+        return false;
+    if (request->frequency && !parse_positive("-F", request->frequency, &options->frequency, error))
+        return false;
+    request->command = (ChildOptions){
+        .argv = cli->workload,
+        .output_fd = STDERR_FILENO,
+        .error_fd = STDERR_FILENO,
+        .foreground = true,
+        .independent = true,
+    };
+    options->target = (Target){
+        .command = cli->workload ? &request->command : NULL,
+        .pids = (const pid_t *)request->pids->data,
+        .pid_count = request->pids->len,
+        .cgroups = request->cgroups,
+        .machine = request->machine,
+    };
+    options->hardware_branches = true;
+    options->user_only = request->user_only;
+    options->monitor = &cli->monitor;
+    return target_check(&options->target, error);
+}
+
+/* Fails before the recording rather than after it. */
+static bool prepare_destination(Request *request, GError **error)
+{
+    const char *path = request->output;
+    if (!path)
+        return fail(error, ERROR_USAGE, "name the file to write with -o");
+    if (g_str_equal(path, "-"))
+        return !isatty(STDOUT_FILENO) ||
+               fail(error, ERROR_USAGE, "a recording is not text; redirect it, or name a file");
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return fail(error, ERROR_USAGE, "%s is a folder; -o takes the name of a file", path);
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return true;
+    g_autoptr(AtomicFile) trial = atomic_file_open(path, 0600, error);
+    return trial;
+}
+
+/* Asks the command to end, and makes it if it does not. */
+static void end_command(Child *child, int signal_number)
+{
+    /* The terminal has sent its Ctrl-C to the command too. */
+    bool has_signal = signal_number == SIGINT && tcgetpgrp(STDERR_FILENO) == getpgrp();
+    if (!has_signal)
+        child_signal(child, signal_number);
+    struct pollfd done = {.fd = child_done_fd(child), .events = POLLIN};
+    if (poll(&done, 1, MILLISECONDS_TO_END) <= 0)
+        child_kill(child);
+}
+
+static int finish_command(Child *child, RecorderStop stop, GError **error)
+{
+    if (!child)
+        return EXIT_DONE;
+    if (stop != RECORDER_TARGET_ENDED)
+        end_command(child, stop == RECORDER_CANCELLED ? cli_pending_interrupt() : SIGTERM);
+    ChildResult result;
+    if (!child_wait(child, NULL, &result, error))
+        return CLI_ERROR;
+    return stop == RECORDER_TIME_UP ? EXIT_DONE : child_exit_code(&result);
+}
+
+static void summarize(Cli *cli, const Profile *profile)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < profile->samples->len; i++)
+        count += profile_sample(profile, i)->count;
+    recorder_warn_of_losses(profile, &cli->monitor);
+    monitor_note(&cli->monitor, "Recorded %" PRIu64 " sample%s of %s in %.2f s%s", count,
+                 count == 1 ? "" : "s", profile_metric(profile, 0)->name,
+                 (double)profile->duration_ns / NS_PER_SECOND,
+                 count ? ". To see them:" : ": the target hardly used the CPU.");
+}
+
+static void print_report_command(Cli *cli, const char *input, bool is_stored)
+{
+    g_autofree char *store = is_stored && cli->store ? store_printable_location(cli->store) : NULL;
+    char *words[] = {"perfsmith", "report", (char *)input, store ? "--store" : NULL, store, NULL};
+    g_autofree char *command = text_join_command(words);
+    g_autofree char *printable = text_printable(command);
+    cli_print(cli, "%s\n", printable);
+}
+
+static bool save_to_file(Cli *cli, const char *path, const Profile *profile, GError **error)
+{
+    g_autoptr(GBytes) content = pprof_encode(profile);
+    if (!cli_write(cli, path, content, error))
+        return false;
+    g_autofree char *input = g_strconcat(path[0] == '-' ? "./" : "", path, NULL);
+    if (!g_str_equal(path, "-"))
+        print_report_command(cli, input, false);
+    return true;
+}
+
+/* A recording may not be repeatable, so one that cannot go where it should goes elsewhere. */
+static void rescue(Cli *cli, const Profile *profile)
+{
+    g_autofree char *path = NULL;
+    AUTO_FD int fd = g_file_open_tmp("perfsmith-XXXXXX.pprof", &path, NULL);
+    g_autoptr(GBytes) content = pprof_encode(profile);
+    if (fd >= 0 && cli_write(cli, path, content, NULL))
+        monitor_warn(&cli->monitor, "the recording is in %s instead", path);
+    else if (fd >= 0)
+        unlink(path);
+}
+
+static bool save(Cli *cli, const Request *request, Profile *profile, GError **error)
+{
+    symbolizer_name_profile(request->options.symbolizer, profile, NAME_FUNCTIONS);
+    summarize(cli, profile);
+    bool is_saved = save_to_file(cli, request->output, profile, error);
+    if (!is_saved)
+        rescue(cli, profile);
+    return is_saved;
+}
+
+static int run(Cli *cli, GError **error)
+{
+    g_auto(Request) request = {.pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
+    if (!parse_request(cli, &request, error) || !prepare_destination(&request, error))
+        return CLI_ERROR;
+    cli_catch_interrupts(cli);
+    /* An interrupt ends the recording, and must not cut its naming short. */
+    Monitor uninterrupted = cli->monitor;
+    uninterrupted.cancel_fd = -1;
+    g_autoptr(Symbolizer) symbolizer =
+        symbolizer_new(&(SymbolizerOptions){.monitor = &uninterrupted});
+    request.options.symbolizer = symbolizer;
+    g_autoptr(Recorder) recorder = recorder_start(&request.options, error);
+    if (!recorder)
+        return CLI_ERROR;
+    if (!cli->workload && !request.seconds)
+        monitor_note(&cli->monitor, "Recording; Ctrl-C stops it.");
+
+    double deadline = request.seconds ? monotonic_seconds() + request.seconds : 0;
+    RecorderStop stop = recorder_run(recorder, deadline, -1);
+    recorder_stop(recorder);
+    g_autoptr(Profile) profile = recorder_take(recorder);
+    int status = finish_command(recorder_child(recorder), stop, error);
+    return save(cli, &request, profile, status == CLI_ERROR ? NULL : error) ? status : CLI_ERROR;
+}
+
+static const Command record_command = {
+    .name = "record",
+    .usage = "(-- COMMAND... | -p PID | --cgroup PATH | -a)",
+    .summary = "Sample where a command, a process, a cgroup or the machine spends CPU time.",
+    .description = "Exits with the command's status, or with 125 if the recording fails.",
+    .takes_store = true,
+    .takes_workload = true,
+    .run = run,
+    .failure_status = EXIT_RECORDER_FAILED,
+};
+REGISTER_COMMAND(record_command);

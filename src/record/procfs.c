@@ -1,0 +1,133 @@
+#include "record/procfs.h"
+
+#include "base/cleanup.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/sysmacros.h>
+
+static int compare_ints(const void *left, const void *right)
+{
+    return *(const int *)left - *(const int *)right;
+}
+
+static GArray *numbered_entries(const char *folder)
+{
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(int));
+    g_autoptr(DIR) entries = opendir(folder);
+    for (struct dirent *entry; entries && (entry = readdir(entries));) {
+        int number = (int)strtol(entry->d_name, NULL, 10);
+        if (number > 0)
+            g_array_append_val(numbers, number);
+    }
+    g_array_sort(numbers, compare_ints);
+    return numbers;
+}
+
+GArray *procfs_processes(void)
+{
+    return numbered_entries("/proc");
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+    return numbered_entries(folder);
+}
+
+/* Numbers and ranges such as "0-3", each followed by one separator. */
+static GArray *read_numbers(const char *path)
+{
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(int));
+    g_autofree char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    for (char *next = text; next && g_ascii_isdigit(*next); next += *next != '\0') {
+        int first = (int)strtol(next, &next, 10);
+        int last = *next == '-' ? (int)strtol(next + 1, &next, 10) : first;
+        for (int number = first; number <= last; number++)
+            g_array_append_val(numbers, number);
+    }
+    g_array_sort(numbers, compare_ints);
+    return numbers;
+}
+
+GArray *procfs_cgroup_processes(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "cgroup.procs", NULL);
+    return read_numbers(path);
+}
+
+GArray *procfs_online_cpus(void)
+{
+    GArray *cpus = read_numbers("/sys/devices/system/cpu/online");
+    /* A container may have no /sys. */
+    int count = cpus->len ? 0 : (int)sysconf(_SC_NPROCESSORS_ONLN);
+    for (int cpu = 0; cpu < count; cpu++)
+        g_array_append_val(cpus, cpu);
+    return cpus;
+}
+
+pid_t procfs_process_of(pid_t tid)
+{
+    static const char key[] = "\nTgid:";
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
+    g_autofree char *text = NULL;
+    const char *line = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, key) : NULL;
+    return line ? (pid_t)strtol(line + strlen(key), NULL, 10) : 0;
+}
+
+static void load_name(TaskTable *tasks, pid_t pid, pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/comm", pid, tid);
+    g_autofree char *name = NULL;
+    size_t length;
+    if (!g_file_get_contents(path, &name, &length, NULL) || length == 0)
+        return;
+    name[length - 1] = '\0';
+    task_table_apply(tasks, &(Change){.kind = CHANGE_NAME, .pid = pid, .tid = tid, .name = name});
+}
+
+static void load_map(TaskTable *tasks, pid_t pid, char *line)
+{
+    enum { FIELD_COUNT = 7 };
+    Change map = {.kind = CHANGE_MAP, .pid = pid};
+    uint64_t end;
+    char permissions[sizeof "rwxp"];
+    unsigned major_number;
+    unsigned minor_number;
+    int name_start = 0;
+    int fields = sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+                        &map.start, &end, permissions, &map.file_offset, &major_number,
+                        &minor_number, &map.inode, &name_start);
+    if (fields != FIELD_COUNT || !strchr(permissions, 'x'))
+        return;
+    line[strcspn(line, "\n")] = '\0';
+    map.length = end - map.start;
+    map.device = makedev(major_number, minor_number);
+    map.name = line + name_start;
+    task_table_apply(tasks, &map);
+}
+
+/* False if the thread has no memory: it is the kernel's, or has ended. */
+static bool load_maps(TaskTable *tasks, pid_t pid, pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/maps", pid, tid);
+    g_autoptr(FILE) maps = fopen(path, "re");
+    g_autofree char *line = NULL;
+    size_t capacity = 0;
+    bool found = false;
+    for (; maps && getline(&line, &capacity, maps) > 0; found = true)
+        load_map(tasks, pid, line);
+    return found;
+}
+
+void procfs_load_process(TaskTable *tasks, pid_t pid)
+{
+    g_autoptr(GArray) threads = procfs_threads(pid);
+    bool has_maps = false;
+    for (size_t i = 0; i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, int, i);
+        load_name(tasks, pid, tid);
+        has_maps = has_maps || load_maps(tasks, pid, tid);
+    }
+}

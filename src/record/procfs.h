@@ -1,0 +1,18 @@
+/* What /proc and /sys say of running processes and CPUs. What has gone gives an empty answer. */
+#pragma once
+
+#include "events/task_table.h"
+
+#include <sys/types.h>
+
+/* These four return arrays of int, sorted. */
+GArray *procfs_processes(void);
+GArray *procfs_threads(pid_t pid);
+GArray *procfs_cgroup_processes(const char *folder);
+GArray *procfs_online_cpus(void);
+
+/* The process that a thread belongs to, or 0. */
+pid_t procfs_process_of(pid_t tid);
+
+/* Applies the names of the process's threads, and its executable mappings, as they are now. */
+void procfs_load_process(TaskTable *tasks, pid_t pid);

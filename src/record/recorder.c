@@ -1,0 +1,174 @@
+#include "record/recorder.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "record/cpu_event.h"
+#include "record/tracker.h"
+
+#include <inttypes.h>
+
+enum {
+    SMALLEST_RING = 256 << 10,
+    LARGEST_RING = 8 << 20,
+};
+
+/* Soon enough to reach the files of most short-lived processes, and cheap beside the sampling. */
+#define SECONDS_BETWEEN_DRAINS 0.1
+
+#define FACT_THROTTLED "throttled"
+
+struct Recorder {
+    const Monitor *monitor;
+    struct perf_event_attr attr;
+    EventLayout layout;
+    char *command;
+    Session *session;
+    Tracker *tracker;
+    Profile *profile;
+    Collector *collector;
+    MetricId metric;
+};
+
+static void begin_profile(Recorder *recorder)
+{
+    Profile *profile = recorder->profile = profile_new();
+    Metric metric = cpu_event_metric(&recorder->attr);
+    recorder->metric = profile_add_metric(profile, &metric);
+    recorder->collector = tracker_begin_profile(recorder->tracker, profile);
+    g_autofree char *frequency = g_strdup_printf("%u", (unsigned)recorder->attr.sample_freq);
+    profile_set_fact(profile, "frequency", frequency);
+    profile_set_fact(profile, "modes", recorder->attr.exclude_kernel ? "user" : "user and kernel");
+    if (recorder->command)
+        profile_set_fact(profile, "command", recorder->command);
+}
+
+static size_t ring_size_for(const struct perf_event_attr *attr)
+{
+    size_t size = SMALLEST_RING;
+    while (size < LARGEST_RING && size < cpu_event_bytes_per_second(attr))
+        size *= 2;
+    return size;
+}
+
+Recorder *recorder_start(const RecorderOptions *options, GError **error)
+{
+    g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
+    recorder->monitor = options->monitor;
+    if (options->stacks == STACKS_DWARF && !options->symbolizer) {
+        set_error(error, ERROR_USAGE, "DWARF stacks need a symbolizer");
+        return NULL;
+    }
+    if (!cpu_event_choose(options, &recorder->attr, error))
+        return NULL;
+    recorder->layout = event_layout_of(&recorder->attr);
+    recorder->session = session_new(&options->target, ring_size_for(&recorder->attr), error);
+    if (!recorder->session || !session_add_event(recorder->session, &recorder->attr, error) ||
+        !session_begin(recorder->session, error))
+        return NULL;
+    if (options->target.command)
+        recorder->command = text_join_command(options->target.command->argv);
+    recorder->tracker = tracker_new(recorder->session, options->symbolizer);
+    begin_profile(recorder);
+    return g_steal_pointer(&recorder);
+}
+
+void recorder_free(Recorder *recorder)
+{
+    g_clear_pointer(&recorder->collector, collector_free);
+    g_clear_pointer(&recorder->profile, profile_free);
+    g_clear_pointer(&recorder->tracker, tracker_free);
+    g_clear_pointer(&recorder->session, session_free);
+    g_free(recorder->command);
+    g_free(recorder);
+}
+
+static void handle_record(void *data, const PerfRecord *record)
+{
+    Recorder *recorder = data;
+    PerfSample decoded;
+    if (record->type == PERF_RECORD_THROTTLE) {
+        profile_set_fact(recorder->profile, FACT_THROTTLED, "yes");
+    } else if (record->type != PERF_RECORD_SAMPLE) {
+        tracker_observe(recorder->tracker, record, &recorder->layout);
+    } else if (sample_decode(record, &recorder->layout, &decoded)) {
+        tracker_meet(recorder->tracker, &decoded);
+        Sample sample = collector_resolve(recorder->collector, &decoded, &recorder->layout);
+        sample.metric = recorder->metric;
+        profile_add_sample(recorder->profile, &sample);
+    }
+}
+
+static void drain(Recorder *recorder)
+{
+    session_drain(recorder->session, &recorder->layout, handle_record, recorder);
+    tracker_tidy(recorder->tracker);
+}
+
+RecorderStop recorder_run(Recorder *recorder, double deadline, int wake_fd)
+{
+    RecorderStop stop;
+    do {
+        double wait = SECONDS_BETWEEN_DRAINS;
+        if (deadline > 0)
+            wait = MIN(wait, deadline - monotonic_seconds());
+        stop = session_wait(recorder->session, wait, true, wake_fd, recorder->monitor);
+        drain(recorder);
+    } while (stop == RECORDER_TIME_UP && (deadline <= 0 || monotonic_seconds() < deadline));
+    return stop;
+}
+
+void recorder_stop(Recorder *recorder)
+{
+    session_stop(recorder->session);
+    drain(recorder);
+    tracker_count_lost(recorder->tracker);
+}
+
+Profile *recorder_take(Recorder *recorder)
+{
+    drain(recorder);
+    Profile *profile = recorder->profile;
+    collector_free(recorder->collector);
+    tracker_end_profile(recorder->tracker, profile);
+    begin_profile(recorder);
+    return profile;
+}
+
+void recorder_warn_of_losses(const Profile *profile, const Monitor *monitor)
+{
+    if (profile->lost_samples)
+        monitor_warn(monitor,
+                     "%" PRIu64 " samples were lost because they came faster than they were read; "
+                     "a lower frequency helps",
+                     profile->lost_samples);
+    if (profile_fact(profile, FACT_THROTTLED))
+        monitor_warn(monitor, "the kernel paused the sampling at times because it was too fast, so "
+                              "totals are too low; a lower frequency helps");
+}
+
+Child *recorder_child(const Recorder *recorder)
+{
+    return session_child(recorder->session);
+}
+
+Profile *record_profile(const RecorderOptions *options, double seconds, ChildResult *result,
+                        GError **error)
+{
+    g_autoptr(Recorder) recorder = recorder_start(options, error);
+    if (!recorder)
+        return NULL;
+    RecorderStop stop = recorder_run(recorder, seconds > 0 ? monotonic_seconds() + seconds : 0, -1);
+    if (!monitor_keep_going(options->monitor, error))
+        return NULL;
+    recorder_stop(recorder);
+    g_autoptr(Profile) profile = recorder_take(recorder);
+
+    Child *child = recorder_child(recorder);
+    if (child && stop != RECORDER_TARGET_ENDED)
+        child_kill(child);
+    ChildResult unused;
+    if (child && !child_wait(child, options->monitor, result ? result : &unused, error))
+        return NULL;
+    recorder_warn_of_losses(profile, options->monitor);
+    return g_steal_pointer(&profile);
+}

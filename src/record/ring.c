@@ -1,0 +1,75 @@
+#include "record/ring.h"
+
+#include "base/cleanup.h"
+#include "record/perf_event.h"
+
+#include <sys/mman.h>
+
+Ring *ring_open(int cpu, size_t size, GError **error)
+{
+    struct perf_event_attr owner = perf_event_software(PERF_COUNT_SW_DUMMY);
+    owner.exclude_kernel = owner.exclude_hv = 1;
+    owner.watermark = 1;
+    owner.wakeup_watermark = size / 4;
+    AUTO_FD int fd = perf_event_open(&owner, 0, cpu, 0);
+    if (fd < 0) {
+        perf_event_explain(SCOPE_OWN_PROCESS, error);
+        return NULL;
+    }
+    uint8_t *memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED) {
+        set_error(error, ERROR_LIMIT,
+                  "cannot lock memory for samples: %s; end other recordings, or raise `ulimit -l` "
+                  "or kernel.perf_event_mlock_kb",
+                  g_strerror(errno));
+        return NULL;
+    }
+    Ring *ring = g_new0(Ring, 1);
+    ring->fd = g_steal_fd(&fd);
+    ring->cpu = cpu;
+    ring->control = (struct perf_event_mmap_page *)memory;
+    ring->data = memory + getpagesize();
+    ring->size = size;
+    return ring;
+}
+
+void ring_free(Ring *ring)
+{
+    munmap(ring->control, getpagesize() + ring->size);
+    close_fd(&ring->fd);
+    g_free(ring->joined);
+    g_free(ring);
+}
+
+void ring_refresh(Ring *ring)
+{
+    ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+bool ring_peek(Ring *ring, PerfRecord *record)
+{
+    if (ring->position == ring->head)
+        return false;
+    /* The kernel aligns records to their header's size, so a header never wraps. */
+    size_t offset = ring->position & (ring->size - 1);
+    const uint8_t *bytes = ring->data + offset;
+    struct perf_event_header header;
+    memcpy(&header, bytes, sizeof header);
+    size_t before_end = ring->size - offset;
+    if (header.size > before_end) {
+        ring->joined = g_realloc(ring->joined, header.size);
+        memcpy(ring->joined, bytes, before_end);
+        memcpy(ring->joined + before_end, ring->data, header.size - before_end);
+        bytes = ring->joined;
+    }
+    record->type = header.type;
+    record->misc = header.misc;
+    record->body = cursor_over(bytes + sizeof header, header.size - sizeof header);
+    return true;
+}
+
+void ring_advance(Ring *ring, const PerfRecord *record)
+{
+    ring->position += RECORD_HEADER_SIZE + record->body.size;
+    __atomic_store_n(&ring->control->data_tail, ring->position, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,404 @@
+#include "record/session.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "record/cgroups.h"
+#include "record/perf_event.h"
+#include "record/procfs.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+enum {
+    SMALLEST_RING = 64 << 10,
+    ATTACH_ATTEMPTS = 5,
+};
+
+typedef struct {
+    int fd;
+    bool counts_lost;
+} OpenEvent;
+
+struct Session {
+    Child *child;
+    GArray *pids;       /* of int */
+    GArray *exit_fds;   /* of int: one for each pid that has not ended */
+    GPtrArray *cgroups; /* folders */
+    bool is_machine;
+    GPtrArray *rings;
+    GArray *events; /* of OpenEvent */
+};
+
+static void close_fd_item(void *item)
+{
+    close_fd(item);
+}
+
+static void close_event(void *item)
+{
+    OpenEvent *event = item;
+    close_fd(&event->fd);
+}
+
+static bool add_pid(Session *session, pid_t given, GError **error)
+{
+    int pid = procfs_process_of(given);
+    for (size_t i = 0; i < session->pids->len; i++) {
+        if (g_array_index(session->pids, int, i) == pid)
+            return true;
+    }
+    int exit_fd = pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    if (exit_fd < 0 && (!pid || errno == ESRCH))
+        return fail(error, ERROR_NOT_FOUND, "there is no process %d", given);
+    if (exit_fd < 0)
+        return fail_errno(error, "cannot watch process %d", given);
+    g_array_append_val(session->pids, pid);
+    g_array_append_val(session->exit_fds, exit_fd);
+    return true;
+}
+
+static bool is_within(const char *folder, const char *ancestor)
+{
+    size_t length = strlen(ancestor);
+    return g_str_has_prefix(folder, ancestor) && (folder[length] == '/' || folder[length] == '\0');
+}
+
+/* An event covers the cgroups beneath its own, which must not be counted twice. */
+static bool add_cgroup(Session *session, const char *name, GError **error)
+{
+    g_autofree char *folder = cgroup_find(name, error);
+    if (!folder)
+        return false;
+    for (size_t i = session->cgroups->len; i-- > 0;) {
+        if (is_within(folder, session->cgroups->pdata[i]))
+            return true;
+        if (is_within(session->cgroups->pdata[i], folder))
+            g_ptr_array_remove_index(session->cgroups, i);
+    }
+    g_ptr_array_add(session->cgroups, g_steal_pointer(&folder));
+    return true;
+}
+
+static bool take_target(Session *session, const Target *target, GError **error)
+{
+    if (!target_check(target, error))
+        return false;
+    session->is_machine = target->machine;
+    for (size_t i = 0; i < target->pid_count; i++) {
+        if (!add_pid(session, target->pids[i], error))
+            return false;
+    }
+    for (size_t i = 0; target->cgroups && target->cgroups[i]; i++) {
+        if (!add_cgroup(session, target->cgroups[i], error))
+            return false;
+    }
+    if (!target->command)
+        return true;
+    ChildOptions held = *target->command;
+    held.hold = true;
+    session->child = child_start(&held, error);
+    return session->child;
+}
+
+static bool open_rings_of_size(Session *session, size_t size, GError **error)
+{
+    g_autoptr(GArray) cpus = procfs_online_cpus();
+    g_ptr_array_set_size(session->rings, 0);
+    for (size_t i = 0; i < cpus->len; i++) {
+        Ring *ring = ring_open(g_array_index(cpus, int, i), size, error);
+        if (!ring)
+            return false;
+        g_ptr_array_add(session->rings, ring);
+    }
+    return true;
+}
+
+static bool open_rings(Session *session, size_t size, GError **error)
+{
+    for (; size > SMALLEST_RING; size /= 2) {
+        if (open_rings_of_size(session, size, NULL))
+            return true;
+    }
+    return open_rings_of_size(session, SMALLEST_RING, error);
+}
+
+/* The usual limit of 1024 is less than the threads of one server times its CPUs. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+Session *session_new(const Target *target, size_t ring_size, GError **error)
+{
+    g_autoptr(Session) session = g_new0(Session, 1);
+    session->pids = g_array_new(FALSE, FALSE, sizeof(int));
+    session->exit_fds = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(session->exit_fds, close_fd_item);
+    session->cgroups = g_ptr_array_new_with_free_func(g_free);
+    session->rings = g_ptr_array_new_with_free_func((GDestroyNotify)ring_free);
+    session->events = g_array_new(FALSE, FALSE, sizeof(OpenEvent));
+    g_array_set_clear_func(session->events, close_event);
+    if (!take_target(session, target, error))
+        return NULL;
+    if (!session->child)
+        allow_many_descriptors();
+    return open_rings(session, ring_size, error) ? g_steal_pointer(&session) : NULL;
+}
+
+void session_free(Session *session)
+{
+    g_array_unref(session->events);
+    g_ptr_array_unref(session->rings);
+    g_ptr_array_unref(session->cgroups);
+    g_array_unref(session->exit_fds);
+    g_array_unref(session->pids);
+    g_clear_pointer(&session->child, child_free);
+    g_free(session);
+}
+
+/* `subject` is what perf_event_open() takes as its pid. False with errno set. */
+static bool open_on_every_cpu(Session *session, const struct perf_event_attr *attr, pid_t subject,
+                              unsigned long flags)
+{
+    for (size_t i = 0; i < session->rings->len; i++) {
+        const Ring *ring = session->rings->pdata[i];
+        OpenEvent event = {
+            .fd = perf_event_open(attr, subject, ring->cpu, flags),
+            .counts_lost = attr->read_format == PERF_FORMAT_LOST,
+        };
+        if (event.fd < 0)
+            return false;
+        g_array_append_val(session->events, event);
+        if (ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool has_new_thread(const GArray *before, pid_t pid)
+{
+    g_autoptr(GArray) now = procfs_threads(pid);
+    size_t old = 0;
+    for (size_t i = 0; i < now->len; i++) {
+        int tid = g_array_index(now, int, i);
+        while (old < before->len && g_array_index(before, int, old) < tid)
+            old++;
+        if (old == before->len || g_array_index(before, int, old) != tid)
+            return true;
+    }
+    return false;
+}
+
+static bool attach_process(Session *session, const struct perf_event_attr *attr, pid_t pid,
+                           GError **error)
+{
+    size_t first = session->events->len;
+    /* A thread born meanwhile may or may not have inherited the events, so start again. */
+    for (int attempt = 0; attempt < ATTACH_ATTEMPTS; attempt++) {
+        g_array_set_size(session->events, first);
+        g_autoptr(GArray) threads = procfs_threads(pid);
+        for (size_t i = 0; i < threads->len; i++) {
+            if (open_on_every_cpu(session, attr, g_array_index(threads, int, i), 0) ||
+                errno == ESRCH)
+                continue;
+            perf_event_explain(SCOPE_OTHER_PROCESS, error);
+            g_prefix_error(error, "cannot record process %d: ", pid);
+            return false;
+        }
+        if (!has_new_thread(threads, pid))
+            break;
+    }
+    return true;
+}
+
+static bool attach_cgroup(Session *session, const struct perf_event_attr *attr, const char *folder,
+                          GError **error)
+{
+    AUTO_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(error, "cannot open the cgroup %s", folder);
+    if (open_on_every_cpu(session, attr, fd, PERF_FLAG_PID_CGROUP))
+        return true;
+    if (errno == ENOENT || errno == EBADF)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "cannot record the cgroup %s: the perf_event controller is not on cgroup2; "
+                    "boot with cgroup_no_v1=perf_event, or record processes by their ids",
+                    folder);
+    return perf_event_explain(SCOPE_CPU, error);
+}
+
+bool session_add_event(Session *session, const struct perf_event_attr *attr, GError **error)
+{
+    struct perf_event_attr event = *attr;
+    event.disabled = 1;
+    event.inherit = session->child || session->pids->len > 0;
+    event.enable_on_exec = session->child != NULL;
+    if (session->child)
+        return open_on_every_cpu(session, &event, child_pid(session->child), 0) ||
+               perf_event_explain(SCOPE_OWN_PROCESS, error);
+    if (session->is_machine)
+        return open_on_every_cpu(session, &event, -1, 0) || perf_event_explain(SCOPE_CPU, error);
+    for (size_t i = 0; i < session->pids->len; i++) {
+        if (!attach_process(session, &event, g_array_index(session->pids, int, i), error))
+            return false;
+    }
+    for (size_t i = 0; i < session->cgroups->len; i++) {
+        if (!attach_cgroup(session, &event, session->cgroups->pdata[i], error))
+            return false;
+    }
+    return true;
+}
+
+static void control_events(const Session *session, unsigned long request)
+{
+    for (size_t i = 0; i < session->events->len; i++)
+        ioctl(g_array_index(session->events, OpenEvent, i).fd, request, 0);
+}
+
+bool session_begin(Session *session, GError **error)
+{
+    if (session->child)
+        return child_release(session->child, error);
+    control_events(session, PERF_EVENT_IOC_ENABLE);
+    return true;
+}
+
+void session_stop(Session *session)
+{
+    control_events(session, PERF_EVENT_IOC_DISABLE);
+}
+
+const GPtrArray *session_rings(const Session *session)
+{
+    return session->rings;
+}
+
+Child *session_child(const Session *session)
+{
+    return session->child;
+}
+
+const GPtrArray *session_cgroups(const Session *session)
+{
+    return session->cgroups;
+}
+
+static void append_members(void *data, const char *folder, const char *path G_GNUC_UNUSED,
+                           uint64_t id G_GNUC_UNUSED)
+{
+    g_autoptr(GArray) members = procfs_cgroup_processes(folder);
+    g_array_append_vals(data, members->data, members->len);
+}
+
+GArray *session_running_processes(const Session *session)
+{
+    if (session->is_machine)
+        return procfs_processes();
+    GArray *pids = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_append_vals(pids, session->pids->data, session->pids->len);
+    for (size_t i = 0; i < session->cgroups->len; i++)
+        cgroup_walk(session->cgroups->pdata[i], append_members, pids);
+    return pids;
+}
+
+/* What is readable when the command ends, or the next of the pids does; or -1. */
+static int next_exit_fd(const Session *session)
+{
+    if (session->child)
+        return child_done_fd(session->child);
+    return session->exit_fds->len ? g_array_index(session->exit_fds, int, 0) : -1;
+}
+
+RecorderStop session_wait(Session *session, double seconds, bool watch_rings, int wake_fd,
+                          const Monitor *monitor)
+{
+    enum { CANCEL, EXIT, WAKE, FIRST_RING };
+    if (session->pids->len && !session->exit_fds->len)
+        return RECORDER_TARGET_ENDED;
+    size_t count = FIRST_RING + (watch_rings ? session->rings->len : 0);
+    g_autofree struct pollfd *waits = g_new0(struct pollfd, count);
+    waits[CANCEL].fd = monitor_cancel_fd(monitor);
+    waits[EXIT].fd = next_exit_fd(session);
+    waits[WAKE].fd = wake_fd;
+    for (size_t i = 0; i < count; i++) {
+        waits[i].events = POLLIN;
+        if (i >= FIRST_RING)
+            waits[i].fd = ((const Ring *)session->rings->pdata[i - FIRST_RING])->fd;
+    }
+    poll(waits, count, (int)ceil(CLAMP(seconds * 1000, 0, G_MAXINT)));
+
+    if (waits[CANCEL].revents)
+        return RECORDER_CANCELLED;
+    if (waits[EXIT].revents && !session->child)
+        g_array_remove_index_fast(session->exit_fds, 0);
+    if (waits[EXIT].revents && !session->exit_fds->len)
+        return RECORDER_TARGET_ENDED;
+    return waits[WAKE].revents ? RECORDER_WOKEN : RECORDER_TIME_UP;
+}
+
+/* A ring's next record, in the merge. */
+typedef struct {
+    Ring *ring;
+    uint64_t old_head;
+    PerfRecord record;
+    uint64_t time;
+} Front;
+
+/* What was there at the last drain is due whatever its time, as a time namespace shifts our clock.
+ */
+static bool load_front(Front *front, const EventLayout *layout, uint64_t horizon)
+{
+    if (!ring_peek(front->ring, &front->record))
+        return false;
+    front->time = record_time(&front->record, layout);
+    return front->time <= horizon || front->ring->position < front->old_head;
+}
+
+void session_drain(Session *session, const EventLayout *layout, RecordHandler handle, void *data)
+{
+    /*
+     * What a record depends on, such as a sample's mapping, was written before that record's time.
+     * So with the clock read before the heads, nothing up to the horizon lacks its causes.
+     */
+    uint64_t horizon = clock_ns(CLOCK_MONOTONIC);
+    g_autofree Front *fronts = g_new(Front, session->rings->len);
+    size_t count = 0;
+    for (size_t i = 0; i < session->rings->len; i++) {
+        Ring *ring = session->rings->pdata[i];
+        fronts[count] = (Front){.ring = ring, .old_head = ring->head};
+        ring_refresh(ring);
+        count += load_front(&fronts[count], layout, horizon);
+    }
+    while (count > 0) {
+        Front *earliest = fronts;
+        for (size_t i = 1; i < count; i++)
+            earliest = fronts[i].time < earliest->time ? &fronts[i] : earliest;
+        handle(data, &earliest->record);
+        ring_advance(earliest->ring, &earliest->record);
+        if (!load_front(earliest, layout, horizon))
+            *earliest = fronts[--count];
+    }
+}
+
+uint64_t session_count_lost(const Session *session)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < session->events->len; i++) {
+        const OpenEvent *event = &g_array_index(session->events, OpenEvent, i);
+        struct {
+            uint64_t value;
+            uint64_t lost;
+        } counts;
+        if (event->counts_lost && read(event->fd, &counts, sizeof counts) == sizeof counts)
+            total += counts.lost;
+    }
+    return total;
+}

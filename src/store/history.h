@@ -5,15 +5,23 @@
  */
 #pragma once
 
+#include "store/history/summary.h"
 #include "store/profiles.h"
 
-/* The matching samples as one profile, without pids or branches. It may be empty. */
+/* The range as one profile, without pids, branches or parts. It may be empty. */
 Profile *history_load(Store *store, const HistoryQuery *query, bool with_code,
                       const Monitor *monitor, GError **error);
 
 /* The branches, ranges and own samples of one build, from every host that the query allows. */
 Profile *history_load_build(Store *store, const HistoryQuery *query, const char *build_id,
                             const Monitor *monitor, GError **error);
+
+/*
+ * Each function's self and total, or with GROUP_BY_BINARY each binary's, as a report of
+ * history_load() would give them, but without opening a profile.
+ */
+Summary *history_summarize(Store *store, const HistoryQuery *query, GroupBy by,
+                           const Monitor *monitor, GError **error);
 
 /* What one metric saw in one binary's own code. */
 typedef struct {
@@ -28,10 +36,7 @@ typedef struct {
     uint64_t branches; /* taken from this binary; on the row of its first metric */
 } BinaryTotal;
 
-/*
- * These two open no profile, so they cannot filter by command or cgroup.
- * Of BinaryTotal, most samples first.
- */
+/* Of BinaryTotal, most samples first. Like the timeline, it opens no profile. */
 GPtrArray *history_binaries(Store *store, const HistoryQuery *query, GError **error);
 
 /*

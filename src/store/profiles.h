@@ -47,15 +47,12 @@ typedef struct {
     int64_t until_ns;
     const char *host;
     const char *service;
-    /* These choose samples within profiles; see store/filter.h. */
-    const char *binary;
-    const char *command;
-    const char *cgroup;
 } HistoryQuery;
 
 typedef struct {
     int64_t id;
     ProfileKind kind;
+    const char *key;
     const char *name;
     const char *host;
     const char *service;
@@ -63,7 +60,8 @@ typedef struct {
     int64_t duration_ns;
     uint64_t samples;
     uint64_t lost_samples;
-    uint64_t size; /* in bytes */
+    uint64_t size;    /* in bytes */
+    const char *hash; /* of the pprof file */
 } ProfileEntry;
 
 #define KIND_BIT(kind) (1U << (kind))

@@ -15,6 +15,14 @@ enum { BINARY_FORMAT = 1 };
  */
 enum { FIRST_ESCAPE = 0x10fe00, ESCAPE_COUNT = 256, ESCAPE_LEAD_BYTE = 0xf4 };
 
+/*
+ * Compiling a query takes longer than any of ours runs. Each of our joins follows an index, which
+ * the planner would not know of a partition that is too new to have statistics.
+ */
+#define SESSION_SETTINGS \
+    "SET jit = off; SET enable_hashjoin = off; SET enable_mergejoin = off;" \
+    "SET enable_seqscan = off; SET idle_in_transaction_session_timeout = '10min'"
+
 typedef struct {
     LIBRARY_FUNCTION(PQclear);
     LIBRARY_FUNCTION(PQcmdTuples);
@@ -150,8 +158,7 @@ static bool connect_anew(PostgresDb *pg, GError **error)
     if (pg->pq.PQstatus(pg->connection) != CONNECTION_OK)
         return fail_postgres(pg, NULL, error);
     pg->pq.PQsetNoticeProcessor(pg->connection, ignore_notice, NULL);
-    /* Compiling a query takes longer than any of ours runs. */
-    return execute(pg, "SET jit = off; SET idle_in_transaction_session_timeout = '10min'", error) &&
+    return execute(pg, SESSION_SETTINGS, error) &&
            (!pg->read_only || execute(pg, "SET default_transaction_read_only = on", error));
 }
 

@@ -1,0 +1,99 @@
+/* What the table of samples per binary answers by itself. */
+#include "store/history.h"
+
+#include "store/db/record.h"
+#include "store/history/slice.h"
+
+/* SQLite refuses a sum that overflows, so the halves are summed apart, and the whole is capped. */
+#define CAPPED_SUM(column)                                                           \
+    "CAST(CASE WHEN SUM(" column " >> 32) >= 2130706432 THEN 9223372036854775807"    \
+    " ELSE SUM(" column " >> 32) * 4294967296 + SUM(" column " & 4294967295) END AS BIGINT)"
+
+static const Field total_fields[] = {
+    FIELD(BinaryTotal, start_ns, FIELD_INT), FIELD(BinaryTotal, kind, FIELD_ENUM),
+    FIELD(BinaryTotal, path, FIELD_TEXT),    FIELD(BinaryTotal, build_id, FIELD_TEXT),
+    FIELD(BinaryTotal, metric, FIELD_TEXT),  FIELD(BinaryTotal, unit, FIELD_TEXT),
+    FIELD(BinaryTotal, samples, FIELD_INT),  FIELD(BinaryTotal, value, FIELD_INT),
+    FIELD(BinaryTotal, branches, FIELD_INT), {0},
+};
+
+static GPtrArray *sum_binaries(Store *store, const HistoryQuery *query, int64_t step, GError **error)
+{
+    g_autoptr(GArray) slices = slices_covering(store, query, step, NULL, error);
+    if (!slices)
+        return NULL;
+    if (slices->len == 0)
+        return g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Sql) sql = sql_new("SELECT start_ns / ? * ?, module_kind, path, build_id, metric, unit",
+                                 DB_ARGS(db_int(step), db_int(step)));
+    sql_add(sql, ", " CAPPED_SUM("samples"), NULL);
+    sql_add(sql, ", " CAPPED_SUM("value"), NULL);
+    sql_add(sql, ", " CAPPED_SUM("branches") " FROM (", NULL);
+    for (size_t i = 0; i < slices->len; i++) {
+        sql_add(sql, i > 0 ? " UNION ALL " : "", NULL);
+        sql_add(sql, "SELECT b.* FROM (SELECT p.kind, p.start_ns, p.id", NULL);
+        slice_add_sql(&g_array_index(slices, Slice, i), sql);
+        sql_add(sql,
+                ") chosen CROSS JOIN binary_totals b WHERE b.kind = chosen.kind"
+                " AND b.start_ns = chosen.start_ns AND b.profile_id = chosen.id",
+                NULL);
+    }
+    sql_add(sql, ") totals GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1, 7 DESC, 8 DESC, 3", NULL);
+    return record_list(store->db, sql, total_fields, sizeof(BinaryTotal), error);
+}
+
+GPtrArray *history_binaries(Store *store, const HistoryQuery *query, GError **error)
+{
+    g_autoptr(Transaction) snapshot = db_begin_read(store->db, error);
+    return snapshot ? sum_binaries(store, query, END_OF_TIME, error) : NULL;
+}
+
+/* A step near a roll-up's span becomes a multiple of it. */
+static int64_t round_step(int64_t step, bool has_minutes)
+{
+    for (ProfileKind kind = PROFILE_DAY; kind >= (has_minutes ? PROFILE_MINUTE : PROFILE_HOUR);
+         kind--) {
+        if (step > span_of(kind) / 2)
+            return round_up(step, span_of(kind));
+    }
+    return step;
+}
+
+GPtrArray *history_timeline(Store *store, const HistoryQuery *query, int64_t *step_ns,
+                            GError **error)
+{
+    g_autoptr(Transaction) snapshot = db_begin_read(store->db, error);
+    int64_t horizon = snapshot ? setting_get_int(store->db, SETTING_HORIZON, error) : -1;
+    if (horizon < 0)
+        return NULL;
+    int64_t finest = query->since_ns < horizon ? NS_PER_HOUR : 1;
+    *step_ns = round_step(CLAMP(*step_ns, finest, END_OF_TIME), store_is_fleet(store) && !query->host);
+    return sum_binaries(store, query, *step_ns, error);
+}
+
+static Rows *end_of_kind(Db *db, ProfileKind kind, const char *order, GError **error)
+{
+    g_autoptr(Sql) sql = sql_new("SELECT start_ns, start_ns + duration_ns FROM profiles"
+                                 " WHERE kind = ? ORDER BY start_ns ",
+                                 DB_ARGS(db_int(kind)));
+    sql_add(sql, order, NULL);
+    sql_limit(sql, 1);
+    return sql_query(db, sql, error);
+}
+
+bool history_extent(Store *store, int64_t *first_ns, int64_t *last_ns, GError **error)
+{
+    static const ProfileKind kinds[] = {PROFILE_RECORDING, PROFILE_IMPORT, PROFILE_WINDOW,
+                                        PROFILE_HOUR};
+    *first_ns = *last_ns = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        g_autoptr(Rows) first = end_of_kind(store->db, kinds[i], "ASC", error);
+        g_autoptr(Rows) last = first ? end_of_kind(store->db, kinds[i], "DESC", error) : NULL;
+        if (!last)
+            return false;
+        if (first->count > 0 && (*first_ns == 0 || rows_int(first, 0, 0) < *first_ns))
+            *first_ns = rows_int(first, 0, 0);
+        *last_ns = MAX(*last_ns, rows_int(last, 0, 1));
+    }
+    return true;
+}

@@ -1,0 +1,148 @@
+/* A range as a profile, or as a summary. */
+#include "store/history.h"
+
+#include "store/history/code.h"
+#include "store/history/slice.h"
+
+/* Every span divides this, so all roll-ups are used. */
+#define ANY_STEP NS_PER_DAY
+
+typedef struct {
+    Store *store;
+    const Monitor *monitor;
+    const char *build_id; /* or NULL for all */
+    Profile *profile;     /* the result, unless it is `summary` */
+    Summary *summary;
+    size_t count; /* of stored profiles so far */
+} Loading;
+
+static bool is_in_build(const Profile *profile, LocationId location, const char *build_id)
+{
+    const Module *module = profile_module(profile, profile_location(profile, location)->module);
+    return g_strcmp0(module->build_id, build_id) == 0;
+}
+
+static bool sample_is_in_build(const Profile *profile, const Sample *sample, void *build_id)
+{
+    size_t depth;
+    const LocationId *stack = profile_stack(profile, sample->stack, &depth);
+    return depth > 0 && is_in_build(profile, stack[0], build_id);
+}
+
+/* The set's index is left behind, which a merge does not read. */
+static void keep_edges_of_build(const Profile *profile, GArray *edges, const char *build_id)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < edges->len; i++) {
+        Edge edge = g_array_index(edges, Edge, i);
+        if (is_in_build(profile, edge.from, build_id) || is_in_build(profile, edge.to, build_id))
+            g_array_index(edges, Edge, kept++) = edge;
+    }
+    g_array_set_size(edges, kept);
+}
+
+static const Module *find_build(const Profile *profile, const char *build_id)
+{
+    for (ModuleId id = 0; id < profile->modules->len; id++) {
+        if (g_strcmp0(profile_module(profile, id)->build_id, build_id) == 0)
+            return profile_module(profile, id);
+    }
+    return NULL;
+}
+
+/* One build is one module, wherever each host and container has the file. */
+static void unify_build(const Profile *into, Profile *from, const char *build_id)
+{
+    const Module *first = find_build(into, build_id);
+    first = first ? first : find_build(from, build_id);
+    for (ModuleId id = 0; first && id < from->modules->len; id++) {
+        Module *module = &g_array_index(from->modules, Module, id);
+        if (g_strcmp0(module->build_id, build_id) == 0) {
+            module->path = first->path;
+            module->root = first->root;
+        }
+    }
+}
+
+static bool add_profile(Loading *loading, const SliceRow *row, GError **error)
+{
+    g_autoptr(Profile) profile = slice_row_decode(loading->store, row, error);
+    if (!profile)
+        return false;
+    MergeOptions options = {.without_branches = true};
+    const char *build_id = loading->build_id;
+    if (build_id) {
+        options = (MergeOptions){.keep_sample = sample_is_in_build, .data = (void *)build_id};
+        keep_edges_of_build(profile, profile->branches.edges, build_id);
+        keep_edges_of_build(profile, profile->ranges.edges, build_id);
+        unify_build(loading->profile, profile, build_id);
+    }
+    merge_into_history(loading->profile, profile, loading->count == 0, options);
+    return true;
+}
+
+static bool add_summary(Loading *loading, const SliceRow *row, GError **error)
+{
+    Profile *profile = loading->summary->profile;
+    int64_t end = MAX(profile->start_ns + profile->duration_ns, row->start_ns + row->duration_ns);
+    profile->start_ns = loading->count ? MIN(profile->start_ns, row->start_ns) : row->start_ns;
+    profile->duration_ns = end - profile->start_ns;
+    profile->lost_samples = saturating_add(profile->lost_samples, row->lost_samples);
+    return summary_add(loading->summary, row->data, row->size, error);
+}
+
+static bool load_slice(Loading *loading, const Slice *slice, GError **error)
+{
+    g_auto(SliceReader) reader = {loading->store, slice,
+                                  loading->summary ? SLICE_SUMMARY : SLICE_CONTENT};
+    for (const SliceRow *row; (row = slice_reader_next(&reader, loading->monitor));) {
+        if (!(loading->summary ? add_summary : add_profile)(loading, row, error))
+            return false;
+        loading->count++;
+    }
+    return slice_reader_finish(&reader, error);
+}
+
+/* In one snapshot, so that what is rolled up meanwhile is seen once. */
+static bool load_range(Loading *loading, const HistoryQuery *query, GError **error)
+{
+    g_autoptr(Transaction) snapshot = db_begin_read(loading->store->db, error);
+    g_autoptr(GArray) slices =
+        snapshot ? slices_covering(loading->store, query, ANY_STEP, loading->monitor, error) : NULL;
+    for (size_t i = 0; slices && i < slices->len; i++) {
+        Slice *slice = &g_array_index(slices, Slice, i);
+        slice->build_id = loading->build_id;
+        if (!load_slice(loading, slice, error))
+            return false;
+    }
+    return slices != NULL;
+}
+
+Profile *history_load(Store *store, const HistoryQuery *query, bool with_code,
+                      const Monitor *monitor, GError **error)
+{
+    g_autoptr(Profile) profile = profile_new();
+    Loading loading = {.store = store, .monitor = monitor, .profile = profile};
+    if (!load_range(&loading, query, error) || (with_code && !code_attach(store, profile, error)))
+        return NULL;
+    return g_steal_pointer(&profile);
+}
+
+Profile *history_load_build(Store *store, const HistoryQuery *query, const char *build_id,
+                            const Monitor *monitor, GError **error)
+{
+    g_autoptr(Profile) profile = profile_new();
+    Loading loading = {.store = store, .monitor = monitor, .build_id = build_id, .profile = profile};
+    return load_range(&loading, query, error) ? g_steal_pointer(&profile) : NULL;
+}
+
+Summary *history_summarize(Store *store, const HistoryQuery *query, GroupBy by,
+                           const Monitor *monitor, GError **error)
+{
+    g_autoptr(Summary) summary = summary_new(by);
+    Loading loading = {.store = store, .monitor = monitor, .summary = summary};
+    if (!load_range(&loading, query, error))
+        return NULL;
+    summary_finish(summary);
+    return g_steal_pointer(&summary);
+}

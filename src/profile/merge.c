@@ -30,6 +30,22 @@ static ModuleId map_module(Merger *merger, ModuleId id)
     return merger->modules[id] - 1;
 }
 
+/* Without a build id, one offset may hold other code in each profile, and must not take its name.
+ */
+static bool merges_by_name(const Merger *merger, ModuleId id, uint64_t offset, const Frame *outer)
+{
+    const Module *module = profile_module(merger->into, id);
+    if (module->kind == MODULE_NAMED ||
+        (module->kind == MODULE_KERNEL && merger->options->kernel_by_name))
+        return true;
+    if (module->build_id && module->kind != MODULE_KERNEL)
+        return false;
+    LocationId known = id_table_find(&merger->into->location_index, offset, id);
+    size_t count = 0;
+    const Frame *frames = known == ID_NONE ? NULL : profile_frames(merger->into, known, &count);
+    return count > 0 && g_strcmp0(frames[count - 1].function, outer->function) != 0;
+}
+
 static LocationId map_location(Merger *merger, LocationId id)
 {
     if (merger->locations[id])
@@ -39,7 +55,7 @@ static LocationId map_location(Merger *merger, LocationId id)
     size_t count;
     const Frame *frames = profile_frames(merger->from, id, &count);
     LocationId mapped;
-    if (count > 0 && profile_module(merger->into, module)->kind == MODULE_NAMED) {
+    if (count > 0 && merges_by_name(merger, module, location->offset, &frames[count - 1])) {
         mapped = profile_add_named_location(merger->into, module, frames, count);
     } else {
         mapped = profile_add_location(merger->into, module, location->offset);

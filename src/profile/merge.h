@@ -8,6 +8,7 @@ typedef struct {
     void *data;
     bool without_ids; /* drop pids and tids, so that a long history stays small */
     bool without_branches;
+    bool kernel_by_name; /* across boots and hosts, which load the kernel at other addresses */
 } MergeOptions;
 
 /*

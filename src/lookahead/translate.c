@@ -1,0 +1,106 @@
+#include "lookahead/translate.h"
+
+void translator_init(Translator *translator)
+{
+    static const Rule *const FAMILIES[] = {
+        MOVE_RULES,   ARITHMETIC_RULES,  SHIFT_RULES,          BIT_RULES,            CONTROL_RULES,
+        STRING_RULES, VECTOR_MOVE_RULES, VECTOR_SHUFFLE_RULES, VECTOR_INTEGER_RULES, FLOAT_RULES,
+    };
+    *translator = (Translator){.block = g_malloc(sizeof(Block) + MAX_BLOCK_OPS * sizeof(Op))};
+    ZydisDecoderInit(&translator->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    /* Linux programs do not use MPX, so its instructions do nothing. */
+    ZydisDecoderEnableMode(&translator->decoder, ZYDIS_DECODER_MODE_MPX, false);
+    for (size_t i = 0; i < G_N_ELEMENTS(FAMILIES); i++)
+        for (const Rule *rule = FAMILIES[i]; rule->translate; rule++)
+            translator->rules[rule->mnemonic] = rule;
+}
+
+void translator_clear(Translator *translator)
+{
+    g_free(translator->block);
+}
+
+void emit(Translation *translation, Op op)
+{
+    Block *block = translation->block;
+    g_assert(block->op_count < MAX_BLOCK_OPS);
+    block->ops[block->op_count++] = op;
+}
+
+void emit_exit(Translation *translation, Op op)
+{
+    emit(translation, op);
+    translation->ends_block = true;
+}
+
+static Exit run_end(Machine *machine, const Op *op)
+{
+    return end_burst(machine, op->variant);
+}
+
+void emit_end(Translation *translation, BurstEnd end)
+{
+    emit_exit(translation, (Op){run_end, .variant = end});
+}
+
+static Exit run_exit(G_GNUC_UNUSED Machine *machine, const Op *op)
+{
+    return op->variant;
+}
+
+/* Rules need not think of MMX, segment, mask or AVX-512 registers. */
+static bool has_plain_operands(const Translation *translation)
+{
+    ZydisInstructionEncoding encoding = translation->instruction.encoding;
+    if (encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY && encoding != ZYDIS_INSTRUCTION_ENCODING_VEX)
+        return false;
+    for (unsigned i = 0; i < operand_count(translation); i++)
+        if (translation->operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            !is_general(translation, i) && !is_vector(translation, i))
+            return false;
+    return true;
+}
+
+static void translate_instruction(const Translator *translator, Translation *translation)
+{
+    uint8_t op_count = translation->block->op_count;
+    translation->rule = translator->rules[translation->instruction.mnemonic];
+    translation->next_temporary = FIRST_TEMPORARY;
+    if (translation->rule && has_plain_operands(translation) &&
+        translation->rule->translate(translation))
+        return;
+    translation->block->op_count = op_count;
+    translation->next_temporary = FIRST_TEMPORARY;
+    translate_unmodelled(translation);
+}
+
+Block *translate_block(Translator *translator, const uint8_t *code, size_t size, uint32_t offset)
+{
+    Block *block = translator->block;
+    *block = (Block){.start = offset, .end = offset};
+    Translation translation = {.block = block};
+    Exit exit = EXIT_FALL_THROUGH;
+
+    while (!translation.ends_block && block->end < PAGE_BYTES &&
+           block->op_count < MAX_BLOCK_OPS - MAX_INSTRUCTION_OPS &&
+           block->instruction_count < UINT8_MAX) {
+        size_t done = block->end - offset;
+        ZyanStatus status = ZydisDecoderDecodeFull(&translator->decoder, code + done, size - done,
+                                                   &translation.instruction, translation.operands);
+        if (status == ZYDIS_STATUS_NO_MORE_DATA) {
+            exit = done ? EXIT_FALL_THROUGH : EXIT_STRADDLES;
+            break;
+        }
+        if (!ZYAN_SUCCESS(status)) {
+            emit_end(&translation, END_FAULT);
+            break;
+        }
+        block->last_instruction = block->end;
+        block->end += translation.instruction.length;
+        block->instruction_count++;
+        translate_instruction(translator, &translation);
+    }
+    if (!translation.ends_block)
+        emit(&translation, (Op){run_exit, .variant = exit});
+    return block;
+}

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "record/branches/look_ahead.h"
+#include "record/branches/richness.h"
 #include "record/cpu_event.h"
 #include "record/tracker.h"
 
@@ -15,6 +17,8 @@ enum {
 /* Soon enough to reach the files of most short-lived processes, and cheap beside the sampling. */
 #define SECONDS_BETWEEN_DRAINS 0.1
 
+#define SECONDS_BETWEEN_VERDICTS 1.0
+
 #define FACT_THROTTLED "throttled"
 
 struct Recorder {
@@ -27,6 +31,8 @@ struct Recorder {
     Profile *profile;
     Collector *collector;
     MetricId metric;
+    LookAhead *look_ahead; /* or NULL */
+    uint64_t samples_unaccounted;
 };
 
 static void begin_profile(Recorder *recorder)
@@ -40,6 +46,13 @@ static void begin_profile(Recorder *recorder)
     profile_set_fact(profile, "modes", recorder->attr.exclude_kernel ? "user" : "user and kernel");
     if (recorder->command)
         profile_set_fact(profile, "command", recorder->command);
+    if (recorder->look_ahead) {
+        look_ahead_begin_profile(recorder->look_ahead, profile, recorder->tracker,
+                                 recorder->collector);
+        profile_set_fact(profile, FACT_BRANCHES, branch_method_name(BRANCHES_BY_LOOK_AHEAD));
+    } else if (recorder->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) {
+        profile_set_fact(profile, FACT_BRANCHES, branch_method_name(BRANCHES_BY_LBR));
+    }
 }
 
 static size_t ring_size_for(const struct perf_event_attr *attr)
@@ -50,6 +63,34 @@ static size_t ring_size_for(const struct perf_event_attr *attr)
     return size;
 }
 
+static bool choose_event(Recorder *recorder, const RecorderOptions *options, BranchMethod method,
+                         GError **error)
+{
+    RecorderOptions chosen = *options;
+    chosen.hardware_branches |= method == BRANCHES_BY_LBR;
+    if (method == BRANCHES_BY_LOOK_AHEAD && !options->frequency &&
+        !options->branches.bursts_per_second)
+        chosen.frequency = FREQUENCY_BESIDE_LOOK_AHEAD;
+    return cpu_event_choose(&chosen, &recorder->attr, error);
+}
+
+static bool open_events(Recorder *recorder, const RecorderOptions *options, GError **error)
+{
+    BranchMethod method = BRANCHES_UNAVAILABLE;
+    if (options->branches.wanted && !(method = branch_method_probe(&options->target, error)))
+        return false;
+    if (!choose_event(recorder, options, method, error))
+        return false;
+    recorder->layout = event_layout_of(&recorder->attr);
+    recorder->session = session_new(&options->target, ring_size_for(&recorder->attr), error);
+    if (!recorder->session || !session_add_event(recorder->session, &recorder->attr, error))
+        return false;
+    if (method != BRANCHES_BY_LOOK_AHEAD)
+        return true;
+    recorder->look_ahead = look_ahead_start(recorder->session, &options->branches, error);
+    return recorder->look_ahead;
+}
+
 Recorder *recorder_start(const RecorderOptions *options, GError **error)
 {
     g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
@@ -58,12 +99,7 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
         set_error(error, ERROR_USAGE, "DWARF stacks need a symbolizer");
         return NULL;
     }
-    if (!cpu_event_choose(options, &recorder->attr, error))
-        return NULL;
-    recorder->layout = event_layout_of(&recorder->attr);
-    recorder->session = session_new(&options->target, ring_size_for(&recorder->attr), error);
-    if (!recorder->session || !session_add_event(recorder->session, &recorder->attr, error) ||
-        !session_begin(recorder->session, error))
+    if (!open_events(recorder, options, error) || !session_begin(recorder->session, error))
         return NULL;
     if (options->target.command)
         recorder->command = text_join_command(options->target.command->argv);
@@ -74,6 +110,7 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
 
 void recorder_free(Recorder *recorder)
 {
+    g_clear_pointer(&recorder->look_ahead, look_ahead_free);
     g_clear_pointer(&recorder->collector, collector_free);
     g_clear_pointer(&recorder->profile, profile_free);
     g_clear_pointer(&recorder->tracker, tracker_free);
@@ -89,36 +126,94 @@ static void handle_record(void *data, const PerfRecord *record)
     if (record->type == PERF_RECORD_THROTTLE) {
         profile_set_fact(recorder->profile, FACT_THROTTLED, "yes");
     } else if (record->type != PERF_RECORD_SAMPLE) {
+        if (recorder->look_ahead)
+            look_ahead_collect(recorder->look_ahead, record_time(record, &recorder->layout));
         tracker_observe(recorder->tracker, record, &recorder->layout);
     } else if (sample_decode(record, &recorder->layout, &decoded)) {
         tracker_meet(recorder->tracker, &decoded);
         Sample sample = collector_resolve(recorder->collector, &decoded, &recorder->layout);
         sample.metric = recorder->metric;
         profile_add_sample(recorder->profile, &sample);
+        recorder->samples_unaccounted++;
     }
 }
 
 static void drain(Recorder *recorder)
 {
+    uint64_t start = clock_ns(CLOCK_MONOTONIC);
     session_drain(recorder->session, &recorder->layout, handle_record, recorder);
+    if (recorder->look_ahead)
+        look_ahead_collect(recorder->look_ahead, start);
     tracker_tidy(recorder->tracker);
+}
+
+/* Look-ahead's budget is a share of the time that the samples stand for. */
+static void account(Recorder *recorder, int64_t *own_cpu_ns)
+{
+    if (!recorder->look_ahead)
+        return;
+    int64_t before = *own_cpu_ns;
+    *own_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t target_ns = recorder->samples_unaccounted * NS_PER_SECOND / recorder->attr.sample_freq;
+    recorder->samples_unaccounted = 0;
+    look_ahead_account(recorder->look_ahead, (int64_t)target_ns, *own_cpu_ns - before);
 }
 
 RecorderStop recorder_run(Recorder *recorder, double deadline, int wake_fd)
 {
     RecorderStop stop;
+    int64_t own_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     do {
         double wait = SECONDS_BETWEEN_DRAINS;
         if (deadline > 0)
             wait = MIN(wait, deadline - monotonic_seconds());
         stop = session_wait(recorder->session, wait, true, wake_fd, recorder->monitor);
         drain(recorder);
+        account(recorder, &own_cpu_ns);
     } while (stop == RECORDER_TIME_UP && (deadline <= 0 || monotonic_seconds() < deadline));
     return stop;
 }
 
+/* From 0 to 1, by the thinnest of the main binaries. */
+static double branch_progress(Recorder *recorder)
+{
+    if (recorder->look_ahead)
+        look_ahead_flush(recorder->look_ahead);
+    g_autoptr(GArray) binaries = branch_richness_of_main_binaries(recorder->profile);
+    double progress = binaries->len ? 1 : 0;
+    for (size_t i = 0; i < binaries->len; i++)
+        progress = MIN(progress, g_array_index(binaries, Richness, i).progress);
+    return progress;
+}
+
+RecorderStop recorder_run_until_rich(Recorder *recorder)
+{
+    /* A verdict reads every branch, so they come less often as the recording grows. */
+    enum { GROWTH_BETWEEN_VERDICTS = 20 };
+    double start = monotonic_seconds();
+    for (;;) {
+        double now = monotonic_seconds();
+        double wait = MAX(SECONDS_BETWEEN_VERDICTS, (now - start) / GROWTH_BETWEEN_VERDICTS);
+        RecorderStop stop = recorder_run(recorder, now + wait, -1);
+        if (stop != RECORDER_TIME_UP)
+            return stop;
+        double progress = branch_progress(recorder);
+        if (progress >= 1)
+            return stop;
+        monitor_progress(recorder->monitor, progress, "recording branches");
+    }
+}
+
+void recorder_set_branch_paths(Recorder *recorder, char *const *paths)
+{
+    if (recorder->look_ahead)
+        look_ahead_set_paths(recorder->look_ahead, paths);
+}
+
 void recorder_stop(Recorder *recorder)
 {
+    if (recorder->look_ahead)
+        look_ahead_stop(recorder->look_ahead);
     session_stop(recorder->session);
     drain(recorder);
     tracker_count_lost(recorder->tracker);
@@ -128,6 +223,8 @@ Profile *recorder_take(Recorder *recorder)
 {
     drain(recorder);
     Profile *profile = recorder->profile;
+    if (recorder->look_ahead)
+        look_ahead_end_profile(recorder->look_ahead);
     collector_free(recorder->collector);
     tracker_end_profile(recorder->tracker, profile);
     begin_profile(recorder);

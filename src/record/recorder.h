@@ -4,11 +4,13 @@
  * and forgets the processes that have ended.
  *
  * Its profiles have one metric and unnamed locations. Their ELF modules have build ids and, where
- * the path does not lead to the file from here, a root. Branches and ranges are filled from LBR.
+ * the path does not lead to the file from here, a root. Branches and ranges are filled from LBR
+ * or by look-ahead.
  */
 #pragma once
 
 #include "profile/profile.h"
+#include "record/branches/options.h"
 #include "record/session.h"
 
 typedef struct Symbolizer Symbolizer;
@@ -27,6 +29,7 @@ typedef struct {
     unsigned frequency; /* samples a second of CPU time; lowered to the kernel's limit */
     StackMode stacks;
     bool hardware_branches; /* also take branch stacks, if the machine has LBR */
+    BranchOptions branches; /* take them in any case, or fail to start */
     bool user_only;         /* leave kernel code out even where it is allowed */
     /* Unwinds DWARF stacks, and is given the binaries that are no longer at their paths. */
     Symbolizer *symbolizer;
@@ -51,6 +54,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
  * second or so: call again soon, or samples are counted as lost.
  */
 RecorderStop recorder_run(Recorder *recorder, double deadline, int wake_fd);
+
+/*
+ * The same without a deadline, but it ends with RECORDER_TIME_UP once the branches of the main
+ * binaries are rich enough (branches/richness.h). Shows its progress.
+ */
+RecorderStop recorder_run_until_rich(Recorder *recorder);
+
+/* Replaces BranchOptions.paths from now on. With an empty list, look-ahead rests. */
+void recorder_set_branch_paths(Recorder *recorder, char *const *paths);
 
 /* Ends the sampling, so that the next profile taken holds every last sample. */
 void recorder_stop(Recorder *recorder);

@@ -21,10 +21,12 @@ enum {
 typedef struct {
     int fd;
     bool counts_lost;
+    bool is_pausable;
 } OpenEvent;
 
 struct Session {
     Child *child;
+    bool borrows_child;
     GArray *pids;       /* of int */
     GArray *exit_fds;   /* of int: one for each pid that has not ended */
     GPtrArray *cgroups; /* folders */
@@ -136,9 +138,9 @@ static void allow_many_descriptors(void)
     }
 }
 
-Session *session_new(const Target *target, size_t ring_size, GError **error)
+static Session *empty_session(void)
 {
-    g_autoptr(Session) session = g_new0(Session, 1);
+    Session *session = g_new0(Session, 1);
     session->pids = g_array_new(FALSE, FALSE, sizeof(int));
     session->exit_fds = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(session->exit_fds, close_fd_item);
@@ -146,10 +148,28 @@ Session *session_new(const Target *target, size_t ring_size, GError **error)
     session->rings = g_ptr_array_new_with_free_func((GDestroyNotify)ring_free);
     session->events = g_array_new(FALSE, FALSE, sizeof(OpenEvent));
     g_array_set_clear_func(session->events, close_event);
+    return session;
+}
+
+Session *session_new(const Target *target, size_t ring_size, GError **error)
+{
+    g_autoptr(Session) session = empty_session();
     if (!take_target(session, target, error))
         return NULL;
     if (!session->child)
         allow_many_descriptors();
+    return open_rings(session, ring_size, error) ? g_steal_pointer(&session) : NULL;
+}
+
+Session *session_new_beside(const Session *first, size_t ring_size, GError **error)
+{
+    g_autoptr(Session) session = empty_session();
+    session->child = first->child;
+    session->borrows_child = true;
+    session->is_machine = first->is_machine;
+    g_array_append_vals(session->pids, first->pids->data, first->pids->len);
+    for (size_t i = 0; i < first->cgroups->len; i++)
+        g_ptr_array_add(session->cgroups, g_strdup(first->cgroups->pdata[i]));
     return open_rings(session, ring_size, error) ? g_steal_pointer(&session) : NULL;
 }
 
@@ -160,7 +180,8 @@ void session_free(Session *session)
     g_ptr_array_unref(session->cgroups);
     g_array_unref(session->exit_fds);
     g_array_unref(session->pids);
-    g_clear_pointer(&session->child, child_free);
+    if (!session->borrows_child)
+        g_clear_pointer(&session->child, child_free);
     g_free(session);
 }
 
@@ -257,6 +278,26 @@ bool session_add_event(Session *session, const struct perf_event_attr *attr, GEr
     return true;
 }
 
+bool session_add_pausable_event(Session *session, const struct perf_event_attr *attr,
+                                GError **error)
+{
+    size_t first = session->events->len;
+    if (!session_add_event(session, attr, error))
+        return false;
+    for (size_t i = first; i < session->events->len; i++)
+        g_array_index(session->events, OpenEvent, i).is_pausable = true;
+    return true;
+}
+
+void session_pause(const Session *session, bool paused)
+{
+    for (size_t i = 0; i < session->events->len; i++) {
+        const OpenEvent *event = &g_array_index(session->events, OpenEvent, i);
+        if (event->is_pausable)
+            ioctl(event->fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
 static void control_events(const Session *session, unsigned long request)
 {
     for (size_t i = 0; i < session->events->len; i++)
@@ -266,7 +307,7 @@ static void control_events(const Session *session, unsigned long request)
 bool session_begin(Session *session, GError **error)
 {
     if (session->child)
-        return child_release(session->child, error);
+        return session->borrows_child || child_release(session->child, error);
     control_events(session, PERF_EVENT_IOC_ENABLE);
     return true;
 }

@@ -24,8 +24,19 @@ Session *session_new(const Target *target, size_t ring_size, GError **error);
 void session_free(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 
+/*
+ * A second session on the same target, with rings and events of its own. It neither releases nor
+ * frees the command, and cannot be waited on. `first` must outlive it.
+ */
+Session *session_new_beside(const Session *first, size_t ring_size, GError **error);
+
 /* Opens an event that started as perf_event_software() for all of the target, on every CPU. */
 bool session_add_event(Session *session, const struct perf_event_attr *attr, GError **error);
+
+/* The same for an event that session_pause() stops and restarts, which any thread may call. */
+bool session_add_pausable_event(Session *session, const struct perf_event_attr *attr,
+                                GError **error);
+void session_pause(const Session *session, bool paused);
 
 /* Enables the events, or lets the command run. */
 bool session_begin(Session *session, GError **error);

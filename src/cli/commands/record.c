@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/pprof/pprof.h"
+#include "record/branches/statistics.h"
 #include "record/recorder.h"
 #include "store/profiles.h"
 #include "symbols/symbolizer.h"
@@ -15,6 +16,8 @@
 enum {
     EXIT_RECORDER_FAILED = 125,
     MILLISECONDS_TO_END = 5000,
+    COMMAND_OVERHEAD_PERCENT = 10,
+    HIGHEST_BURST_RATE = 10000,
 };
 
 typedef struct {
@@ -22,9 +25,12 @@ typedef struct {
     char *frequency;
     char *call_graph;
     char *duration;
+    char *overhead;
+    char *burst_rate;
     GStrv pid_lists;
     GStrv cgroups;
     gboolean stacks;
+    gboolean branches;
     gboolean machine;
     gboolean user_only;
 
@@ -41,6 +47,8 @@ static void request_clear(Request *request)
     g_free(request->frequency);
     g_free(request->call_graph);
     g_free(request->duration);
+    g_free(request->overhead);
+    g_free(request->burst_rate);
     g_strfreev(request->pid_lists);
     g_strfreev(request->cgroups);
     g_array_unref(request->pids);
@@ -54,11 +62,18 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
          "Write a pprof file instead of adding to the store", "FILE"},
         {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &request->frequency,
-         "Samples for each second of CPU time (default: 999)", "HZ"},
+         "Samples for each second of CPU time (default: 999; 49 beside look-ahead)", "HZ"},
         {"stacks", 'g', 0, G_OPTION_ARG_NONE, &request->stacks,
          "Record call stacks, by frame pointers", NULL},
         {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &request->call_graph,
          "Record call stacks by fp, or by dwarf for code without frame pointers", "METHOD"},
+        {"branches", 0, 0, G_OPTION_ARG_NONE, &request->branches,
+         "Record taken branches too, by LBR or else by look-ahead", NULL},
+        {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &request->overhead,
+         "What look-ahead may cost of the target's CPU time (default: 1; 10 for a command)",
+         "PERCENT"},
+        {"burst-rate", 0, 0, G_OPTION_ARG_FILENAME, &request->burst_rate,
+         "Look ahead this often for each second of CPU time, whatever it costs", "HZ"},
         {"duration", 0, 0, G_OPTION_ARG_FILENAME, &request->duration,
          "Stop after this time, such as 30 or 5min", "S"},
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->pid_lists,
@@ -118,11 +133,45 @@ static bool parse_duration(Request *request, GError **error)
            (request->seconds > 0 || fail(error, ERROR_USAGE, "--duration must be above 0"));
 }
 
+/* Takes "1", "0.5", "0,5" and "2%". */
+static bool parse_overhead(const char *text, double *percent, GError **error)
+{
+    g_autofree char *number = g_strdelimit(g_strdup(text), ",", '.');
+    char *rest;
+    *percent = g_ascii_strtod(number, &rest);
+    g_strstrip(rest);
+    if ((*rest && !g_str_equal(rest, "%")) || !(*percent > 0 && *percent <= 100))
+        return fail(error, ERROR_USAGE,
+                    "--overhead takes a percentage above 0 and up to 100, not '%s'", text);
+    return true;
+}
+
+static bool parse_branches(const Cli *cli, Request *request, GError **error)
+{
+    BranchOptions *branches = &request->options.branches;
+    branches->wanted = request->branches;
+    if (!request->branches && (request->overhead || request->burst_rate))
+        return fail(error, ERROR_USAGE, "--overhead and --burst-rate go with --branches");
+    if (request->overhead && request->burst_rate)
+        return fail(error, ERROR_USAGE, "give --overhead or --burst-rate, not both");
+    if (request->overhead)
+        return parse_overhead(request->overhead, &branches->overhead_percent, error);
+    if (!request->burst_rate) {
+        branches->overhead_percent = cli->workload ? COMMAND_OVERHEAD_PERCENT : 0;
+        return true;
+    }
+    return parse_positive("--burst-rate", request->burst_rate, &branches->bursts_per_second,
+                          error) &&
+           (branches->bursts_per_second <= HIGHEST_BURST_RATE ||
+            fail(error, ERROR_USAGE, "--burst-rate can be at most %d", HIGHEST_BURST_RATE));
+}
+
 static bool parse_request(Cli *cli, Request *request, GError **error)
 {
     RecorderOptions *options = &request->options;
     if (!parse_words(cli, request, error) || !parse_pids(request, error) ||
-        !parse_stacks(request, error) || !parse_duration(request, error))
+        !parse_stacks(request, error) || !parse_duration(request, error) ||
+        !parse_branches(cli, request, error))
         return false;
     if (request->frequency && !parse_positive("-F", request->frequency, &options->frequency, error))
         return false;
@@ -234,11 +283,27 @@ static void rescue(Cli *cli, const Profile *profile)
 static bool save(Cli *cli, const Request *request, Profile *profile, GError **error)
 {
     symbolizer_name_profile(request->options.symbolizer, profile, NAME_FUNCTIONS);
+    if (request->branches)
+        branches_report(profile, &cli->monitor);
     summarize(cli, profile);
     bool is_saved = save_to_file(cli, request->output, profile, error);
     if (!is_saved)
         rescue(cli, profile);
     return is_saved;
+}
+
+static RecorderStop record(Cli *cli, const Request *request, Recorder *recorder)
+{
+    if (cli->workload || request->seconds)
+        return recorder_run(recorder, request->seconds ? monotonic_seconds() + request->seconds : 0,
+                            -1);
+    if (request->branches) {
+        monitor_note(&cli->monitor,
+                     "Recording until the branch profile is rich enough; Ctrl-C stops it sooner.");
+        return recorder_run_until_rich(recorder);
+    }
+    monitor_note(&cli->monitor, "Recording; Ctrl-C stops it.");
+    return recorder_run(recorder, 0, -1);
 }
 
 static int run(Cli *cli, GError **error)
@@ -256,11 +321,7 @@ static int run(Cli *cli, GError **error)
     g_autoptr(Recorder) recorder = recorder_start(&request.options, error);
     if (!recorder)
         return CLI_ERROR;
-    if (!cli->workload && !request.seconds)
-        monitor_note(&cli->monitor, "Recording; Ctrl-C stops it.");
-
-    double deadline = request.seconds ? monotonic_seconds() + request.seconds : 0;
-    RecorderStop stop = recorder_run(recorder, deadline, -1);
+    RecorderStop stop = record(cli, &request, recorder);
     recorder_stop(recorder);
     g_autoptr(Profile) profile = recorder_take(recorder);
     int status = finish_command(recorder_child(recorder), stop, error);

@@ -1,0 +1,66 @@
+#include "record/branches/budget.h"
+
+#include "base/clock.h"
+
+enum {
+    /* Less than any burst costs, so that the timer is always fast enough to spend the budget. */
+    CHEAPEST_BURST_NS = 40 * 1000,
+    SLOWEST_TIMER = 199,
+    FASTEST_TIMER = 3989,
+    /* A spell of sampling must be worth starting and stopping. */
+    SMALLEST_SPELL_NS = 1000 * 1000,
+    SPELL_TO_PAUSING = 20,
+};
+
+unsigned budget_timer_rate(double share)
+{
+    /* An odd rate does not keep step with a program's own timers. */
+    return (unsigned)CLAMP(share * NS_PER_SECOND / CHEAPEST_BURST_NS, SLOWEST_TIMER,
+                           FASTEST_TIMER) |
+           1;
+}
+
+void budget_init(Budget *budget, Watch *watch, double share)
+{
+    *budget = (Budget){.watch = watch, .share = share};
+    g_mutex_init(&budget->lock);
+    /* The advance lasts until the first earnings come in. */
+    budget->credit_ns = (int64_t)(share * NS_PER_SECOND / 5);
+}
+
+void budget_clear(Budget *budget)
+{
+    g_mutex_clear(&budget->lock);
+}
+
+void budget_spend(Budget *budget, int64_t cost_ns)
+{
+    if (budget->share == 0)
+        return;
+    g_mutex_lock(&budget->lock);
+    budget->credit_ns -= cost_ns;
+    if (budget->credit_ns < 0 && !budget->is_paused) {
+        int64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        watch_pause(budget->watch, true);
+        budget->pausing_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+        budget->is_paused = true;
+    }
+    g_mutex_unlock(&budget->lock);
+}
+
+void budget_earn(Budget *budget, int64_t target_ns)
+{
+    if (budget->share == 0)
+        return;
+    g_mutex_lock(&budget->lock);
+    int64_t earned = (int64_t)(budget->share * (double)target_ns);
+    int64_t spell = MAX(SMALLEST_SPELL_NS, SPELL_TO_PAUSING * budget->pausing_ns);
+    /* Neither savings nor the debts of watching an idle target may pile up. */
+    int64_t bound = spell + earned + (int64_t)(budget->share * NS_PER_SECOND);
+    budget->credit_ns = CLAMP(budget->credit_ns + earned, -MAX(bound, NS_PER_SECOND / 20), bound);
+    if (budget->is_paused && budget->credit_ns >= spell) {
+        watch_pause(budget->watch, false);
+        budget->is_paused = false;
+    }
+    g_mutex_unlock(&budget->lock);
+}

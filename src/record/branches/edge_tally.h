@@ -1,0 +1,26 @@
+/*
+ * Adds traces to a profile's branches and ranges. Hot code repeats itself, so a step of a trace is
+ * counted in a small cache by its addresses, and goes to the profile when it leaves that.
+ */
+#pragma once
+
+#include "record/branches/reader.h"
+#include "record/tracker.h"
+
+typedef struct EdgeTally EdgeTally;
+
+EdgeTally *edge_tally_new(void);
+void edge_tally_free(EdgeTally *tally);
+
+/* Where traces go: a profile, and what finds its locations. */
+typedef struct {
+    Tracker *tracker;
+    Collector *collector;
+    Profile *profile;
+    GHashTable *paths; /* only edges that touch these binaries are kept; NULL for all */
+} EdgeSink;
+
+void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink);
+
+/* Empties the cache into the profile. Call it before the profile is read, or another is used. */
+void edge_tally_flush(EdgeTally *tally, const EdgeSink *sink);

@@ -1,0 +1,172 @@
+#include "record/branches/look_ahead.h"
+
+#include "base/cleanup.h"
+#include "record/branches/edge_tally.h"
+
+#include <sys/eventfd.h>
+
+enum {
+    RING_BYTES = 128 << 10,
+    CODE_CACHE_BYTES = 32 << 20,
+    /* A quarter of a second at the training rate. */
+    WAITING_TRACES_PER_CPU = 512,
+};
+
+struct LookAhead {
+    Session *session;
+    ReaderCommons commons;
+    GPtrArray *readers;
+    EdgeTally *tally;
+    EdgeSink sink;
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LookAhead, look_ahead_free)
+
+static LookAhead *look_ahead_new(void)
+{
+    LookAhead *look_ahead = g_new0(LookAhead, 1);
+    look_ahead->readers = g_ptr_array_new_with_free_func((GDestroyNotify)burst_reader_free);
+    look_ahead->tally = edge_tally_new();
+    ReaderCommons *commons = &look_ahead->commons;
+    commons->processes = processes_new();
+    commons->cache = code_cache_new(CODE_CACHE_BYTES);
+    commons->stop_fd = eventfd(0, EFD_CLOEXEC);
+    g_rw_lock_init(&commons->cache_use);
+    g_mutex_init(&commons->lock);
+    return look_ahead;
+}
+
+void look_ahead_free(LookAhead *look_ahead)
+{
+    ReaderCommons *commons = &look_ahead->commons;
+    look_ahead_stop(look_ahead);
+    g_ptr_array_unref(look_ahead->readers);
+    if (commons->watch) {
+        budget_clear(&commons->budget);
+        watch_free(commons->watch);
+    }
+    g_clear_pointer(&look_ahead->session, session_free);
+    processes_free(commons->processes);
+    code_cache_free(commons->cache);
+    close_fd(&commons->stop_fd);
+    g_queue_clear_full(&commons->traces, g_free);
+    burst_statistics_clear(&commons->statistics);
+    g_rw_lock_clear(&commons->cache_use);
+    g_mutex_clear(&commons->lock);
+    edge_tally_free(look_ahead->tally);
+    g_clear_pointer(&look_ahead->sink.paths, g_hash_table_unref);
+    g_free(look_ahead);
+}
+
+static bool start_watching(LookAhead *look_ahead, const BranchOptions *options, GError **error)
+{
+    double percent =
+        options->overhead_percent > 0 ? options->overhead_percent : DEFAULT_OVERHEAD_PERCENT;
+    double share = options->bursts_per_second ? 0 : percent / 100;
+    unsigned rate = options->bursts_per_second ?: budget_timer_rate(share);
+    ReaderCommons *commons = &look_ahead->commons;
+    commons->watch = watch_new(look_ahead->session, rate, error);
+    if (commons->watch)
+        budget_init(&commons->budget, commons->watch, share);
+    return commons->watch;
+}
+
+static bool start_readers(LookAhead *look_ahead, GError **error)
+{
+    ReaderCommons *commons = &look_ahead->commons;
+    if (commons->stop_fd < 0)
+        return fail(error, ERROR_LIMIT, "look-ahead is out of descriptors; raise `ulimit -n`");
+    const GPtrArray *rings = session_rings(look_ahead->session);
+    commons->most_traces = (size_t)WAITING_TRACES_PER_CPU * rings->len;
+    for (size_t i = 0; i < rings->len; i++) {
+        BurstReader *reader = burst_reader_start(commons, rings->pdata[i], i, error);
+        if (!reader)
+            return false;
+        g_ptr_array_add(look_ahead->readers, reader);
+    }
+    return true;
+}
+
+LookAhead *look_ahead_start(const Session *beside, const BranchOptions *options, GError **error)
+{
+    g_autoptr(LookAhead) look_ahead = look_ahead_new();
+    look_ahead_set_paths(look_ahead, options->paths);
+    look_ahead->session = session_new_beside(beside, RING_BYTES, error);
+    if (!look_ahead->session || !start_watching(look_ahead, options, error) ||
+        !start_readers(look_ahead, error) || !session_begin(look_ahead->session, error))
+        return NULL;
+    return g_steal_pointer(&look_ahead);
+}
+
+void look_ahead_stop(LookAhead *look_ahead)
+{
+    eventfd_write(look_ahead->commons.stop_fd, 1);
+    g_ptr_array_set_size(look_ahead->readers, 0);
+    look_ahead->commons.budget.share = 0;
+    if (look_ahead->session)
+        session_stop(look_ahead->session);
+}
+
+void look_ahead_set_paths(LookAhead *look_ahead, char *const *paths)
+{
+    look_ahead_flush(look_ahead);
+    GHashTable **set = &look_ahead->sink.paths;
+    g_clear_pointer(set, g_hash_table_unref);
+    if (paths)
+        *set = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; paths && paths[i]; i++)
+        g_hash_table_add(*set, g_strdup(paths[i]));
+    processes_set_paths(look_ahead->commons.processes, *set);
+}
+
+void look_ahead_begin_profile(LookAhead *look_ahead, Profile *profile, Tracker *tracker,
+                              Collector *collector)
+{
+    look_ahead->sink = (EdgeSink){tracker, collector, profile, look_ahead->sink.paths};
+}
+
+static Trace *next_trace(ReaderCommons *commons, uint64_t time)
+{
+    g_mutex_lock(&commons->lock);
+    const Trace *first = g_queue_peek_head(&commons->traces);
+    Trace *due = first && first->time <= time ? g_queue_pop_head(&commons->traces) : NULL;
+    g_mutex_unlock(&commons->lock);
+    return due;
+}
+
+void look_ahead_collect(LookAhead *look_ahead, uint64_t time)
+{
+    for (Trace *trace; (trace = next_trace(&look_ahead->commons, time)); g_free(trace))
+        edge_tally_add(look_ahead->tally, trace, &look_ahead->sink);
+}
+
+void look_ahead_account(LookAhead *look_ahead, int64_t target_ns, int64_t own_ns)
+{
+    ReaderCommons *commons = &look_ahead->commons;
+    g_mutex_lock(&commons->lock);
+    commons->statistics.target_ns += target_ns;
+    commons->statistics.cost_ns += own_ns;
+    g_mutex_unlock(&commons->lock);
+    /* With no binary wanted, the timer stays paused. */
+    GHashTable *paths = look_ahead->sink.paths;
+    if (!paths || g_hash_table_size(paths))
+        budget_earn(&commons->budget, target_ns);
+    budget_spend(&commons->budget, own_ns);
+}
+
+void look_ahead_flush(LookAhead *look_ahead)
+{
+    edge_tally_flush(look_ahead->tally, &look_ahead->sink);
+}
+
+void look_ahead_end_profile(LookAhead *look_ahead)
+{
+    ReaderCommons *commons = &look_ahead->commons;
+    look_ahead_flush(look_ahead);
+    g_mutex_lock(&commons->lock);
+    BurstStatistics statistics = commons->statistics;
+    commons->statistics = (BurstStatistics){0};
+    g_mutex_unlock(&commons->lock);
+    burst_statistics_to_facts(&statistics, look_ahead->sink.profile);
+    burst_statistics_clear(&statistics);
+}

@@ -1,0 +1,173 @@
+#include "record/branches/memory_map.h"
+
+#include "base/cleanup.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* A program makes its userfaultfd early. Reading all of a server's descriptors would be slow. */
+enum { DESCRIPTORS_SEARCHED = 256 };
+
+enum { ORDINARY = 1, SPECIAL = -1 };
+
+static bool holds_userfaultfd(pid_t tid)
+{
+    static const char NAME[] = "anon_inode:[userfaultfd]";
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd", tid);
+    g_autoptr(DIR) folder = opendir(path);
+    const struct dirent *entry;
+    for (int i = 0; folder && i < DESCRIPTORS_SEARCHED && (entry = readdir(folder)); i++) {
+        char link[sizeof NAME] = "";
+        if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link - 1) > 0 &&
+            g_str_equal(link, NAME))
+            return true;
+    }
+    return false;
+}
+
+static char *skip_field(char *text)
+{
+    text += strcspn(text, " ");
+    return text + strspn(text, " ");
+}
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE NAME". The other lines of smaps fail. */
+static bool parse_region(char *line, Region *region)
+{
+    static const char DELETED[] = " (deleted)";
+    char *rest;
+    region->start = strtoull(line, &rest, 16);
+    if (*rest != '-')
+        return false;
+    region->end = strtoull(rest + 1, &rest, 16);
+    char *permissions = skip_field(rest);
+    if (strlen(permissions) < strlen("rwxp"))
+        return false;
+    region->writable = permissions[1] == 'w';
+    region->executable = permissions[2] == 'x';
+    region->shared = permissions[3] == 's';
+    char *inode = skip_field(skip_field(skip_field(permissions)));
+    region->inode = strtoull(inode, NULL, 10);
+    char *name = skip_field(inode);
+    if (g_str_has_suffix(name, DELETED))
+        name[strlen(name) - strlen(DELETED)] = '\0';
+    region->name = name;
+    return true;
+}
+
+static void parse_regions(MemoryMap *map)
+{
+    char *rest = map->text;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        Region region = {0};
+        if (parse_region(line, &region)) {
+            g_array_append_val(map->regions, region);
+        } else if (g_str_has_prefix(line, "VmFlags:") && map->regions->len &&
+                   (strstr(line, " um") || strstr(line, " uw") || strstr(line, " ui"))) {
+            g_array_index(map->regions, Region, map->regions->len - 1).has_fault_handler = true;
+        }
+    }
+}
+
+MemoryMap *memory_map_read(pid_t pid, pid_t tid)
+{
+    /* Only smaps tells of userfaultfd, but it walks all of the process's pages to do so. */
+    g_autofree char *path =
+        g_strdup_printf("/proc/%d/%s", tid, holds_userfaultfd(tid) ? "smaps" : "maps");
+    g_autoptr(FILE) file = fopen(path, "re");
+    g_autofree char *text = NULL;
+    size_t capacity = 0;
+    if (!file || getdelim(&text, &capacity, '\0', file) < 0)
+        return NULL;
+    MemoryMap *map = g_atomic_rc_box_new0(MemoryMap);
+    map->pid = pid;
+    map->text = g_steal_pointer(&text);
+    map->regions = g_array_new(FALSE, FALSE, sizeof(Region));
+    parse_regions(map);
+    return map;
+}
+
+MemoryMap *memory_map_ref(MemoryMap *map)
+{
+    return g_atomic_rc_box_acquire(map);
+}
+
+static void clear_map(void *data)
+{
+    MemoryMap *map = data;
+    g_array_unref(map->regions);
+    free(map->text);
+}
+
+void memory_map_unref(MemoryMap *map)
+{
+    g_atomic_rc_box_release_full(map, clear_map);
+}
+
+static int compare_address(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const Region *region = item;
+    return (address >= region->end) - (address < region->start);
+}
+
+Region *memory_map_find(const MemoryMap *map, uint64_t address)
+{
+    if (!map->regions->len)
+        return NULL;
+    return bsearch(&address, map->regions->data, map->regions->len, sizeof(Region),
+                   compare_address);
+}
+
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+    while (*prefixes && !g_str_has_prefix(name, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+static bool looks_ordinary(const MemoryMap *map, const Region *region)
+{
+    static const char *const PLAIN[] = {"[heap]",    "[stack]",   "[vdso]",          "[anon",
+                                        "/dev/zero", "/dev/shm/", "/dev/hugepages/", NULL};
+    static const char *const SPECIAL_FILES[] = {"/dev/", "/sys/", "/proc/", "/dmabuf", NULL};
+    const char *name = region->name;
+    if (!*name || starts_with_any(name, PLAIN))
+        return true;
+    if (*name != '/' || starts_with_any(name, SPECIAL_FILES))
+        return false;
+    /* A device node can lie anywhere. What has no name any more is a memfd or a deleted file. */
+    g_autofree char *path = g_strdup_printf("/proc/%d/root%s", map->pid, name);
+    struct statx status;
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT | AT_SYMLINK_NOFOLLOW,
+                 STATX_TYPE, &status) < 0 ||
+           !(S_ISCHR(status.stx_mode) || S_ISBLK(status.stx_mode));
+}
+
+bool region_is_ordinary(const MemoryMap *map, Region *region)
+{
+    if (!region->is_ordinary)
+        region->is_ordinary = looks_ordinary(map, region) ? ORDINARY : SPECIAL;
+    return region->is_ordinary == ORDINARY;
+}
+
+CodeKind memory_map_code_kind(const MemoryMap *map, uint64_t address)
+{
+    const Region *region = memory_map_find(map, address);
+    if (!region || !region->executable)
+        return CODE_NONE;
+    /* Other code changes only with a new mapping or protection, of which the kernel tells. */
+    bool is_from_file = region->inode && !g_str_has_prefix(region->name, "/memfd:");
+    return is_from_file && !region->writable && !region->shared ? CODE_STABLE : CODE_CHANGING;
+}
+
+bool memory_map_runs_any(const MemoryMap *map, GHashTable *paths)
+{
+    for (size_t i = 0; i < map->regions->len; i++) {
+        const Region *region = &g_array_index(map->regions, Region, i);
+        if (region->executable && g_hash_table_contains(paths, region->name))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,103 @@
+#include "record/branches/processes.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+
+enum { PROCESS_SLOTS = 251 };
+
+/* Some changes come without a record: mremap, a debugger's writes, a new userfaultfd range. */
+#define LONGEST_TRUST_NS (10 * NS_PER_SECOND)
+
+typedef struct {
+    MemoryMap *map;
+    Generation generation;
+    uint64_t code_version;
+    uint64_t trusted_since;
+    bool is_wanted;
+} Process;
+
+struct Processes {
+    GMutex lock;
+    GHashTable *paths;
+    uint64_t last_version;
+    Process slots[PROCESS_SLOTS];
+};
+
+Processes *processes_new(void)
+{
+    Processes *processes = g_new0(Processes, 1);
+    g_mutex_init(&processes->lock);
+    return processes;
+}
+
+void processes_free(Processes *processes)
+{
+    for (size_t i = 0; i < PROCESS_SLOTS; i++)
+        g_clear_pointer(&processes->slots[i].map, memory_map_unref);
+    g_clear_pointer(&processes->paths, g_hash_table_unref);
+    g_mutex_clear(&processes->lock);
+    g_free(processes);
+}
+
+static void decide_if_wanted(const Processes *processes, Process *process)
+{
+    process->is_wanted =
+        process->map && (!processes->paths || memory_map_runs_any(process->map, processes->paths));
+}
+
+void processes_set_paths(Processes *processes, GHashTable *paths)
+{
+    g_mutex_lock(&processes->lock);
+    g_clear_pointer(&processes->paths, g_hash_table_unref);
+    processes->paths = paths ? g_hash_table_ref(paths) : NULL;
+    for (size_t i = 0; i < PROCESS_SLOTS; i++)
+        decide_if_wanted(processes, &processes->slots[i]);
+    g_mutex_unlock(&processes->lock);
+}
+
+static bool has_same_code(const Process *process, const Snapshot *snapshot)
+{
+    return process->map && process->map->pid == snapshot->pid &&
+           process->generation.code == snapshot->generation.code &&
+           (int64_t)(snapshot->time - process->trusted_since) < LONGEST_TRUST_NS;
+}
+
+static bool is_current(const Process *process, const Snapshot *snapshot)
+{
+    return has_same_code(process, snapshot) &&
+           (!process->is_wanted || process->generation.files == snapshot->generation.files);
+}
+
+static void renew(Processes *processes, Process *process, const Snapshot *snapshot, MemoryMap *map)
+{
+    if (!has_same_code(process, snapshot)) {
+        process->code_version = ++processes->last_version;
+        process->trusted_since = snapshot->time;
+    }
+    g_clear_pointer(&process->map, memory_map_unref);
+    process->map = map;
+    process->generation = snapshot->generation;
+    decide_if_wanted(processes, process);
+}
+
+BurstFate processes_find(Processes *processes, const Snapshot *snapshot, MemoryMap **map,
+                         uint64_t *code_version)
+{
+    Process *process = &processes->slots[snapshot->pid % PROCESS_SLOTS];
+    g_mutex_lock(&processes->lock);
+    if (!is_current(process, snapshot)) {
+        g_mutex_unlock(&processes->lock);
+        errno = 0;
+        MemoryMap *fresh = memory_map_read(snapshot->pid, snapshot->tid);
+        if (!fresh)
+            return errno == EACCES || errno == EPERM ? DROPPED_DENIED : DROPPED_RAN_AGAIN;
+        g_mutex_lock(&processes->lock);
+        renew(processes, process, snapshot, fresh);
+    }
+    bool is_wanted = process->is_wanted;
+    *map = is_wanted ? memory_map_ref(process->map) : NULL;
+    *code_version = process->code_version;
+    g_mutex_unlock(&processes->lock);
+    return is_wanted ? BURST_KEPT : BURST_NOT_WANTED;
+}

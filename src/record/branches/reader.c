@@ -1,0 +1,226 @@
+#include "record/branches/reader.h"
+
+#include "base/clock.h"
+#include "record/branches/thread_block.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    BURST_BRANCHES = 1024,
+    /* What the kernel takes from the target to write a record of a switch or a mapping. */
+    RECORD_COST_NS = 200,
+    /* Under the scheduler's default, so that waking up pre-empts (Linux 6.12), yet over a burst. */
+    TIME_SLICE_NS = 600 * 1000,
+};
+
+struct BurstReader {
+    ReaderCommons *commons;
+    const Ring *ring;
+    size_t index;
+    GThread *thread;
+    Interpreter *interpreter;
+    TargetMemory memory;
+    ThreadBlocks thread_blocks;
+    Snapshot snapshot;
+    bool stack_differs;
+    int64_t cpu_ns;     /* of this thread, as far as it is paid for */
+    int64_t way_out_ns; /* from the last good sample until its thread had left the CPU */
+    TakenBranch branches[BURST_BRANCHES];
+};
+
+/* Where either is refused, more bursts are dropped, and that is all. */
+static void take_over_cpu(int cpu)
+{
+    cpu_set_t *cpus = CPU_ALLOC(cpu + 1);
+    CPU_ZERO_S(CPU_ALLOC_SIZE(cpu + 1), cpus);
+    CPU_SET_S(cpu, CPU_ALLOC_SIZE(cpu + 1), cpus);
+    sched_setaffinity(0, CPU_ALLOC_SIZE(cpu + 1), cpus);
+    CPU_FREE(cpus);
+
+    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0)
+        return;
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {sizeof attributes, SCHED_OTHER, .nice = nice(0), .runtime = TIME_SLICE_NS};
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/* A stack that is not as the sample saw it gives away a thread that ran on, however briefly. */
+static void compare_stack(BurstReader *reader, uint64_t page, const uint8_t *bytes)
+{
+    const Snapshot *snapshot = &reader->snapshot;
+    uint64_t stack = snapshot->start.general[RSP];
+    uint64_t first = MAX(page, stack);
+    uint64_t end = MIN(page + PAGE_BYTES, stack + snapshot->stack_size);
+    if (first < end &&
+        memcmp(bytes + (first - page), snapshot->stack + (first - stack), end - first) != 0)
+        reader->stack_differs = true;
+}
+
+static bool read_page(void *data, uint64_t address, uint8_t *bytes)
+{
+    BurstReader *reader = data;
+    if (!target_memory_read_page(&reader->memory, address, bytes))
+        return false;
+    compare_stack(reader, address, bytes);
+    return !reader->stack_differs;
+}
+
+static CodeKind code_kind(void *data, uint64_t address)
+{
+    const BurstReader *reader = data;
+    return memory_map_code_kind(reader->memory.map, address);
+}
+
+static Burst interpret(BurstReader *reader, uint64_t code_version)
+{
+    ReaderCommons *commons = reader->commons;
+    BurstStart *start = &reader->snapshot.start;
+    start->fs_base = thread_block_find(&reader->thread_blocks, &reader->memory, code_version,
+                                       start->general[RSP]);
+    MemorySource source = {read_page, code_kind, reader, code_version};
+    reader->stack_differs = false;
+    g_rw_lock_reader_lock(&commons->cache_use);
+    Burst burst =
+        interpreter_run(reader->interpreter, start, &source, reader->branches, BURST_BRANCHES);
+    g_rw_lock_reader_unlock(&commons->cache_use);
+    if (burst.end == END_CACHE_FULL) {
+        g_rw_lock_writer_lock(&commons->cache_use);
+        code_cache_empty(commons->cache);
+        g_rw_lock_writer_unlock(&commons->cache_use);
+    }
+    return burst;
+}
+
+static BurstFate look_ahead(BurstReader *reader, Burst *burst)
+{
+    ReaderCommons *commons = reader->commons;
+    const Snapshot *snapshot = &reader->snapshot;
+    /* A process outside our pid namespace has no number. */
+    if (snapshot->pid <= 0 || snapshot->pid == getpid())
+        return BURST_NOT_WANTED;
+    if (!snapshot->is_64_bit)
+        return DROPPED_32_BIT;
+    BurstFate fate = watch_check(commons->watch, snapshot, false);
+    g_autoptr(MemoryMap) map = NULL;
+    uint64_t code_version = 0;
+    if (fate == BURST_KEPT)
+        fate = processes_find(commons->processes, snapshot, &map, &code_version);
+    if (fate != BURST_KEPT)
+        return fate;
+
+    target_memory_enter(&reader->memory, map, snapshot->tid);
+    *burst = interpret(reader, code_version);
+    fate = watch_check(commons->watch, snapshot, true);
+    interpreter_forget(reader->interpreter);
+    if (reader->memory.was_denied)
+        return DROPPED_DENIED;
+    return fate == BURST_KEPT && reader->stack_differs ? DROPPED_LATE : fate;
+}
+
+static BurstFate queue_trace(BurstReader *reader, const Burst *burst)
+{
+    ReaderCommons *commons = reader->commons;
+    if (commons->traces.length >= commons->most_traces)
+        return DROPPED_BACKLOG;
+    const Snapshot *snapshot = &reader->snapshot;
+    size_t bytes = burst->branch_count * sizeof(TakenBranch);
+    Trace *trace = g_malloc(sizeof(Trace) + bytes);
+    *trace = (Trace){snapshot->pid, snapshot->tid, snapshot->time, burst->branch_count};
+    memcpy(trace->branches, reader->branches, bytes);
+    GList *before = commons->traces.tail;
+    while (before && ((const Trace *)before->data)->time > trace->time)
+        before = before->prev;
+    g_queue_insert_after(&commons->traces, before, trace);
+
+    commons->statistics.ends[burst->end]++;
+    commons->statistics.branches += burst->branch_count;
+    commons->statistics.instructions += burst->instructions;
+    return BURST_KEPT;
+}
+
+/* Our own time, and what the kernel took from the target on our account. */
+static int64_t cost_of_turn(BurstReader *reader, const RingTraffic *traffic)
+{
+    int64_t paid = reader->cpu_ns;
+    reader->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    return reader->cpu_ns - paid + (int64_t)traffic->other_records * RECORD_COST_NS +
+           (int64_t)traffic->samples * reader->way_out_ns;
+}
+
+static void take_turn(BurstReader *reader)
+{
+    ReaderCommons *commons = reader->commons;
+    Snapshot *snapshot = &reader->snapshot;
+    RingTraffic traffic;
+    Burst burst = {0};
+    bool has_sample = watch_take(commons->watch, reader->index, snapshot, &traffic);
+    BurstFate fate = has_sample ? look_ahead(reader, &burst) : BURST_NOT_WANTED;
+    if (fate == BURST_KEPT)
+        reader->way_out_ns = (int64_t)(snapshot->left_cpu_at - snapshot->time);
+    int64_t cost = cost_of_turn(reader, &traffic);
+
+    g_mutex_lock(&commons->lock);
+    BurstStatistics *statistics = &commons->statistics;
+    statistics->fates[fate == BURST_KEPT ? queue_trace(reader, &burst) : fate]++;
+    statistics->fates[DROPPED_LATE] += traffic.samples - has_sample;
+    statistics->cost_ns += cost;
+    interpreter_take_unmodelled(reader->interpreter, burst_statistics_add_unmodelled, statistics);
+    g_mutex_unlock(&commons->lock);
+
+    explicit_bzero(snapshot, sizeof *snapshot);
+    budget_spend(&commons->budget, cost);
+}
+
+static void *run_reader(void *data)
+{
+    enum { RING, STOP };
+    BurstReader *reader = data;
+    sigset_t signals;
+    sigfillset(&signals);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    take_over_cpu(reader->ring->cpu);
+    struct pollfd waits[] = {
+        [RING] = {reader->ring->fd, POLLIN}, [STOP] = {reader->commons->stop_fd, POLLIN}};
+    for (;;) {
+        poll(waits, G_N_ELEMENTS(waits), -1);
+        if (waits[STOP].revents || (waits[RING].revents & ~POLLIN))
+            return NULL;
+        take_turn(reader);
+    }
+}
+
+BurstReader *burst_reader_start(ReaderCommons *commons, const Ring *ring, size_t index,
+                                GError **error)
+{
+    BurstReader *reader = g_new0(BurstReader, 1);
+    reader->commons = commons;
+    reader->ring = ring;
+    reader->index = index;
+    reader->interpreter = interpreter_new(commons->cache);
+    target_memory_init(&reader->memory);
+    reader->thread = g_thread_try_new("look-ahead", run_reader, reader, NULL);
+    if (reader->thread)
+        return reader;
+    burst_reader_free(reader);
+    set_error(error, ERROR_LIMIT,
+              "look-ahead cannot start a thread for each CPU; raise `ulimit -u`");
+    return NULL;
+}
+
+void burst_reader_free(BurstReader *reader)
+{
+    if (reader->thread)
+        g_thread_join(reader->thread);
+    target_memory_clear(&reader->memory);
+    interpreter_free(reader->interpreter);
+    g_free(reader);
+}

@@ -61,7 +61,7 @@ bool cpu_event_choose(const RecorderOptions *options, struct perf_event_attr *at
     attr->freq = 1;
     attr->sample_freq = allowed_frequency(options);
     attr->exclude_idle = 1;
-    attr->exclude_kernel = attr->exclude_hv = options->user_only;
+    attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = options->user_only;
     tracker_ask_for_changes(&options->target, attr);
     if (!ask_for_stacks(options->stacks, attr, error) || !perf_event_fit(attr, error))
         return false;

@@ -56,7 +56,7 @@ bool perf_event_fit(struct perf_event_attr *attr, GError **error)
 {
     while (!perf_event_is_accepted(attr)) {
         if ((errno == EACCES || errno == EPERM) && !attr->exclude_kernel)
-            attr->exclude_kernel = attr->exclude_hv = 1;
+            attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
         else if (errno != EINVAL || !drop_newest_feature(attr))
             return perf_event_explain(SCOPE_OWN_PROCESS, error);
     }

@@ -35,10 +35,21 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+static inline size_t id_table_hash(uint64_t key, uint32_t subkey)
+{
+    return hash_mix(key, subkey * UINT64_C(0xd6e8feb86659fd93));
+}
+
+/* Starts to fetch the key's slot, so that a batch of look-ups waits for memory only once. */
+static inline void id_table_prefetch(const IdTable *table, uint64_t key, uint32_t subkey)
+{
+    if (table->slots)
+        __builtin_prefetch(&table->slots[id_table_hash(key, subkey) & table->mask]);
+}
+
 static inline IdSlot *id_table_slot(const IdTable *table, uint64_t key, uint32_t subkey)
 {
-    size_t index = hash_mix(key, subkey * UINT64_C(0xd6e8feb86659fd93));
-    for (;; index++) {
+    for (size_t index = id_table_hash(key, subkey);; index++) {
         IdSlot *slot = &table->slots[index & table->mask];
         if (!slot->value_plus_one || (slot->key == key && slot->subkey == subkey))
             return slot;

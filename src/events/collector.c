@@ -1,5 +1,6 @@
 #include "events/collector.h"
 
+#include "events/sample_batch.h"
 #include "symbols/unwind.h"
 
 /* A record has no room for a longer call chain. */
@@ -16,7 +17,7 @@ struct Collector {
     Symbolizer *symbolizer;
     Unwinder *unwinder;
     uint16_t machine;
-    GArray *leaf_stacks; /* by location: one more than the id of the stack of it alone, or 0 */
+    SampleBatch *batch;
     size_t depth;
     LocationId stack[MAX_DEPTH];
 };
@@ -28,7 +29,7 @@ Collector *collector_new(Profile *profile, const CollectorOptions *options)
     collector->locator = locator_new(options->tasks, profile, &options->hooks);
     collector->symbolizer = options->symbolizer;
     collector->machine = options->machine;
-    collector->leaf_stacks = g_array_new(FALSE, TRUE, sizeof(StackId));
+    collector->batch = sample_batch_new(profile);
     return collector;
 }
 
@@ -36,7 +37,7 @@ void collector_free(Collector *collector)
 {
     g_clear_pointer(&collector->unwinder, unwinder_free);
     locator_free(collector->locator);
-    g_array_unref(collector->leaf_stacks);
+    sample_batch_free(collector->batch);
     g_free(collector);
 }
 
@@ -99,6 +100,8 @@ static void add_call_chain(Collector *collector, const PerfSample *sample)
             starts_chain = starts_context = false;
         } else if (address) {
             collector->stack[depth++] = locate(collector->locator, address - 1);
+            if (locate == locator_user)
+                depth += locator_user_callers(collector->locator, &chain, collector->stack + depth);
         }
     }
     collector->depth = depth;
@@ -180,23 +183,9 @@ static void add_branches(Collector *collector, const PerfSample *sample, const E
     }
 }
 
-static StackId intern_stack(Collector *collector)
+/* Fills the collector's stack, and adds the branches. */
+static void walk_sample(Collector *collector, const PerfSample *sample, const EventLayout *layout)
 {
-    if (collector->depth > 1)
-        return profile_add_stack(collector->profile, collector->stack, collector->depth);
-    GArray *known = collector->leaf_stacks;
-    LocationId leaf = collector->stack[0];
-    if (leaf >= known->len)
-        g_array_set_size(known, 2 * leaf + 1);
-    StackId *id_plus_one = &g_array_index(known, StackId, leaf);
-    if (!*id_plus_one)
-        *id_plus_one = profile_add_stack(collector->profile, &leaf, 1) + 1;
-    return *id_plus_one - 1;
-}
-
-Sample collector_resolve(Collector *collector, const PerfSample *sample, const EventLayout *layout)
-{
-    LabelsId labels = locator_enter(collector->locator, sample);
     collector->stack[0] = locate_for_mode(sample->mode)(collector->locator, sample->ip);
     collector->depth = 1;
     if (sample->call_chain.size)
@@ -207,10 +196,41 @@ Sample collector_resolve(Collector *collector, const PerfSample *sample, const E
         add_hardware_call_stack(collector, sample);
     else if (sample->branches.size)
         add_branches(collector, sample, layout);
+}
+
+Sample collector_resolve(Collector *collector, const PerfSample *sample, const EventLayout *layout)
+{
+    LabelsId labels = locator_enter(collector->locator, sample);
+    walk_sample(collector, sample, layout);
     return (Sample){
-        .stack = intern_stack(collector),
+        .stack = profile_add_stack(collector->profile, collector->stack, collector->depth),
         .labels = labels,
         .count = 1,
         .value = sample->period,
     };
+}
+
+void collector_add(Collector *collector, const PerfSample *sample, const EventLayout *layout,
+                   MetricId metric)
+{
+    Sample added = {
+        .labels = locator_enter(collector->locator, sample),
+        .metric = metric,
+        .count = 1,
+        .value = sample->period,
+    };
+    bool is_flat = !sample->call_chain.size && !sample->registers.size && !sample->branches.size;
+    Location place;
+    if (is_flat && sample->mode == PERF_RECORD_MISC_USER &&
+        locator_place_user(collector->locator, sample->ip, &place)) {
+        sample_batch_add_flat(collector->batch, &added, &place);
+        return;
+    }
+    walk_sample(collector, sample, layout);
+    sample_batch_add(collector->batch, &added, collector->stack, collector->depth);
+}
+
+void collector_flush(Collector *collector)
+{
+    sample_batch_flush(collector->batch);
 }

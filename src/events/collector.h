@@ -22,9 +22,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collector, collector_free)
 /* For a recorder that finds addresses of its own. */
 Locator *collector_locator(const Collector *collector);
 
+/* Adds the sample under `metric`. It may be held back until collector_flush(). */
+void collector_add(Collector *collector, const PerfSample *sample, const EventLayout *layout,
+                   MetricId metric);
+void collector_flush(Collector *collector);
+
 /*
- * Adds the sample's branches and ranges, and returns its stack and labels with a count of one and
- * its period as the value. The caller sets the metric and passes it to profile_add_sample().
+ * For a sample that counts for several metrics: adds its branches and ranges, and returns its
+ * stack and labels with a count of one and its period as the value, for profile_add_sample().
  */
 Sample collector_resolve(Collector *collector, const PerfSample *sample, const EventLayout *layout);
 

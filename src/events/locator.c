@@ -131,41 +131,73 @@ static LocationId remember(CachedAddress *slot, uint64_t address, uint64_t seria
     return location;
 }
 
-G_GNUC_NO_INLINE
-static LocationId look_up_user(Locator *locator, uint64_t address, CachedAddress *slot)
+/* Also sets the thread's `last_module`. */
+static const Mapping *find_mapping(Locator *locator, uint64_t address)
 {
     CachedThread *thread = locator->thread;
-    uint64_t serial = thread->view.maps_serial;
     const Mapping *mapping = thread->last_mapping;
-    if (!mapping || address < mapping->start || address >= mapping->end) {
-        mapping = map_tree_find(thread->view.maps, address);
-        if (!mapping)
-            return remember(slot, address, serial, locator_unknown(locator, address));
+    if (mapping && address >= mapping->start && address < mapping->end)
+        return mapping;
+    mapping = map_tree_find(thread->view.maps, address);
+    if (mapping) {
         thread->last_mapping = mapping;
         thread->last_module = module_of(locator, mapping);
     }
+    return mapping;
+}
 
-    Profile *profile = locator->profile;
+bool locator_place_user(Locator *locator, uint64_t address, Location *place)
+{
+    const Mapping *mapping = find_mapping(locator, address);
+    if (!mapping)
+        return false;
     ModuleKind kind = mapping->image->module.kind;
-    if (kind == MODULE_ANONYMOUS && locator->hooks.locate_anonymous) {
-        LocationId named = locator->hooks.locate_anonymous(locator->hooks.data, profile,
-                                                           thread->pid, locator->time, address);
-        return named != ID_NONE ? named
-                                : profile_add_location(profile, thread->last_module, address);
-    }
-    uint64_t offset = address;
-    if (kind != MODULE_ANONYMOUS)
-        offset = address - mapping->start + (kind == MODULE_ELF ? mapping->file_offset : 0);
-    return remember(slot, address, serial,
-                    profile_add_location(profile, thread->last_module, offset));
+    *place = (Location){.module = locator->thread->last_module, .offset = address};
+    if (kind == MODULE_ANONYMOUS)
+        return !locator->hooks.locate_anonymous;
+    place->offset = address - mapping->start + (kind == MODULE_ELF ? mapping->file_offset : 0);
+    return true;
+}
+
+G_GNUC_NO_INLINE
+static LocationId look_up_user(Locator *locator, uint64_t address, CachedAddress *slot)
+{
+    const CachedThread *thread = locator->thread;
+    uint64_t serial = thread->view.maps_serial;
+    Location place;
+    if (locator_place_user(locator, address, &place))
+        return remember(slot, address, serial,
+                        profile_add_location(locator->profile, place.module, place.offset));
+    if (!find_mapping(locator, address))
+        return remember(slot, address, serial, locator_unknown(locator, address));
+    LocationId named = locator->hooks.locate_anonymous(locator->hooks.data, locator->profile,
+                                                       thread->pid, locator->time, address);
+    return named != ID_NONE ? named
+                            : profile_add_location(locator->profile, thread->last_module, address);
+}
+
+static inline LocationId locate_user(Locator *locator, uint64_t address, uint64_t serial)
+{
+    CachedAddress *slot = cache_slot(locator, address);
+    if (G_LIKELY(slot_holds(slot, address, serial)))
+        return slot->location_plus_one - 1;
+    return look_up_user(locator, address, slot);
 }
 
 LocationId locator_user(Locator *locator, uint64_t address)
 {
-    CachedAddress *slot = cache_slot(locator, address);
-    if (slot_holds(slot, address, locator->thread->view.maps_serial))
-        return slot->location_plus_one - 1;
-    return look_up_user(locator, address, slot);
+    return locate_user(locator, address, locator->thread->view.maps_serial);
+}
+
+size_t locator_user_callers(Locator *locator, Cursor *chain, LocationId *callers)
+{
+    uint64_t serial = locator->thread->view.maps_serial;
+    Cursor rest = *chain;
+    size_t count = 0;
+    for (uint64_t address; (address = cursor_u64(&rest)) && address < PERF_CONTEXT_MAX;)
+        callers[count++] = locate_user(locator, address - 1, serial);
+    cursor_skip(chain, count * sizeof(uint64_t));
+    return count;
 }
 
 LocationId locator_kernel(Locator *locator, uint64_t address)

@@ -37,6 +37,15 @@ LocationId locator_user(Locator *locator, uint64_t address);
 LocationId locator_kernel(Locator *locator, uint64_t address);
 LocationId locator_unknown(Locator *locator, uint64_t address);
 
+/*
+ * The module and offset that locator_user() would add, for a caller that adds many at once. False
+ * where it takes locator_user() to tell.
+ */
+bool locator_place_user(Locator *locator, uint64_t address, Location *place);
+
+/* Locates the return addresses at the start of `chain`, up to a context marker or a zero. */
+size_t locator_user_callers(Locator *locator, Cursor *chain, LocationId *callers);
+
 /* For an address that comes without its privilege level. */
 LocationId locator_any(Locator *locator, uint64_t address);
 

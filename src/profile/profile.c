@@ -3,6 +3,8 @@
 /* Reserved space keeps `data` from being NULL, so that an empty slice has an address. */
 #define NEW_ARRAY(Type) g_array_sized_new(FALSE, FALSE, sizeof(Type), 16)
 
+enum { CACHE_LINE_SIZE = 64 };
+
 static void clear_code(void *item)
 {
     FunctionCode *code = item;
@@ -140,6 +142,15 @@ LocationId profile_add_location(Profile *profile, ModuleId module, uint64_t offs
     return id;
 }
 
+void profile_add_locations(Profile *profile, const Location *locations, size_t count,
+                           LocationId *ids)
+{
+    for (size_t i = 0; i < count; i++)
+        id_table_prefetch(&profile->location_index, locations[i].offset, locations[i].module);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = profile_add_location(profile, locations[i].module, locations[i].offset);
+}
+
 void profile_set_interned_frames(Profile *profile, LocationId location, const Frame *frames,
                                  size_t count)
 {
@@ -203,9 +214,9 @@ static uint64_t hash_stack(const LocationId *locations, size_t depth)
     return depth % 2 ? hash_mix(hash, locations[depth - 1]) : hash;
 }
 
-StackId profile_add_stack(Profile *profile, const LocationId *leaf_first, size_t depth)
+static StackId add_hashed_stack(Profile *profile, const LocationId *leaf_first, size_t depth,
+                                uint64_t hash)
 {
-    uint64_t hash = hash_stack(leaf_first, depth);
     for (uint32_t round = 0;; round++) {
         StackId id = id_table_intern(&profile->stack_index, hash, round, profile->stacks->len);
         if (id == profile->stacks->len) {
@@ -220,6 +231,33 @@ StackId profile_add_stack(Profile *profile, const LocationId *leaf_first, size_t
             (depth == 0 || memcmp(known, leaf_first, depth * sizeof *known) == 0))
             return id;
     }
+}
+
+StackId profile_add_stack(Profile *profile, const LocationId *leaf_first, size_t depth)
+{
+    return add_hashed_stack(profile, leaf_first, depth, hash_stack(leaf_first, depth));
+}
+
+void profile_add_stacks(Profile *profile, const StackView *stacks, size_t count, StackId *ids)
+{
+    uint64_t hashes[PROFILE_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = hash_stack(stacks[i].leaf_first, stacks[i].depth);
+        id_table_prefetch(&profile->stack_index, hashes[i], 0);
+    }
+    for (size_t i = 0; i < count; i++) {
+        ids[i] = id_table_find(&profile->stack_index, hashes[i], 0);
+        if (ids[i] != ID_NONE)
+            __builtin_prefetch(&g_array_index(profile->stacks, Stack, ids[i]));
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t depth = 0;
+        const LocationId *known = ids[i] == ID_NONE ? NULL : profile_stack(profile, ids[i], &depth);
+        for (size_t at = 0; at < depth; at += CACHE_LINE_SIZE / sizeof *known)
+            __builtin_prefetch(known + at);
+    }
+    for (size_t i = 0; i < count; i++)
+        ids[i] = add_hashed_stack(profile, stacks[i].leaf_first, stacks[i].depth, hashes[i]);
 }
 
 LabelsId profile_add_labels(Profile *profile, const Labels *labels)
@@ -240,18 +278,40 @@ LabelsId profile_add_labels(Profile *profile, const Labels *labels)
     }
 }
 
+static uint64_t sample_key(const Sample *sample)
+{
+    return (uint64_t)sample->stack << 32 | sample->labels;
+}
+
+void profile_add_samples(Profile *profile, const Sample *samples, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        id_table_prefetch(&profile->sample_index, sample_key(&samples[i]), samples[i].metric);
+    uint32_t indexes[PROFILE_BATCH];
+    Sample added[PROFILE_BATCH];
+    size_t added_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const Sample *sample = &samples[i];
+        uint32_t next = profile->samples->len + added_count;
+        indexes[i] =
+            id_table_intern(&profile->sample_index, sample_key(sample), sample->metric, next);
+        if (indexes[i] == next)
+            added[added_count++] = (Sample){sample->stack, sample->labels, sample->metric};
+        else if (indexes[i] < profile->samples->len)
+            __builtin_prefetch(profile_sample(profile, indexes[i]));
+    }
+    if (added_count)
+        g_array_append_vals(profile->samples, added, added_count);
+    for (size_t i = 0; i < count; i++) {
+        Sample *known = &g_array_index(profile->samples, Sample, indexes[i]);
+        known->count = saturating_add(known->count, samples[i].count);
+        known->value = saturating_add(known->value, samples[i].value);
+    }
+}
+
 void profile_add_sample(Profile *profile, const Sample *sample)
 {
-    GArray *samples = profile->samples;
-    uint64_t key = (uint64_t)sample->stack << 32 | sample->labels;
-    uint32_t index = id_table_intern(&profile->sample_index, key, sample->metric, samples->len);
-    if (index == samples->len) {
-        g_array_append_vals(samples, sample, 1);
-        return;
-    }
-    Sample *known = &g_array_index(samples, Sample, index);
-    known->count = saturating_add(known->count, sample->count);
-    known->value = saturating_add(known->value, sample->value);
+    profile_add_samples(profile, sample, 1);
 }
 
 void edge_set_add(EdgeSet *set, const Edge *edge)

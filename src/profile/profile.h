@@ -173,6 +173,22 @@ LabelsId profile_add_labels(Profile *profile, const Labels *labels);
 void profile_add_sample(Profile *profile, const Sample *sample);
 void edge_set_add(EdgeSet *set, const Edge *edge);
 
+/*
+ * For readers of millions of samples: the same as a call for each item, but far faster in a large
+ * profile, since the items' cache misses overlap. `count` is at most PROFILE_BATCH.
+ */
+enum { PROFILE_BATCH = 64 };
+
+typedef struct {
+    const LocationId *leaf_first;
+    size_t depth;
+} StackView;
+
+void profile_add_locations(Profile *profile, const Location *locations, size_t count,
+                           LocationId *ids);
+void profile_add_stacks(Profile *profile, const StackView *stacks, size_t count, StackId *ids);
+void profile_add_samples(Profile *profile, const Sample *samples, size_t count);
+
 /* Copies `code`. Code that is already there, by module and offset, stays as it is. */
 void profile_add_code(Profile *profile, const FunctionCode *code);
 

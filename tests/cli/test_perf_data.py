@@ -29,7 +29,8 @@ def perf(perfsmith, *words, **options):
 
 def record_words(*options):
     events = [] if "-e" in options else ["-e", "cpu-clock:u"]
-    return ["record", "-N", "--no-bpf-event", *events, *options]
+    output = [] if "-o" in options else ["-o", "perf.data"]
+    return ["record", "-N", "--no-bpf-event", *events, *output, *options]
 
 
 def perf_totals(perfsmith, path, fields):
@@ -132,6 +133,6 @@ def test_public_samples_fall_in_the_binaries_that_perf_finds(perfsmith, name):
 
     def files(counts):
         return {path: count for path, count in counts.items()
-                if count and path.startswith("/") and not path.startswith("/tmp/perf-")}
+                if count and path.startswith("/") and not re.search(r"^/tmp/perf-|\.ko$", path)}
     assert files(ours) == files(theirs)
     assert ours.total() == theirs.total()

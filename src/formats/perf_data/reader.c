@@ -174,9 +174,9 @@ static uint64_t counter_gain(Reading *reading, const CounterValue *counter, uint
     return gain;
 }
 
-static void add_for_each_counter(Reading *reading, const PerfEvent *leader, PerfSample *decoded,
-                                 Sample sample)
+static void add_for_each_counter(Reading *reading, const PerfEvent *leader, PerfSample *decoded)
 {
+    Sample sample = collector_resolve(reading->collector, decoded, &leader->layout);
     for (CounterValue counter;
          sample_next_counter(&decoded->counters, &leader->layout, &counter);) {
         const PerfEvent *member = perf_file_event_by_id(reading->file, counter.id);
@@ -211,12 +211,10 @@ static bool add_record(void *data, const PerfRecord *record, GError **error G_GN
     if (!reading->has_times)
         decoded.time = reading->sequence;
 
-    Sample sample = collector_resolve(reading->collector, &decoded, &event->layout);
-    sample.metric = reading->metrics[event->index];
     if (weighs_by_counters(&event->layout))
-        add_for_each_counter(reading, event, &decoded, sample);
+        add_for_each_counter(reading, event, &decoded);
     else
-        profile_add_sample(reading->profile, &sample);
+        collector_add(reading->collector, &decoded, &event->layout, reading->metrics[event->index]);
     return true;
 }
 
@@ -298,6 +296,7 @@ static Profile *read_perf_data(const Source *source, GError **error)
     reading.sequence = 0;
     if (!perf_file_walk(reading.file, add_record, &reading, error))
         return NULL;
+    collector_flush(reading.collector);
     finish(&reading);
     return g_steal_pointer(&reading.profile);
 }

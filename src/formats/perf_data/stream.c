@@ -8,6 +8,9 @@ enum {
     /* Copies of idle stacks shrink some hundred times. */
     MAX_EXPANSION = 4096,
     UNPACKED_ALLOWANCE = 64 << 20,
+    CACHE_LINE_SIZE = 64,
+    READ_AHEAD = 4096,
+    MAX_READ_AHEAD_STEP = 1024,
     /* Text read as a record has a type far above this. */
     MAX_RECORD_TYPE = UINT16_MAX,
 };
@@ -39,7 +42,7 @@ typedef enum {
 } Next;
 
 /* Leaves the cursor where it is unless there is a whole record. */
-static inline Next next_record(Cursor *records, PerfRecord *record)
+G_ALWAYS_INLINE static inline Next next_record(Cursor *records, PerfRecord *record)
 {
     Cursor rest = *records;
     record->type = cursor_u32(&rest);
@@ -53,6 +56,10 @@ static inline Next next_record(Cursor *records, PerfRecord *record)
     if (rest.failed)
         return NEXT_INCOMPLETE;
     records->position = rest.position;
+    /* Each record's place depends on the one before, so the processor cannot read ahead itself. */
+    size_t ahead = MIN(rest.position + READ_AHEAD, rest.size);
+    for (size_t line = 0; line < MIN(size, MAX_READ_AHEAD_STEP); line += CACHE_LINE_SIZE)
+        __builtin_prefetch(rest.data + ahead - line);
     return NEXT_RECORD;
 }
 

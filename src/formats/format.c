@@ -64,31 +64,33 @@ Profile *format_read(const Source *source, GError **error)
     return profile;
 }
 
-Profile *format_read_path(const char *path, Symbolizer *symbolizer, const Monitor *monitor,
-                          GError **error)
+bool source_open(Source *source, const char *path, GError **error)
 {
     bool is_stdin = g_str_equal(path, "-");
-    Source source = {
-        .name = is_stdin ? "standard input" : path,
-        .path = is_stdin ? NULL : path,
-        .symbolizer = symbolizer,
-        .monitor = monitor,
-    };
+    source->name = is_stdin ? "standard input" : path;
+    source->path = is_stdin ? NULL : path;
+    source->bytes = NULL;
     AUTO_FD int fd =
         is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3) : open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0) {
-        set_error_from_errno(error, "cannot open %s", source.name);
-        return NULL;
-    }
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fail_errno(error, "cannot open %s", source->name);
     if (S_ISDIR(status.st_mode) && !is_stdin)
-        return format_read(&source, error);
+        return true;
+    source->bytes = S_ISREG(status.st_mode)
+                        ? file_map_fd(fd, source->name, error)
+                        : file_read_fd(fd, source->name, MAX_PIPED_BYTES, error);
+    return source->bytes != NULL;
+}
 
-    g_autoptr(GBytes) bytes = S_ISREG(status.st_mode)
-                                  ? file_map_fd(fd, source.name, error)
-                                  : file_read_fd(fd, source.name, MAX_PIPED_BYTES, error);
-    source.bytes = bytes;
-    return bytes ? format_read(&source, error) : NULL;
+Profile *format_read_path(const char *path, Symbolizer *symbolizer, const Monitor *monitor,
+                          GError **error)
+{
+    Source source = {.symbolizer = symbolizer, .monitor = monitor};
+    if (!source_open(&source, path, error))
+        return NULL;
+    g_autoptr(GBytes) bytes G_GNUC_UNUSED = source.bytes;
+    return format_read(&source, error);
 }
 
 const Writer *format_find_writer(const char *name, GError **error)

@@ -53,6 +53,9 @@ typedef struct {
 #define REGISTER_READER(reader) REGISTRY_ADD(format_readers, reader)
 #define REGISTER_WRITER(writer) REGISTRY_ADD(format_writers, writer)
 
+/* Sets the name, path and bytes from a path, or "-". The caller unrefs the bytes. */
+bool source_open(Source *source, const char *path, GError **error);
+
 /* Tells the format by the content, reads it, and sets the fact "format" to the reader's name. */
 Profile *format_read(const Source *source, GError **error);
 

@@ -21,15 +21,15 @@ static void append(const char *piece, size_t length, void *data)
     g_string_append_len(output->text, piece, length);
 }
 
-static bool try_demangler(Demangler demangler, const char *name, GString *text)
+static bool try_demangler(Demangler demangler, const char *name, int options, GString *text)
 {
     Output output = {.text = g_string_truncate(text, 0)};
     if (setjmp(output.too_long))
         return false;
-    return demangler(name, DMGL_NO_OPTS, append, &output);
+    return demangler(name, options, append, &output);
 }
 
-char *demangle(const char *name)
+static char *demangle_as(const char *name, int options)
 {
     if (!g_str_has_prefix(name, "_Z") && !g_str_has_prefix(name, "_R") &&
         !g_str_has_prefix(name, "_GLOBAL_"))
@@ -38,8 +38,18 @@ char *demangle(const char *name)
     g_autofree char *bare = g_strndup(name, suffix - name);
     g_autoptr(GString) text = g_string_new(NULL);
     /* Rust first: its older names are valid C++ names too. */
-    if (try_demangler(rust_demangle_callback, bare, text) ||
-        try_demangler(cplus_demangle_v3_callback, bare, text))
+    if (try_demangler(rust_demangle_callback, bare, options, text) ||
+        try_demangler(cplus_demangle_v3_callback, bare, options, text))
         return g_strconcat(text->str, suffix, NULL);
     return g_strdup(name);
+}
+
+char *demangle(const char *name)
+{
+    return demangle_as(name, DMGL_NO_OPTS);
+}
+
+char *demangle_with_parameters(const char *name)
+{
+    return demangle_as(name, DMGL_PARAMS | DMGL_ANSI);
 }

@@ -83,3 +83,5 @@ void symbolizer_capture_code(Symbolizer *symbolizer, Profile *profile);
 
 /* The readable form of a C++ or Rust name, without parameters, as perf gives it; or else a copy. */
 char *demangle(const char *name);
+/* The same as `objdump -C` and addr2line give it. */
+char *demangle_with_parameters(const char *name);

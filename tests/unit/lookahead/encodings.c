@@ -1,0 +1,120 @@
+#include "lookahead/encodings.h"
+
+#include "base/id_table.h"
+
+#include <stdbool.h>
+
+#ifdef __x86_64__
+
+enum { BYTE_VALUES = 256, MAPS = 4, MANDATORY_PREFIXES = 4, VECTOR_TRIES = 96, EVEX_TRIES = 8 };
+
+typedef struct {
+    const ZydisDecoder *decoder;
+    GRand *random;
+    unsigned each;
+    IdTable forms;  /* to an index into `counts` */
+    GArray *counts; /* of unsigned: how often the form has come up */
+    GArray *chosen; /* `each` for every form */
+} Picker;
+
+typedef struct {
+    InstructionBytes code;
+    size_t length;
+} Draft;
+
+static bool one_in(GRand *random, int odds)
+{
+    return g_rand_int_range(random, 0, odds) == 0;
+}
+
+static void append(Draft *draft, unsigned byte)
+{
+    draft->code.bytes[draft->length++] = byte;
+}
+
+/* Keeps a fair sample of the drafts of each form. */
+static void offer(Picker *picker, Draft *draft)
+{
+    /* Small immediates are the interesting ones. */
+    while (draft->length < sizeof draft->code.bytes) {
+        uint32_t bits = g_rand_int(picker->random);
+        append(draft, bits & 1 ? bits >> 8 : (bits >> 8) % 34);
+    }
+    ZydisDecodedInstruction decoded;
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(picker->decoder, NULL, draft->code.bytes,
+                                                    draft->length, &decoded)))
+        return;
+    uint64_t form = decoded.mnemonic | decoded.opcode << 16 | decoded.operand_width << 24 |
+                    (uint64_t)decoded.avx.vector_length << 32 | (uint64_t)decoded.encoding << 48;
+    uint32_t index =
+        id_table_intern(&picker->forms, form, decoded.raw.modrm.mod == 3, picker->counts->len);
+    if (index == picker->counts->len) {
+        g_array_set_size(picker->counts, index + 1);
+        for (unsigned i = 0; i < picker->each; i++)
+            g_array_append_val(picker->chosen, draft->code);
+    }
+    unsigned seen = ++g_array_index(picker->counts, unsigned, index);
+    unsigned place = seen <= picker->each ? seen - 1 : g_rand_int(picker->random) % seen;
+    if (place < picker->each)
+        g_array_index(picker->chosen, InstructionBytes, index * picker->each + place) = draft->code;
+}
+
+static void offer_legacy(Picker *picker, unsigned map, unsigned prefix, unsigned opcode,
+                         unsigned modrm)
+{
+    static const uint8_t MANDATORY[] = {0, 0x66, 0xf3, 0xf2};
+    static const uint8_t RARE[] = {0x67, 0x64, 0x65, 0x66, 0xf0};
+    static const uint8_t ESCAPES[] = {[2] = 0x38, [3] = 0x3a};
+    Draft draft = {0};
+    if (one_in(picker->random, 8))
+        append(&draft, RARE[g_rand_int(picker->random) % sizeof RARE]);
+    if (prefix)
+        append(&draft, MANDATORY[prefix]);
+    if (one_in(picker->random, 2))
+        append(&draft, 0x40 + g_rand_int(picker->random) % 16);
+    if (map > 0)
+        append(&draft, 0x0f);
+    if (map > 1)
+        append(&draft, ESCAPES[map]);
+    append(&draft, opcode);
+    append(&draft, modrm);
+    offer(picker, &draft);
+}
+
+static void offer_vector(Picker *picker, unsigned map, unsigned prefix, unsigned opcode, bool evex)
+{
+    enum { NO_THIRD_REGISTER = 0x78, EVEX_FIXED_BIT = 4, EVEX_NO_FOURTH = 8 };
+    uint32_t bits = g_rand_int(picker->random);
+    Draft draft = {0};
+    append(&draft, evex ? 0x62 : 0xc4);
+    append(&draft, (bits & (evex ? 0xf0 : 0xe0)) | map);
+    append(&draft, (bits >> 8 & 0xfc) | (one_in(picker->random, 2) ? NO_THIRD_REGISTER : 0) |
+                       (evex ? EVEX_FIXED_BIT : 0) | prefix);
+    if (evex)
+        append(&draft, (bits >> 16 & 0x67) | EVEX_NO_FOURTH);
+    append(&draft, opcode);
+    append(&draft, bits >> 24 | (one_in(picker->random, 3) ? 0xc0 : 0));
+    offer(picker, &draft);
+}
+
+GArray *random_instructions(const ZydisDecoder *decoder, GRand *random, unsigned each)
+{
+    Picker picker = {decoder, random, each, .counts = g_array_new(FALSE, TRUE, sizeof(unsigned)),
+                     .chosen = g_array_new(FALSE, FALSE, sizeof(InstructionBytes))};
+    unsigned evex_tries = __builtin_cpu_supports("avx512f") ? EVEX_TRIES : 0;
+    for (unsigned map = 0; map < MAPS; map++) {
+        for (unsigned prefix = 0; prefix < MANDATORY_PREFIXES; prefix++) {
+            for (unsigned opcode = 0; opcode < BYTE_VALUES; opcode++) {
+                for (unsigned modrm = 0; modrm<BYTE_VALUES; modrm += map> 1 ? 5 : 1)
+                    offer_legacy(&picker, map, prefix, opcode, modrm);
+                for (unsigned i = 0; map && i < VECTOR_TRIES + evex_tries; i++)
+                    offer_vector(&picker, map, prefix, opcode, i >= VECTOR_TRIES);
+            }
+        }
+    }
+    id_table_clear(&picker.forms);
+    g_array_unref(picker.counts);
+    return picker.chosen;
+}
+
+#endif

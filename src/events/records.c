@@ -35,14 +35,21 @@ static inline size_t size_of_fields(uint64_t present, uint64_t fields)
     return size;
 }
 
+/* Field by field: a wider copy of what was only just stored stalls the processor. */
+static inline Cursor body_of(const PerfRecord *record)
+{
+    return (Cursor){.data = record->body.data, .size = record->body.size, .swap = record->body.swap};
+}
+
 static inline uint64_t word_if(Cursor *body, uint64_t is_present)
 {
     return is_present ? cursor_u64(body) : 0;
 }
 
-static Cursor take_items(Cursor *body, uint64_t count, size_t item_size)
+static inline Cursor take_items(Cursor *body, uint64_t count, size_t item_size)
 {
-    return cursor_slice(body, count > MAX_RECORD_SIZE ? UINT64_MAX : count * item_size);
+    const uint8_t *items = cursor_take_array(body, count, item_size);
+    return (Cursor){items ? items : body->data, items ? count * item_size : 0, .swap = body->swap};
 }
 
 static size_t times_size(const EventLayout *layout)
@@ -120,8 +127,12 @@ static void decode_late_fields(Cursor *body, const EventLayout *layout, PerfSamp
     sample->data_page_size = word_if(body, type & PERF_SAMPLE_DATA_PAGE_SIZE);
 }
 
-static bool decode_variable_fields(Cursor body, const EventLayout *layout, PerfSample *sample)
+G_GNUC_NO_INLINE
+static bool decode_variable_fields(const PerfRecord *record, size_t position,
+                                   const EventLayout *layout, PerfSample *sample)
 {
+    Cursor body = body_of(record);
+    cursor_seek(&body, position);
     uint64_t type = layout->sample_type;
     if (type & PERF_SAMPLE_READ)
         sample->counters = take_counters(&body, layout);
@@ -143,7 +154,7 @@ static bool decode_variable_fields(Cursor body, const EventLayout *layout, PerfS
 bool sample_decode(const PerfRecord *record, const EventLayout *layout, PerfSample *sample)
 {
     uint64_t type = layout->sample_type;
-    Cursor body = record->body;
+    Cursor body = body_of(record);
     sample->mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     word_if(&body, type & PERF_SAMPLE_IDENTIFIER);
     sample->ip = word_if(&body, type & PERF_SAMPLE_IP);
@@ -158,12 +169,12 @@ bool sample_decode(const PerfRecord *record, const EventLayout *layout, PerfSamp
         cursor_u32(&body);
     sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(&body) : layout->period;
 
-    Cursor empty = cursor_over(NULL, 0);
+    static const Cursor empty = {.data = (const uint8_t *)""};
     sample->counters = sample->call_chain = sample->branches = empty;
     sample->registers = sample->stack = empty;
     sample->cgroup = sample->data_page_size = sample->register_abi = 0;
-    if (type & VARIABLE_FIELDS)
-        return decode_variable_fields(body, layout, sample);
+    if ((type & VARIABLE_FIELDS) && !body.failed)
+        return decode_variable_fields(record, body.position, layout, sample);
     return !body.failed;
 }
 

@@ -44,22 +44,24 @@ typedef enum {
 /* Leaves the cursor where it is unless there is a whole record. */
 G_ALWAYS_INLINE static inline Next next_record(Cursor *records, PerfRecord *record)
 {
-    Cursor rest = *records;
-    record->type = cursor_u32(&rest);
-    record->misc = cursor_u16(&rest);
-    size_t size = cursor_u16(&rest);
-    if (rest.failed)
+    size_t start = records->position;
+    if (cursor_left(records) < RECORD_HEADER_SIZE)
         return NEXT_INCOMPLETE;
+    Cursor header = {records->data + start, RECORD_HEADER_SIZE, .swap = records->swap};
+    record->type = cursor_u32(&header);
+    record->misc = cursor_u16(&header);
+    size_t size = cursor_u16(&header);
     if (size < RECORD_HEADER_SIZE || record->type > MAX_RECORD_TYPE)
         return NEXT_INVALID;
-    record->body = cursor_slice(&rest, size - RECORD_HEADER_SIZE);
-    if (rest.failed)
+    if (size > cursor_left(records))
         return NEXT_INCOMPLETE;
-    records->position = rest.position;
+    record->body = (Cursor){header.data + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE,
+                            .swap = records->swap};
+    records->position += size;
     /* Each record's place depends on the one before, so the processor cannot read ahead itself. */
-    size_t ahead = MIN(rest.position + READ_AHEAD, rest.size);
+    size_t ahead = MIN(records->position + READ_AHEAD, records->size);
     for (size_t line = 0; line < MIN(size, MAX_READ_AHEAD_STEP); line += CACHE_LINE_SIZE)
-        __builtin_prefetch(rest.data + ahead - line);
+        __builtin_prefetch(records->data + ahead - line);
     return NEXT_RECORD;
 }
 

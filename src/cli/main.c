@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
+#include <malloc.h>
 #include <stdio.h>
 
 REGISTRY_DECLARE(cli_commands);
@@ -115,6 +116,9 @@ static void fill_standard_streams(void)
 int main(int argc, char **argv)
 {
     fill_standard_streams();
+    /* Fixed, so that large arrays grow without being copied and go back to the system when freed.
+     */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
     /* Only the character set: numbers and messages are the same in every locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     char **words = argv + 1;

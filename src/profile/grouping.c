@@ -120,7 +120,8 @@ static Group group_of_thread(Grouping *grouping, const Labels *labels)
     const char *command = labels->command ? labels->command : UNKNOWN_NAME;
     uint32_t id = labels->tid ? labels->tid : labels->pid;
     return (Group){
-        .name = id ? make_name(grouping, "%s (%u)", command, id) : make_name(grouping, "%s", command),
+        .name =
+            id ? make_name(grouping, "%s (%u)", command, id) : make_name(grouping, "%s", command),
         .labels = *labels,
     };
 }
@@ -161,6 +162,29 @@ void grouping_free(Grouping *grouping)
     g_string_chunk_free(grouping->strings);
     id_table_clear(&grouping->index);
     g_free(grouping);
+}
+
+void grouping_prefetch(const Grouping *grouping, const uint32_t *samples, size_t count)
+{
+    const Profile *profile = grouping->profile;
+    if (grouping->of_labels)
+        return;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(
+            &g_array_index(profile->stacks, Stack, profile_sample(profile, samples[i])->stack));
+    size_t depth;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(
+            profile_stack(profile, profile_sample(profile, samples[i])->stack, &depth));
+    for (size_t i = 0; grouping->members->len >= profile->locations->len && i < count; i++) {
+        const LocationId *stack =
+            profile_stack(profile, profile_sample(profile, samples[i])->stack, &depth);
+        if (depth > 0) {
+            __builtin_prefetch(&g_array_index(grouping->members, GroupId, stack[0]));
+            __builtin_prefetch(stack + depth / 2);
+            __builtin_prefetch(stack + depth - 1);
+        }
+    }
 }
 
 void grouping_path(const Grouping *grouping, const Sample *sample, GArray *path)

@@ -65,3 +65,6 @@ void grouping_path(const Grouping *grouping, const Sample *sample, GArray *path)
 
 /* What follows the last slash. */
 const char *path_last_part(const char *path);
+
+/* Starts to fetch what grouping_path() reads for the samples with these indexes. */
+void grouping_prefetch(const Grouping *grouping, const uint32_t *samples, size_t count);

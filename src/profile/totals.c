@@ -41,9 +41,9 @@ typedef struct {
 
 typedef struct {
     GArray *rows;
-    OpenRow *open;       /* by group */
-    uint32_t first_row;  /* of the current metric */
-    uint32_t number;     /* of the current sample, from 1 */
+    OpenRow *open;      /* by group */
+    uint32_t first_row; /* of the current metric */
+    uint32_t number;    /* of the current sample, from 1 */
     const Sample *sample;
 } Tally;
 
@@ -90,6 +90,8 @@ static GArray *tally_samples(const Grouping *grouping, const bool *is_chosen, Ne
     g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(GroupId));
     Tally tally = {.rows = g_array_new(FALSE, FALSE, sizeof(Total)), .open = open};
     for (size_t i = 0; i < profile->samples->len; i++) {
+        if (i % PROFILE_BATCH == 0)
+            grouping_prefetch(grouping, order + i, MIN(PROFILE_BATCH, profile->samples->len - i));
         /* A copy, so that the compiler knows that adding to rows does not change it. */
         Sample sample = *profile_sample(profile, order[i]);
         if (i > 0 && sample.metric != profile_sample(profile, order[i - 1])->metric)

@@ -6,17 +6,27 @@
 /* How far back to look for a function that encloses smaller ones, or labels. */
 enum { MAX_NESTED_SYMBOLS = 32 };
 
+/* Hot addresses come in clusters, so the last answer for the same block of code is often right. */
+enum {
+    HINT_COUNT = 8192,
+    HINT_BLOCK_SIZE = 256,
+};
+
 struct SymbolTable {
     const ElfFile *file;
     const ElfSymbol *symbols;
     size_t count;
     NamedFunction **resolved; /* by the index of a function's last alias */
+    uint32_t hints[HINT_COUNT];
 };
 
 SymbolTable *symbol_table_new(const ElfFile *file, const ElfSymbol *symbols, size_t count)
 {
-    SymbolTable *table = g_new(SymbolTable, 1);
-    *table = (SymbolTable){file, symbols, count, g_new0(NamedFunction *, count)};
+    SymbolTable *table = g_new0(SymbolTable, 1);
+    table->file = file;
+    table->symbols = symbols;
+    table->count = count;
+    table->resolved = g_new0(NamedFunction *, count);
     return table;
 }
 
@@ -111,9 +121,21 @@ static const NamedFunction *find_enclosing(SymbolTable *table, size_t count, uin
     return NULL;
 }
 
+static size_t count_up_to(SymbolTable *table, uint64_t address)
+{
+    uint32_t *hint = &table->hints[address / HINT_BLOCK_SIZE % HINT_COUNT];
+    size_t count = *hint;
+    if (count > 0 && count < table->count && table->symbols[count - 1].address <= address &&
+        address < table->symbols[count].address)
+        return count;
+    count = symbols_up_to(table->symbols, table->count, address);
+    *hint = count;
+    return count;
+}
+
 const NamedFunction *symbol_table_find(SymbolTable *table, uint64_t address)
 {
-    size_t count = symbols_up_to(table->symbols, table->count, address);
+    size_t count = count_up_to(table, address);
     if (count == 0)
         return NULL;
     const ElfSymbol *nearest = &table->symbols[count - 1];

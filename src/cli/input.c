@@ -5,6 +5,7 @@
 void input_clear(Input *input)
 {
     filter_clear(&input->filter);
+    range_clear(&input->range);
     source_options_clear(&input->sources);
     g_free(input->symfs);
     g_free(input->kallsyms);
@@ -34,8 +35,35 @@ const GOptionEntry *input_options(Input *input)
          "Read sources that were beneath OLD from NEW", "OLD=NEW"},
     };
     input->entries = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));
+    g_array_append_vals(input->entries, range_options(&input->range), RANGE_OPTION_COUNT);
     g_array_append_vals(input->entries, entries, G_N_ELEMENTS(entries));
     return (const GOptionEntry *)input->entries->data;
+}
+
+bool input_complete_operands(Input *input, Cli *cli, size_t inputs, size_t count, GError **error)
+{
+    const Range *range = &input->range;
+    size_t missing = count - cli->argument_count;
+    if (missing > (range_is_given(range) ? inputs : 0))
+        return fail(error, ERROR_USAGE, "an argument is missing; INPUT is a file, store:ID, or a "
+                                        "range such as --since 1h");
+    bool has_range = false;
+    bool has_options_range = false;
+    char **given = cli->arguments;
+    for (size_t i = 0; i < count; i++) {
+        char *supplied = i + 1 == inputs ? OPERAND_RANGE : OPERAND_BEFORE;
+        char *operand = i < inputs && i + missing >= inputs ? supplied : *given++;
+        input->operands[i] = operand;
+        has_range |= operand_is_range(operand);
+        has_options_range |=
+            g_str_equal(operand, OPERAND_RANGE) || g_str_equal(operand, OPERAND_BEFORE);
+    }
+    cli->arguments = input->operands;
+    cli->argument_count = count;
+    if (range->since || range->until ? has_options_range : has_range || !range_is_given(range))
+        return true;
+    return fail(error, ERROR_USAGE, "--since, --until, --host and --service choose from the "
+                                    "store's history, in place of an INPUT");
 }
 
 static bool check_exists(const char *option, const char *path, GError **error)
@@ -63,6 +91,12 @@ bool input_prepare(Input *input, Cli *cli, GError **error)
 
 static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError **error)
 {
+    if (operand_is_range(operand) && input->filter.pids) {
+        set_error(error, ERROR_USAGE, "the history keeps no pids; use --command or --cgroup");
+        return NULL;
+    }
+    if (g_str_has_prefix(operand, STORE_PREFIX))
+        return range_load(&input->range, cli, operand, input->needs_code, error);
     return format_read_path(operand, input->symbolizer, &cli->monitor, error);
 }
 

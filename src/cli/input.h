@@ -8,18 +8,22 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "cli/range.h"
 #include "profile/filter.h"
 #include "symbols/symbolizer.h"
 #include "views/sources.h"
 
 typedef struct {
     Filter filter;
+    Range range;
+    bool needs_code; /* so that a stored profile comes with its functions' code */
     SourceOptions sources;
     char *symfs;
     char *kallsyms;
     GStrv debug_directories;
     Symbolizer *symbolizer; /* set by input_prepare() */
     GArray *entries;
+    char *operands[3];
 } Input;
 
 void input_clear(Input *input);
@@ -27,6 +31,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
 
 /* For cli_parse(): the filters, and where binaries and sources are. Valid as long as `input`. */
 const GOptionEntry *input_options(Input *input);
+
+/*
+ * For a command with `count` operands (one or two), of which the first `inputs` are INPUTs: where
+ * --since and its like stand in for INPUTs, puts the store's ranges into `cli->arguments`.
+ */
+bool input_complete_operands(Input *input, Cli *cli, size_t inputs, size_t count, GError **error);
 
 /* Checks the options and makes the symbolizer. The functions below do it when it is not done. */
 bool input_prepare(Input *input, Cli *cli, GError **error);

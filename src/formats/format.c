@@ -47,6 +47,14 @@ static void explain_unknown_format(const Source *source, GError **error)
               known);
 }
 
+bool format_recognises(const Source *source, GError **error)
+{
+    if (find_reader(source, false) || find_reader(source, true))
+        return true;
+    explain_unknown_format(source, error);
+    return false;
+}
+
 Profile *format_read(const Source *source, GError **error)
 {
     const Reader *reader = find_reader(source, false);

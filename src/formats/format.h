@@ -56,6 +56,9 @@ typedef struct {
 /* Sets the name, path and bytes from a path, or "-". The caller unrefs the bytes. */
 bool source_open(Source *source, const char *path, GError **error);
 
+/* Whether some reader would take it. The error is the one that format_read() would give. */
+bool format_recognises(const Source *source, GError **error);
+
 /* Tells the format by the content, reads it, and sets the fact "format" to the reader's name. */
 Profile *format_read(const Source *source, GError **error);
 

@@ -14,6 +14,7 @@ struct Store {
     Db *db;
     char *name;
     char *directory; /* NULL in a fleet */
+    bool is_missing;
     BlobPlace *blob_places[BLOB_PLACE_COUNT];
     BlobPlaceId place_for_new_blobs;
     int64_t partitioned_day; /* a day that is known to have its partitions, plus one */

@@ -75,6 +75,7 @@ static bool open_for_reading(Store *store, const char *location, GError **error)
     /* An earlier release's store has to be migrated, even to be read. */
     if (version > 0)
         return open_for_writing(store, location, error);
+    store->is_missing = true;
     store->db = db_open_sqlite(NULL, false, error);
     return store->db && migrate(store, false, error);
 }
@@ -121,6 +122,11 @@ void store_free(Store *store)
 const char *store_name(const Store *store)
 {
     return store->name;
+}
+
+bool store_exists(const Store *store)
+{
+    return !store->is_missing;
 }
 
 const char *store_directory(const Store *store)

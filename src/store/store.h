@@ -35,6 +35,9 @@ bool store_location_is_fleet(const char *location);
 char *store_printable_location(const char *location);
 const char *store_name(const Store *store);
 
+/* False for one that was opened read-only before it was ever made. */
+bool store_exists(const Store *store);
+
 /* The folder of a local store; NULL for a fleet's. */
 const char *store_directory(const Store *store);
 

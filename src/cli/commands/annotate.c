@@ -49,7 +49,7 @@ static void print_annotations(Cli *cli, const GPtrArray *annotations, const Anno
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Input) input = {0};
+    g_auto(Input) input = {.needs_code = true};
     g_autofree char *objdump = NULL;
     gboolean source_only = FALSE;
     gboolean shows_all = FALSE;
@@ -59,7 +59,8 @@ static int run(Cli *cli, GError **error)
         {"objdump", 0, 0, G_OPTION_ARG_FILENAME, &objdump, "Disassemble with this", "CMD"},
         {0},
     };
-    if (!cli_parse(cli, error, entries, input_options(&input), NULL))
+    if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
+ !input_complete_operands(&input, cli, 1, 2, error))
         return CLI_ERROR;
     g_auto(GStrv) objdump_words = NULL;
     if (objdump && !(objdump_words = text_split_command(objdump, "--objdump", error)))
@@ -83,12 +84,13 @@ static int run(Cli *cli, GError **error)
 
 static const Command command = {
     .name = "annotate",
-    .usage = "INPUT FUNCTION",
+    .usage = "(INPUT | --since TIME) FUNCTION",
     .summary = "Show a function's source and instructions, with what each cost",
     .description = "Percentages are of the function's own samples, for each event.",
-    .min_operands = 2,
+    .min_operands = 1,
     .max_operands = 2,
     .takes_format = true,
+    .takes_store = true,
     .run = run,
 };
 REGISTER_COMMAND(command);

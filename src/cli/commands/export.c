@@ -72,7 +72,7 @@ static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, c
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Input) input = {0};
+    g_auto(Input) input = {.needs_code = true};
     g_auto(Arguments) arguments = {0};
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
@@ -84,7 +84,8 @@ static int run(Cli *cli, GError **error)
         {"inline", 0, 0, G_OPTION_ARG_NONE, &arguments.inlined, "Add lines and inlined functions"},
         {0},
     };
-    if (!cli_parse(cli, error, entries, input_options(&input), NULL))
+    if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
+ !input_complete_operands(&input, cli, 1, 1, error))
         return CLI_ERROR;
     if (!arguments.to) {
         set_error(error, ERROR_USAGE, "name a format with --to");
@@ -98,11 +99,11 @@ static int run(Cli *cli, GError **error)
 
 static const Command command = {
     .name = "export",
-    .usage = "INPUT --to FORMAT",
+    .usage = "(INPUT | --since TIME) --to FORMAT",
     .summary = "Write a profile as a flame graph, a page, or another tool's format",
     .description = "A format that holds one event gets the first with samples, or that of --event.",
-    .min_operands = 1,
     .max_operands = 1,
+    .takes_store = true,
     .run = run,
 };
 REGISTER_COMMAND(command);

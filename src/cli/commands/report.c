@@ -118,6 +118,7 @@ static int run(Cli *cli, GError **error)
     };
     ReportOptions options;
     if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
+ !input_complete_operands(&input, cli, 1, 1, error) ||
         !make_options(&arguments, &options, error))
         return CLI_ERROR;
     g_autoptr(Profile) profile = load(&input, cli, &options.grouping, error);
@@ -130,13 +131,13 @@ static int run(Cli *cli, GError **error)
 
 static const Command command = {
     .name = "report",
-    .usage = "INPUT",
+    .usage = "(INPUT | --since TIME)",
     .summary = "Show where a profile's time went",
     .description = "Self is what a row's own code cost; total includes what it called.\n"
                    "Filters may be repeated, and their names may hold * and ?.",
-    .min_operands = 1,
     .max_operands = 1,
     .takes_format = true,
+    .takes_store = true,
     .run = run,
 };
 REGISTER_COMMAND(command);

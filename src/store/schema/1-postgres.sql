@@ -72,11 +72,23 @@ BEGIN
     END LOOP;
 END $$;
 
--- They run as the owner, so a caller must not be able to put tables of its own in their way.
+-- `deploy` takes its candidate from an attempt, so only a role that may finish jobs may name one.
+CREATE FUNCTION perfsmith_withhold_candidate() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT has_table_privilege('jobs', 'UPDATE') THEN
+        NEW.candidate_hash := NULL;
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER withhold_candidate BEFORE INSERT ON attempts
+    FOR EACH ROW EXECUTE FUNCTION perfsmith_withhold_candidate();
+
+-- These decide about rights, so a caller must not be able to put tables of its own in their way.
 DO $$
 DECLARE name TEXT;
 BEGIN
-    FOREACH name IN ARRAY ARRAY['perfsmith_add_day', 'perfsmith_drop_days'] LOOP
+    FOREACH name IN ARRAY ARRAY['perfsmith_add_day', 'perfsmith_drop_days',
+            'perfsmith_withhold_candidate'] LOOP
         EXECUTE format('ALTER FUNCTION %I SET search_path = %I, pg_temp', name, current_schema());
         EXECUTE format('REVOKE ALL ON FUNCTION %I FROM PUBLIC', name);
     END LOOP;

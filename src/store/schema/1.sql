@@ -83,6 +83,7 @@ CREATE TABLE jobs (
     id {ID}, original_hash TEXT NOT NULL, generation BIGINT NOT NULL, build_id TEXT NOT NULL,
     path TEXT NOT NULL, requested_by TEXT NOT NULL, requested_ns BIGINT NOT NULL,
     state TEXT NOT NULL DEFAULT 'queued', worker TEXT, claims BIGINT NOT NULL DEFAULT 0,
+    takeovers BIGINT NOT NULL DEFAULT 0,
     lease_end_ns BIGINT NOT NULL DEFAULT 0, finished_ns BIGINT NOT NULL DEFAULT 0,
     attempt_id BIGINT NOT NULL DEFAULT 0, verdict TEXT, reason TEXT, candidate_hash TEXT,
     canaries BIGINT NOT NULL DEFAULT 1, UNIQUE (original_hash, generation));

@@ -1,0 +1,251 @@
+#include "store/copy.h"
+
+#include "base/file.h"
+#include "store/attempts.h"
+#include "store/history/slice.h"
+#include "store/standing.h"
+#include "store/when.h"
+
+enum { ROWS_PER_PAGE = 200 };
+
+typedef struct {
+    Store *from;
+    Store *to;
+    CopyCounts *counts;
+    const Monitor *monitor;
+    GHashTable *profile_ids; /* each the source's id to the destination's */
+    GHashTable *attempt_ids;
+} Copy;
+
+static int64_t new_id(GHashTable *ids, int64_t id)
+{
+    return (intptr_t)g_hash_table_lookup(ids, (void *)(intptr_t)id);
+}
+
+static void map_id(GHashTable *ids, int64_t from, int64_t to)
+{
+    g_hash_table_insert(ids, (void *)(intptr_t)from, (void *)(intptr_t)to);
+}
+
+/* Runs `insert` with each row of `select`, whose order must be total. Counts the new rows. */
+static bool copy_rows(Copy *copy, const char *select, const char *insert, uint64_t *count,
+                      GError **error)
+{
+    for (size_t offset = 0;; offset += ROWS_PER_PAGE) {
+        g_autoptr(Sql) page = sql_new(select, NULL);
+        sql_add(page, " LIMIT ? OFFSET ?", DB_ARGS(db_int(ROWS_PER_PAGE), db_count(offset)));
+        g_autoptr(Rows) rows = sql_query(copy->from->db, page, error);
+        if (!rows || rows->count == 0)
+            return rows != NULL;
+        g_autoptr(Transaction) transaction = db_begin_write(copy->to->db, NULL, error);
+        for (size_t row = 0; transaction && row < rows->count; row++) {
+            g_autoptr(Sql) sql = sql_new(insert, NULL);
+            g_array_append_vals(sql->arguments,
+                                &g_array_index(rows->cells, DbValue, row * rows->columns),
+                                rows->columns);
+            sql_add(sql, " ON CONFLICT DO NOTHING", NULL);
+            g_autoptr(Rows) result = sql_query(copy->to->db, sql, error);
+            if (!result)
+                return false;
+            *count += result->changed;
+        }
+        if (!transaction || !transaction_commit(transaction, error))
+            return false;
+    }
+}
+
+static bool copy_tables(Copy *copy, GError **error)
+{
+    uint64_t uncounted = 0;
+    return copy_rows(copy, "SELECT build_id, start, content FROM code ORDER BY 1, 2",
+                     "INSERT INTO code (build_id, start, content) VALUES (?, ?, ?)", &uncounted,
+                     error) &&
+           copy_rows(copy, "SELECT candidate_hash, time_ns, host, reason FROM bars ORDER BY 1",
+                     "INSERT INTO bars (candidate_hash, time_ns, host, reason) VALUES (?, ?, ?, ?)",
+                     &uncounted, error) &&
+           copy_rows(copy, "SELECT experiment, name, json FROM documents ORDER BY 1, 2",
+                     "INSERT INTO documents (experiment, name, json) VALUES (?, ?, ?)", &uncounted,
+                     error) &&
+           copy_rows(copy,
+                     "SELECT experiment, resume_key, time_ns, json, experiment, time_ns FROM runs"
+                     " ORDER BY id",
+                     "INSERT INTO runs (experiment, resume_key, time_ns, json) SELECT ?, ?, ?, ?"
+                     " WHERE NOT EXISTS (SELECT 1 FROM runs WHERE experiment = ? AND time_ns = ?)",
+                     &copy->counts->runs, error);
+}
+
+/* 1 if an earlier copy took any of the windows that are now one roll-up, 0 if not, or -1. */
+static int was_copied_as_windows(Copy *copy, int64_t start_ns, GError **error)
+{
+    int64_t hour = round_down(start_ns, NS_PER_HOUR);
+    g_autoptr(Rows) windows = db_query(
+        copy->from->db, "SELECT start_ns, key FROM receipts WHERE start_ns >= ? AND start_ns < ?",
+        DB_ARGS(db_int(start_ns), db_int(hour + NS_PER_HOUR)), error);
+    size_t copied = 0;
+    for (size_t row = 0; windows && row < windows->count; row++) {
+        int64_t found = db_query_int(
+            copy->to->db, "SELECT 1 FROM receipts WHERE start_ns = ? AND key = ?",
+            DB_ARGS(db_int(rows_int(windows, row, 0)), db_text(rows_text(windows, row, 1))), error);
+        if (found < 0)
+            return -1;
+        copied += found;
+    }
+    if (copied > 0 && copied < windows->count) {
+        g_autofree char *time = when_format_local(hour);
+        monitor_warn(copy->monitor, "the hour from %s was partly copied before and has been rolled "
+                                    "up since, so the rest of it is left out", time);
+    }
+    return windows ? copied > 0 : -1;
+}
+
+/* An hour whose windows are gone arrives as one long window, and is rolled up like any other. */
+static bool copy_profile(Copy *copy, ProfileKind kind, const Rows *rows, size_t row, GError **error)
+{
+    int64_t id = rows_int(rows, row, 0);
+    ProfileOrigin origin = {
+        .kind = MIN(kind, PROFILE_WINDOW),
+        .start_ns = rows_int(rows, row, 1),
+        .key = rows_text(rows, row, 2),
+        .name = rows_text(rows, row, 3),
+        .host = rows_text(rows, row, 4),
+        .service = rows_text(rows, row, 5),
+    };
+    int overlap = kind == PROFILE_HOUR ? was_copied_as_windows(copy, origin.start_ns, error) : 0;
+    if (overlap != 0)
+        return overlap > 0;
+    g_autoptr(Profile) profile = store_load_profile(copy->from, id, false, error);
+    bool is_new = false;
+    int64_t added = profile ? store_add_profile(copy->to, profile, &origin, &is_new, error) : -1;
+    copy->counts->profiles += is_new;
+    if (kind < PROFILE_WINDOW)
+        map_id(copy->profile_ids, id, added);
+    return added >= 0;
+}
+
+static bool copy_slice(Copy *copy, const Slice *slice, GError **error)
+{
+    g_autoptr(Sql) sql = sql_new(
+        "SELECT id, start_ns, COALESCE(key, host || '/' || service || '/' || hash), name, host, service", NULL);
+    slice_add_sql(slice, sql);
+    sql_add(sql, " ORDER BY start_ns, id", NULL);
+    g_autoptr(Rows) rows = sql_query(copy->from->db, sql, error);
+    for (size_t row = 0; rows && row < rows->count; row++) {
+        monitor_progress(copy->monitor, (double)row / (double)rows->count, "copying each %s",
+                         profile_kind_name(slice->kind));
+        if (!monitor_keep_going(copy->monitor, error) ||
+            !copy_profile(copy, slice->kind, rows, row, error))
+            return false;
+    }
+    return rows != NULL;
+}
+
+static bool copy_profiles(Copy *copy, GError **error)
+{
+    int64_t horizon = setting_get_int(copy->from->db, SETTING_HORIZON, error);
+    const Slice slices[] = {
+        {PROFILE_RECORDING, 0, END_OF_TIME},
+        {PROFILE_IMPORT, 0, END_OF_TIME},
+        {PROFILE_TRAINING, 0, END_OF_TIME},
+        {PROFILE_HOUR, 0, horizon, &HOST_CHAIN},
+        {PROFILE_WINDOW, 0, horizon, &HOST_CHAIN, .only_pending = true},
+        {PROFILE_WINDOW, horizon, END_OF_TIME},
+    };
+    for (size_t i = 0; horizon >= 0 && i < G_N_ELEMENTS(slices); i++) {
+        if (!copy_slice(copy, &slices[i], error))
+            return false;
+    }
+    return horizon >= 0;
+}
+
+/* A candidate that failed a gate may have expired. */
+static bool copy_candidate(Copy *copy, const char *hash, GError **error)
+{
+    int64_t is_kept = db_query_int(copy->from->db, "SELECT 1 FROM blobs WHERE hash = ?",
+                                   DB_ARGS(db_text(hash)), error);
+    if (is_kept <= 0)
+        return is_kept == 0;
+    g_autoptr(Scratch) scratch = scratch_new(NULL, error);
+    g_autofree char *path = scratch ? scratch_path(scratch, "candidate") : NULL;
+    if (!path || !store_fetch_file(copy->from, hash, path, 0600, error))
+        return false;
+    g_autofree char *stored = store_put_file(copy->to, path, error);
+    return stored != NULL;
+}
+
+static int64_t copy_attempt(Copy *copy, const Attempt *listed, GError **error)
+{
+    int64_t known =
+        db_query_int(copy->to->db,
+                     "SELECT id FROM attempts WHERE time_ns = ? AND host = ? AND COALESCE(path, '') = ?",
+                     DB_ARGS(db_int(listed->time_ns), db_text(listed->host),
+                             db_text(listed->path ? listed->path : "")),
+                     error);
+    if (known != 0)
+        return known;
+    g_autoptr(Attempt) attempt = store_get_attempt(copy->from, listed->id, error);
+    if (!attempt || !copy_candidate(copy, attempt->candidate_hash, error))
+        return -1;
+    attempt->profile_id = new_id(copy->profile_ids, attempt->profile_id);
+    copy->counts->attempts++;
+    return store_add_attempt(copy->to, attempt, error);
+}
+
+static bool copy_attempts(Copy *copy, GError **error)
+{
+    g_autoptr(GPtrArray) attempts = store_find_attempts(copy->from, &(AttemptQuery){0}, error);
+    for (size_t i = attempts ? attempts->len : 0; i > 0; i--) {
+        const Attempt *attempt = attempts->pdata[i - 1];
+        int64_t id = monitor_keep_going(copy->monitor, error) ? copy_attempt(copy, attempt, error) : -1;
+        if (id < 0)
+            return false;
+        map_id(copy->attempt_ids, attempt->id, id);
+    }
+    return attempts != NULL;
+}
+
+static bool copy_events(Copy *copy, GError **error)
+{
+    g_autoptr(GPtrArray) events = store_list_events(copy->from, NULL, NULL, 0, error);
+    for (size_t i = 0; events && i < events->len; i++) {
+        DeploymentEvent *event = events->pdata[i];
+        event->attempt_id = new_id(copy->attempt_ids, event->attempt_id);
+        int64_t known = db_query_int(
+            copy->to->db,
+            "SELECT 1 FROM events WHERE time_ns = ? AND host = ? AND path = ? AND action = ?",
+            DB_ARGS(db_int(event->time_ns), db_text(event->host), db_text(event->path),
+                    db_text(event->action)),
+            error);
+        if (known < 0 || !store_log_event(copy->to, event, error))
+            return false;
+        copy->counts->events += known == 0;
+    }
+    return events != NULL;
+}
+
+static bool copy_standings(Copy *copy, GError **error)
+{
+    g_autoptr(GPtrArray) standings = store_list_standings(copy->from, NULL, NULL, error);
+    for (size_t i = 0; standings && i < standings->len; i++) {
+        Standing *standing = standings->pdata[i];
+        standing->attempt_id = new_id(copy->attempt_ids, standing->attempt_id);
+        int64_t theirs =
+            db_query_int(copy->to->db, "SELECT time_ns FROM standings WHERE host = ? AND path = ?",
+                         DB_ARGS(db_text(standing->host), db_text(standing->path)), error);
+        if (theirs < 0 ||
+            (theirs < standing->time_ns && !store_set_standing(copy->to, standing, error)))
+            return false;
+    }
+    return standings != NULL;
+}
+
+bool store_copy(Store *from, Store *to, CopyCounts *counts, const Monitor *monitor, GError **error)
+{
+    *counts = (CopyCounts){0};
+    g_autoptr(GHashTable) profile_ids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) attempt_ids = g_hash_table_new(NULL, NULL);
+    Copy copy = {from, to, counts, monitor, profile_ids, attempt_ids};
+    g_autoptr(Transaction) snapshot = db_begin_read(from->db, error);
+    /* Code goes after the profiles, or a sweep could find it unused. */
+    return snapshot && copy_profiles(&copy, error) && copy_tables(&copy, error) &&
+           copy_attempts(&copy, error) && copy_events(&copy, error) && copy_standings(&copy, error);
+}

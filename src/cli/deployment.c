@@ -1,0 +1,48 @@
+#include "cli/deployment.h"
+
+#include "base/text.h"
+#include "optimize/deploy/running.h"
+#include "optimize/deploy/stored.h"
+
+static void mention_old_code(Cli *cli, const char *path)
+{
+    g_autoptr(GHashTable) found = running_find((const char *[]){path, NULL});
+    g_autofree char *pids = running_stale_pids(g_hash_table_lookup(found, path));
+    if (pids)
+        monitor_note(&cli->monitor, "until they restart, these processes run the old code: %s",
+                     pids);
+}
+
+/* A deployment that did not come from a store is no reason to create one. */
+static void note_in_store(Cli *cli, const Deployment *deployment, const char *action)
+{
+    if (deployment->evidence.attempt == 0)
+        return;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Store) store = store_open(cli->store, &error);
+    if (!store || !deploy_log(store, deployment, action, "by hand", &error))
+        monitor_warn(&cli->monitor, "this is not noted in the store: %s", error->message);
+}
+
+bool cli_report_deployed(Cli *cli, const char *path, GError **error)
+{
+    g_autoptr(Deployment) deployment = NULL;
+    if (!deploy_find(NULL, path, &cli->monitor, &deployment, error))
+        return false;
+    if (!deployment)
+        return fail(error, ERROR_FAILED, "%s was deployed, but no longer holds that file", path);
+    g_autofree char *name = text_printable(deployment->path);
+    g_autofree char *quoted = text_join_command((char *[]){name, NULL});
+    cli_print(cli, "Deployed %s. To undo: perfsmith rollback %s\n", name, quoted);
+    mention_old_code(cli, deployment->path);
+    note_in_store(cli, deployment, "deployed");
+    return true;
+}
+
+void cli_report_rolled_back(Cli *cli, const Deployment *deployment)
+{
+    g_autofree char *name = text_printable(deployment->path);
+    cli_print(cli, "Restored the original of %s.\n", name);
+    mention_old_code(cli, deployment->path);
+    note_in_store(cli, deployment, "rolled back");
+}

@@ -1,0 +1,13 @@
+/* Where each binary of this machine stands: the deployment journal joined with the daemon's notes. */
+#pragma once
+
+#include "base/monitor.h"
+#include "views/table.h"
+
+/* Deployed binaries first. A store that cannot be read costs only the daemon's notes. */
+GPtrArray *status_gather(const char *store_location, const Monitor *monitor, GError **error);
+
+Table *status_table(const GPtrArray *binaries);
+
+/* For people: a paragraph a binary, since reasons and evidence are too long for columns. */
+char *status_describe(const GPtrArray *binaries);

@@ -83,11 +83,12 @@ static void add_standing(GPtrArray *binaries, const Standing *standing)
     }
 }
 
-static void add_standings(GPtrArray *binaries, const char *location, const Monitor *monitor)
+static void add_standings(GPtrArray *binaries, const char *location, const char *host,
+                          const Monitor *monitor)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Store) store = store_open_read_only(location, &error);
-    g_autoptr(GPtrArray) standings = store ? store_list_standings(store, g_get_host_name(), NULL, &error) : NULL;
+    g_autoptr(GPtrArray) standings = store ? store_list_standings(store, host, NULL, &error) : NULL;
     if (!standings)
         monitor_warn(monitor, "the daemon's notes are left out: %s", error->message);
     for (guint i = 0; standings && i < standings->len; i++)
@@ -106,7 +107,8 @@ static void add_processes(GPtrArray *binaries)
     }
 }
 
-GPtrArray *status_gather(const char *store_location, const Monitor *monitor, GError **error)
+GPtrArray *status_gather(const char *store_location, const char *host, const Monitor *monitor,
+                         GError **error)
 {
     g_autoptr(GPtrArray) deployments = deploy_list(NULL, monitor, error);
     if (!deployments)
@@ -120,7 +122,7 @@ GPtrArray *status_gather(const char *store_location, const Monitor *monitor, GEr
         set_state(binary, journal_words[deployment->standing].state,
                   journal_words[deployment->standing].reason);
     }
-    add_standings(binaries, store_location, monitor);
+    add_standings(binaries, store_location, host ? host : g_get_host_name(), monitor);
     add_processes(binaries);
     return binaries;
 }
@@ -160,12 +162,23 @@ static void add_row(Table *table, const Binary *binary)
 Table *status_table(const GPtrArray *binaries)
 {
     static const Column columns[] = {
-        {.key = "binary"},        {.key = "state"},         {.key = "reason"},
-        {.key = "share_percent"}, {.key = "noted_at"},      {.key = "attempt"},
-        {.key = "deployed_at"},   {.key = "speedup"},       {.key = "speedup_low"},
-        {.key = "speedup_high"},  {.key = "profile"},       {.key = "tested"},
-        {.key = "original"},      {.key = "original_hash"}, {.key = "deployed_hash"},
-        {.key = "old_code_pids"}, {0},
+        {.key = "binary"},
+        {.key = "state"},
+        {.key = "reason"},
+        {.key = "share_percent"},
+        {.key = "noted_at"},
+        {.key = "attempt"},
+        {.key = "deployed_at"},
+        {.key = "speedup"},
+        {.key = "speedup_low"},
+        {.key = "speedup_high"},
+        {.key = "profile"},
+        {.key = "tested"},
+        {.key = "original"},
+        {.key = "original_hash"},
+        {.key = "deployed_hash"},
+        {.key = "old_code_pids"},
+        {0},
     };
     Table *table = table_new(columns);
     for (guint i = 0; i < binaries->len; i++)

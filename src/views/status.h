@@ -1,11 +1,14 @@
-/* Where each binary of this machine stands: the deployment journal joined with the daemon's notes. */
+/* Where each binary of this machine stands: the deployment journal joined with the daemon's notes.
+ */
 #pragma once
 
 #include "base/monitor.h"
 #include "views/table.h"
 
-/* Deployed binaries first. A store that cannot be read costs only the daemon's notes. */
-GPtrArray *status_gather(const char *store_location, const Monitor *monitor, GError **error);
+/* Deployed binaries first. A store that cannot be read costs only the daemon's notes. `host` is the
+ * name under which it keeps them; NULL is this machine's. */
+GPtrArray *status_gather(const char *store_location, const char *host, const Monitor *monitor,
+                         GError **error);
 
 Table *status_table(const GPtrArray *binaries);
 

@@ -1,24 +1,38 @@
 #include "cli/deployment.h"
 #include "optimize/deploy/stored.h"
 
+static bool deploy(Cli *cli, const char *path, const char *candidate, int64_t attempt,
+                   GError **error)
+{
+    if (candidate && attempt)
+        return fail(error, ERROR_USAGE, "give --candidate or --attempt, not both");
+    if (!deploy_check(path, error))
+        return false;
+    g_autoptr(Store) store = store_open_read_only(cli->store, candidate ? NULL : error);
+    if (candidate)
+        return deploy_named(NULL, store, path, candidate, &cli->monitor, error);
+    if (!store)
+        return false;
+    return attempt ? deploy_chosen(NULL, store, path, attempt, &cli->monitor, error)
+                   : deploy_newest(NULL, store, path, &cli->monitor, error);
+}
+
 static int run(Cli *cli, GError **error)
 {
     g_autofree char *candidate = NULL;
+    gint64 attempt = 0;
     const GOptionEntry options[] = {
         {"candidate", 0, 0, G_OPTION_ARG_FILENAME, &candidate,
          "Deploy this file instead of the store's newest accepted candidate", "FILE"},
+        {"attempt", 0, 0, G_OPTION_ARG_INT64, &attempt,
+         "Deploy this attempt's candidate, even if its speed is unverified or undecided", "ID"},
         {0},
     };
     if (!cli_parse(cli, error, options, NULL))
         return CLI_ERROR;
     cli_catch_interrupts(cli);
     const char *path = cli->arguments[0];
-    if (!deploy_check(path, error))
-        return CLI_ERROR;
-
-    g_autoptr(Store) store = store_open_read_only(cli->store, candidate ? NULL : error);
-    bool deployed = candidate ? deploy_named(NULL, store, path, candidate, &cli->monitor, error)
-                              : store && deploy_newest(NULL, store, path, &cli->monitor, error);
+    bool deployed = deploy(cli, path, candidate, attempt, error);
     return deployed && cli_report_deployed(cli, path, error) ? EXIT_DONE : CLI_ERROR;
 }
 

@@ -1,12 +1,18 @@
-#include "cli/cli.h"
 #include "views/status.h"
+#include "cli/cli.h"
 
 static int run(Cli *cli, GError **error)
 {
-    if (!cli_parse(cli, error, NULL))
+    g_autofree char *host = NULL;
+    const GOptionEntry options[] = {
+        {"host", 0, 0, G_OPTION_ARG_FILENAME, &host,
+         "The daemon's `host`, if its configuration sets one", "NAME"},
+        {0},
+    };
+    if (!cli_parse(cli, error, options, NULL))
         return CLI_ERROR;
     cli_catch_interrupts(cli);
-    g_autoptr(GPtrArray) binaries = status_gather(cli->store, &cli->monitor, error);
+    g_autoptr(GPtrArray) binaries = status_gather(cli->store, host, &cli->monitor, error);
     if (!binaries)
         return CLI_ERROR;
     if (cli->format == FORMAT_TABLE) {

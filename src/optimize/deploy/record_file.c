@@ -1,35 +1,23 @@
 #include "optimize/deploy/record_file.h"
 
+#include "base/key_file.h"
+
 enum { RECORD_VERSION = 1, HASH_LENGTH = 64 };
 
 #define HEAD "record"
 #define PENDING "pending"
 #define DEPLOYMENT "deployment "
 
-/* Paths are bytes, and a key file takes only UTF-8. */
-static void set_text(GKeyFile *keys, const char *group, const char *key, const char *text)
-{
-    g_autofree char *escaped = text ? g_uri_escape_string(text, "/ ", FALSE) : NULL;
-    if (escaped)
-        g_key_file_set_string(keys, group, key, escaped);
-}
-
-static char *get_text(GKeyFile *keys, const char *group, const char *key)
-{
-    g_autofree char *escaped = g_key_file_get_string(keys, group, key, NULL);
-    return g_uri_unescape_string(escaped, NULL);
-}
-
 static void set_deployment(GKeyFile *keys, const char *group, const Deployment *deployment)
 {
     const DeployEvidence *evidence = &deployment->evidence;
-    set_text(keys, group, "original", deployment->original_hash);
-    set_text(keys, group, "deployed", deployment->deployed_hash);
+    key_file_set_text(keys, group, "original", deployment->original_hash);
+    key_file_set_text(keys, group, "deployed", deployment->deployed_hash);
     g_key_file_set_int64(keys, group, "time", deployment->time);
     g_key_file_set_int64(keys, group, "original_mtime", deployment->original_mtime);
     g_key_file_set_int64(keys, group, "attempt", evidence->attempt);
-    set_text(keys, group, "profile", evidence->profile);
-    set_text(keys, group, "tested", evidence->tested);
+    key_file_set_text(keys, group, "profile", evidence->profile);
+    key_file_set_text(keys, group, "tested", evidence->tested);
     if (evidence->measured) {
         g_key_file_set_double(keys, group, "speedup", evidence->speedup);
         g_key_file_set_double(keys, group, "speedup_low", evidence->speedup_low);
@@ -42,13 +30,13 @@ static Deployment *get_deployment(GKeyFile *keys, const char *group, const char 
     Deployment *deployment = g_new(Deployment, 1);
     *deployment = (Deployment){
         .path = g_strdup(path),
-        .original_hash = get_text(keys, group, "original"),
-        .deployed_hash = get_text(keys, group, "deployed"),
+        .original_hash = key_file_get_text(keys, group, "original"),
+        .deployed_hash = key_file_get_text(keys, group, "deployed"),
         .time = g_key_file_get_int64(keys, group, "time", NULL),
         .original_mtime = g_key_file_get_int64(keys, group, "original_mtime", NULL),
         .evidence.attempt = g_key_file_get_int64(keys, group, "attempt", NULL),
-        .evidence.profile = get_text(keys, group, "profile"),
-        .evidence.tested = get_text(keys, group, "tested"),
+        .evidence.profile = key_file_get_text(keys, group, "profile"),
+        .evidence.tested = key_file_get_text(keys, group, "tested"),
         .evidence.measured = g_key_file_has_key(keys, group, "speedup", NULL),
         .evidence.speedup = g_key_file_get_double(keys, group, "speedup", NULL),
         .evidence.speedup_low = g_key_file_get_double(keys, group, "speedup_low", NULL),
@@ -61,12 +49,12 @@ char *record_file_format(const PathRecord *record)
 {
     g_autoptr(GKeyFile) keys = g_key_file_new();
     g_key_file_set_integer(keys, HEAD, "version", RECORD_VERSION);
-    set_text(keys, HEAD, "path", record->path);
+    key_file_set_text(keys, HEAD, "path", record->path);
     g_key_file_set_boolean(keys, HEAD, "rolled_back", record->rolled_back);
     if (record->pending.spare_name) {
-        set_text(keys, PENDING, "spare_name", record->pending.spare_name);
-        set_text(keys, PENDING, "old", record->pending.old_hash);
-        set_text(keys, PENDING, "new", record->pending.new_hash);
+        key_file_set_text(keys, PENDING, "spare_name", record->pending.spare_name);
+        key_file_set_text(keys, PENDING, "old", record->pending.old_hash);
+        key_file_set_text(keys, PENDING, "new", record->pending.new_hash);
         g_key_file_set_boolean(keys, PENDING, "rollback", record->pending.is_rollback);
     }
     for (guint i = 0; i < record->deployments->len; i++) {
@@ -83,7 +71,7 @@ static bool is_hash(const char *text)
 
 static bool get_record(GKeyFile *keys, PathRecord *record)
 {
-    record->path = get_text(keys, HEAD, "path");
+    record->path = key_file_get_text(keys, HEAD, "path");
     record->rolled_back = g_key_file_get_boolean(keys, HEAD, "rolled_back", NULL);
     g_auto(GStrv) groups = g_key_file_get_groups(keys, NULL);
     for (char **group = groups; *group; group++) {
@@ -96,9 +84,9 @@ static bool get_record(GKeyFile *keys, PathRecord *record)
     }
     if (g_key_file_has_group(keys, PENDING)) {
         Exchange *pending = &record->pending;
-        pending->spare_name = get_text(keys, PENDING, "spare_name");
-        pending->old_hash = get_text(keys, PENDING, "old");
-        pending->new_hash = get_text(keys, PENDING, "new");
+        pending->spare_name = key_file_get_text(keys, PENDING, "spare_name");
+        pending->old_hash = key_file_get_text(keys, PENDING, "old");
+        pending->new_hash = key_file_get_text(keys, PENDING, "new");
         pending->is_rollback = g_key_file_get_boolean(keys, PENDING, "rollback", NULL);
         if (!pending->spare_name || strchr(pending->spare_name, '/') ||
             !is_hash(pending->old_hash) || !is_hash(pending->new_hash))

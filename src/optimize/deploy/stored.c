@@ -78,7 +78,8 @@ static bool explain_no_candidate(const Store *store, const char *path, const GPt
                     store_name(store), path);
     const Attempt *last = attempts->pdata[0];
     return fail(error, ERROR_NOT_FOUND,
-                "no candidate for %s was accepted (the last is %s: %s); --candidate takes any file",
+                "no candidate for %s was accepted (the last is %s: %s); --attempt or --candidate "
+                "names another",
                 path, last->verdict, last->reason ? last->reason : "no reason is known");
 }
 
@@ -114,6 +115,23 @@ static void warn_of_record(Store *store, const Attempt *attempt, const Monitor *
         monitor_warn(monitor, "this candidate is barred: %s", bar);
     if (g_strcmp0(attempt->verdict, "accepted") != 0)
         monitor_warn(monitor, "this candidate's verdict is %s", attempt->verdict);
+}
+
+bool deploy_chosen(const char *state, Store *store, const char *path, int64_t id,
+                   const Monitor *monitor, GError **error)
+{
+    g_autoptr(Attempt) attempt = store_get_attempt(store, id, error);
+    if (!attempt)
+        return false;
+    bool is_fit = g_strcmp0(attempt->verdict, "accepted") == 0 ||
+                  g_strcmp0(attempt->verdict, "unverified") == 0 ||
+                  g_strcmp0(attempt->verdict, "undecided") == 0;
+    if (!is_fit || !attempt->candidate_hash || !attempt->original_hash)
+        return fail(error, ERROR_DENIED, "that attempt is %s: %s", attempt->verdict,
+                    attempt->reason);
+    warn_of_record(store, attempt, monitor);
+    return root_may_take(store, attempt, error) &&
+           deploy_attempt(state, store, attempt, path, monitor, error);
 }
 
 bool deploy_named(const char *state, Store *store, const char *path, const char *candidate,

@@ -19,6 +19,10 @@ bool deploy_attempt(const char *state, Store *store, const Attempt *attempt, con
 bool deploy_newest(const char *state, Store *store, const char *path, const Monitor *monitor,
                    GError **error);
 
+/* Deploys the attempt with this id, which need not have been shown to be faster. */
+bool deploy_chosen(const char *state, Store *store, const char *path, int64_t id,
+                   const Monitor *monitor, GError **error);
+
 /* Deploys a file that the user names, with the evidence that `store` (may be NULL) has on it. */
 bool deploy_named(const char *state, Store *store, const char *path, const char *candidate,
                   const Monitor *monitor, GError **error);

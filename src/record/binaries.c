@@ -21,7 +21,10 @@ enum {
 
 typedef struct {
     uint64_t image_serial;
-    ElfFile *file;
+    ElfFile *file; /* NULL with a reader */
+    int fd;        /* only with a reader */
+    char *path;
+    char *identity;
     dev_t device;
     ino_t inode;
     bool is_in_use;
@@ -30,6 +33,7 @@ typedef struct {
 
 struct Binaries {
     Symbolizer *symbolizer;
+    BinaryReader reader;
     GHashTable *held; /* image serial to HeldFile */
     GString *text;    /* a string of the module that was last identified */
     GString *root;
@@ -42,7 +46,10 @@ struct Binaries {
 static void free_held_file(void *item)
 {
     HeldFile *held = item;
-    elf_file_unref(held->file);
+    g_clear_pointer(&held->file, elf_file_unref);
+    close_fd(&held->fd);
+    g_free(held->path);
+    g_free(held->identity);
     g_free(held->root);
     g_free(held);
 }
@@ -78,6 +85,11 @@ void binaries_free(Binaries *binaries)
     g_free(binaries->kernel_build_id);
     g_free(binaries->vdso_build_id);
     g_free(binaries);
+}
+
+void binaries_set_reader(Binaries *binaries, const BinaryReader *reader)
+{
+    binaries->reader = *reader;
 }
 
 /* 0 if kallsyms is restricted, or has data before the text, which is too much to read here. */
@@ -121,31 +133,44 @@ static bool has_mapped_inode(int fd, const struct stat *status, const Image *ima
     return status->st_ino == image->inode && !is_reused;
 }
 
-static HeldFile *open_if_mapped(const char *root, const char *path, const Image *image)
+static HeldFile *open_if_mapped(const BinaryReader *reader, const char *root, const char *path,
+                                const Image *image)
 {
     AUTO_FD int fd = rooted_file_open(root, path, NULL);
     const char *build_id = image->module.build_id;
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || (!build_id && !has_mapped_inode(fd, &status, image)))
         return NULL;
-    g_autoptr(ElfFile) file = elf_file_open_fd(fd, image->module.path, NULL);
-    if (!file || (build_id && !build_ids_equal(build_id, elf_file_build_id(file))))
+    g_autoptr(ElfFile) file =
+        reader->identify ? NULL : elf_file_open_fd(fd, image->module.path, NULL);
+    g_autofree char *identity = reader->identify ? reader->identify(reader->data, fd)
+                                                 : g_strdup(file ? elf_file_identity(file) : NULL);
+    if (!identity || (build_id && !build_ids_equal(build_id, identity)))
         return NULL;
     HeldFile *held = g_new(HeldFile, 1);
-    *held = (HeldFile){image->serial, g_steal_pointer(&file), status.st_dev, status.st_ino};
+    *held = (HeldFile){
+        .image_serial = image->serial,
+        .file = g_steal_pointer(&file),
+        .fd = reader->identify ? g_steal_fd(&fd) : -1,
+        .path = g_strdup(image->module.path),
+        .identity = g_steal_pointer(&identity),
+        .device = status.st_dev,
+        .inode = status.st_ino,
+    };
     return held;
 }
 
-static HeldFile *open_mapped_file(uint32_t pid, const char *root, const Mapping *mapping)
+static HeldFile *open_mapped_file(const BinaryReader *reader, uint32_t pid, const char *root,
+                                  const Mapping *mapping)
 {
     const Image *image = mapping->image;
     g_autofree char *mapped = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
                                               mapping->start, mapping->end);
     g_autofree char *executable = g_strdup_printf("/proc/%u/exe", pid);
     const char *others[] = {mapped, executable, image->module.path};
-    HeldFile *held = open_if_mapped(root, image->module.path, image);
+    HeldFile *held = open_if_mapped(reader, root, image->module.path, image);
     for (size_t i = 0; !held && i < G_N_ELEMENTS(others); i++)
-        held = open_if_mapped(NULL, others[i], image);
+        held = open_if_mapped(reader, NULL, others[i], image);
     return held;
 }
 
@@ -171,11 +196,13 @@ static void hand_over(const Binaries *binaries, const HeldFile *held)
 {
     Module module = {
         .kind = MODULE_ELF,
-        .path = elf_file_path(held->file),
-        .build_id = elf_file_identity(held->file),
+        .path = held->path,
+        .build_id = held->identity,
         .root = held->root,
     };
-    if (binaries->symbolizer && !is_at_own_path(held, module.path))
+    if (!held->file)
+        binaries->reader.hand_over(binaries->reader.data, &module, held->fd);
+    else if (binaries->symbolizer && !is_at_own_path(held, module.path))
         symbolizer_add_binary(binaries->symbolizer, &module, held->file);
 }
 
@@ -183,7 +210,8 @@ static void identify_file(Binaries *binaries, uint32_t pid, const Mapping *mappi
 {
     g_string_printf(binaries->root, "/proc/%u/root", pid);
     HeldFile *held = g_hash_table_lookup(binaries->held, &mapping->image->serial);
-    HeldFile *opened = held ? NULL : open_mapped_file(pid, binaries->root->str, mapping);
+    HeldFile *opened =
+        held ? NULL : open_mapped_file(&binaries->reader, pid, binaries->root->str, mapping);
     held = held ? held : opened;
 
     if (!is_at_own_path(held, module->path) &&
@@ -193,9 +221,10 @@ static void identify_file(Binaries *binaries, uint32_t pid, const Mapping *mappi
         held->is_in_use = true;
         g_free(held->root);
         held->root = g_strdup(module->root);
-        module->build_id = g_string_assign(binaries->text, elf_file_identity(held->file))->str;
+        module->build_id = g_string_assign(binaries->text, held->identity)->str;
         /* Unwinding needs it at once. */
-        hand_over(binaries, held);
+        if (held->file)
+            hand_over(binaries, held);
     } else if (!module->build_id && g_file_test(module->path, G_FILE_TEST_EXISTS)) {
         /* Nothing could tell later that the file now at this path is another one. */
         g_string_printf(binaries->text, "%s (deleted)", module->path);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "events/map_tree.h"
+#include "record/binary_reader.h"
 #include "symbols/symbolizer.h"
 
 typedef struct Binaries Binaries;
@@ -12,6 +13,9 @@ typedef struct Binaries Binaries;
 /* The files are passed on to `symbolizer`, which may be NULL. */
 Binaries *binaries_new(Symbolizer *symbolizer);
 void binaries_free(Binaries *binaries);
+
+/* From now on no file is parsed here, and `reader` gets the files instead of the symbolizer. */
+void binaries_set_reader(Binaries *binaries, const BinaryReader *reader);
 
 /* LocatorHooks.identify, with the Binaries as its data. */
 void binaries_identify(void *data, uint32_t pid, const Mapping *mapping, Module *module);

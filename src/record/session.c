@@ -298,6 +298,16 @@ void session_pause(const Session *session, bool paused)
     }
 }
 
+bool session_filter(Session *session, const char *filter, GError **error)
+{
+    for (size_t i = 0; i < session->events->len; i++) {
+        int fd = g_array_index(session->events, OpenEvent, i).fd;
+        if (ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0)
+            return fail_errno(error, "cannot filter a tracepoint");
+    }
+    return true;
+}
+
 static void control_events(const Session *session, unsigned long request)
 {
     for (size_t i = 0; i < session->events->len; i++)

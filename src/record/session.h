@@ -38,6 +38,9 @@ bool session_add_pausable_event(Session *session, const struct perf_event_attr *
                                 GError **error);
 void session_pause(const Session *session, bool paused);
 
+/* Limits the events so far, which must be tracepoints, by an expression as tracefs takes it. */
+bool session_filter(Session *session, const char *filter, GError **error);
+
 /* Enables the events, or lets the command run. */
 bool session_begin(Session *session, GError **error);
 

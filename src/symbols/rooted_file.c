@@ -58,3 +58,8 @@ int rooted_file_open_no_follow(const char *root, const char *path, GError **erro
 {
     return open_regular(root, path, O_NOFOLLOW, error);
 }
+
+int rooted_folder_open(const char *root, const char *path)
+{
+    return resolve(root, path, O_DIRECTORY);
+}

@@ -12,5 +12,8 @@ int rooted_file_open(const char *root, const char *path, GError **error);
 /* The same, but a symlink as the last component is refused. */
 int rooted_file_open_no_follow(const char *root, const char *path, GError **error);
 
+/* An O_PATH descriptor of a folder, or -1. */
+int rooted_folder_open(const char *root, const char *path);
+
 /* How to call that file in a message. */
 char *rooted_file_name(const char *root, const char *path);

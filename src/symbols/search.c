@@ -54,6 +54,11 @@ void search_free(Search *search)
     g_free(search);
 }
 
+const char *search_symfs(const Search *search)
+{
+    return search->symfs;
+}
+
 void search_warn_once(Search *search, const char *format, ...)
 {
     va_list arguments;

@@ -8,6 +8,8 @@ typedef struct Search Search;
 Search *search_new(const SymbolizerOptions *options);
 void search_free(Search *search);
 
+const char *search_symfs(const Search *search);
+
 /* The file of an ELF or vdso module; for the kernel, its vmlinux. Warns of one that differs. */
 ElfFile *search_binary(Search *search, const Module *module);
 

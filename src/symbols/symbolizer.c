@@ -19,6 +19,11 @@ void symbolizer_free(Symbolizer *symbolizer)
     g_free(symbolizer);
 }
 
+const char *symbolizer_symfs(const Symbolizer *symbolizer)
+{
+    return search_symfs(symbolizer->search);
+}
+
 /* Whether a machine that uname calls `name` can run the file. One that is not listed may. */
 static bool may_run(const char *name, const ElfFile *file)
 {

@@ -36,6 +36,9 @@ Symbolizer *symbolizer_new(const SymbolizerOptions *options);
 void symbolizer_free(Symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 
+/* The option of that name, for those who look for other files of a recording. */
+const char *symbolizer_symfs(const Symbolizer *symbolizer);
+
 /*
  * Names the locations that have no frames. NAME_LINES also adds lines and inlined frames to those
  * that have only a function's name, where the binary is at hand.

@@ -1,0 +1,232 @@
+#include "base/clock.h"
+#include "symbols/jit/parsers.h"
+
+enum {
+    MAX_FILES = UINT8_MAX,
+    MAX_PIECES = 1 << 23,
+    /* PyPy's times are converted at today's rate, which is off by up to this for the distant past. */
+    INVERSE_CLOCK_DRIFT = 10000,
+};
+
+struct JitCode {
+    GArray *files; /* of JitFile, without their marks */
+    GArray *pieces;
+    GStringChunk *strings;
+    PypyParser *pypy;
+    uint64_t now;
+    size_t sorted_count;
+    /* The pieces as a search tree with its root in the middle: the highest end under each. */
+    uint64_t *reaches;
+};
+
+ClockPair clock_pair_now(void)
+{
+    ClockPair best = {clock_ns(CLOCK_MONOTONIC)};
+#if defined(__x86_64__) || defined(__i386__)
+    /* The tightest of a few tries, since one may be interrupted. */
+    uint64_t narrowest = UINT64_MAX;
+    for (int try = 0; try < 4; try++) {
+        uint64_t before = __builtin_ia32_rdtsc();
+        uint64_t time = clock_ns(CLOCK_MONOTONIC);
+        uint64_t width = __builtin_ia32_rdtsc() - before;
+        if (width < narrowest)
+            best = (ClockPair){time, before + width / 2};
+        narrowest = MIN(narrowest, width);
+    }
+#endif
+    return best;
+}
+
+JitCode *jit_code_new(const ClockPair *earlier, const ClockPair *later)
+{
+    JitCode *code = g_new0(JitCode, 1);
+    code->files = g_array_new(FALSE, FALSE, sizeof(JitFile));
+    code->pieces = g_array_new(FALSE, FALSE, sizeof(JitPiece));
+    code->strings = g_string_chunk_new(1 << 16);
+    code->pypy = pypy_parser_new(code, earlier, later);
+    code->now = later ? later->time : 0;
+    return code;
+}
+
+void jit_code_free(JitCode *code)
+{
+    pypy_parser_free(code->pypy);
+    g_array_unref(code->files);
+    g_array_unref(code->pieces);
+    g_string_chunk_free(code->strings);
+    g_free(code->reaches);
+    g_free(code);
+}
+
+const char *jit_code_intern(JitCode *code, const char *text)
+{
+    return g_string_chunk_insert(code->strings, text);
+}
+
+bool jit_code_is_within_limits(const JitCode *code, GError **error)
+{
+    return code->pieces->len < MAX_PIECES ||
+           fail(error, ERROR_LIMIT, "it lists more than the limit of %d pieces of code", MAX_PIECES);
+}
+
+JitPiece *jit_code_add(JitCode *code, const JitPiece *piece)
+{
+    JitPiece added = *piece;
+    added.order = code->pieces->len;
+    added.file = code->files->len - 1;
+    const JitFile *file = &g_array_index(code->files, JitFile, added.file);
+    if (file->until && added.time > file->until) {
+        bool may_drift = file->format == JIT_PYPY_LOG && code->now > file->until;
+        uint64_t slack = may_drift ? (code->now - file->until) / INVERSE_CLOCK_DRIFT : 0;
+        if (added.time - file->until > slack)
+            return NULL;
+        added.time = file->until;
+    }
+    if (added.start >= added.end)
+        return NULL;
+    g_array_append_val(code->pieces, added);
+    return &g_array_index(code->pieces, JitPiece, added.order);
+}
+
+bool jit_code_start_following(JitCode *code, const JitFile *file, GError **error)
+{
+    if (code->files->len >= MAX_FILES)
+        return fail(error, ERROR_LIMIT, "there are more than the limit of %d files", MAX_FILES);
+    g_array_append_vals(code->files, &(JitFile){file->format, file->fd, file->until}, 1);
+    if (file->format == JIT_PYPY_LOG)
+        pypy_parser_open(code->pypy, file->fd);
+    return true;
+}
+
+bool jit_code_follow(JitCode *code, bool is_over, GError **error)
+{
+    return pypy_parser_read(code->pypy, is_over, error);
+}
+
+bool jit_code_read(JitCode *code, const JitFile *file, GError **error)
+{
+    if (!jit_code_start_following(code, file, error))
+        return false;
+    if (file->format == JIT_PYPY_LOG)
+        return jit_code_follow(code, true, error);
+    return file->format == JIT_DUMP ? jitdump_read(code, file, error)
+                                    : perf_map_read(code, file, error);
+}
+
+void jit_code_forget_files(JitCode *code)
+{
+    for (size_t i = 0; i < code->files->len; i++)
+        g_array_index(code->files, JitFile, i).fd = -1;
+}
+
+size_t jit_code_count(const JitCode *code)
+{
+    return code->pieces->len;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const JitPiece *first = left, *second = right;
+    return (first->start > second->start) - (first->start < second->start);
+}
+
+const JitPiece *jit_code_pieces(JitCode *code, size_t *count)
+{
+    if (code->sorted_count != code->pieces->len) {
+        g_array_sort(code->pieces, compare_starts);
+        code->sorted_count = code->pieces->len;
+        g_clear_pointer(&code->reaches, g_free);
+    }
+    *count = code->pieces->len;
+    return (const JitPiece *)code->pieces->data;
+}
+
+static uint64_t fill_reaches(const JitPiece *pieces, uint64_t *reaches, size_t low, size_t high)
+{
+    if (low >= high)
+        return 0;
+    size_t middle = low + (high - low) / 2;
+    uint64_t left = fill_reaches(pieces, reaches, low, middle);
+    uint64_t right = fill_reaches(pieces, reaches, middle + 1, high);
+    return reaches[middle] = MAX(pieces[middle].end, MAX(left, right));
+}
+
+typedef struct {
+    const JitPiece *pieces;
+    const uint64_t *reaches;
+    uint64_t address;
+    uint64_t time;
+    const JitPiece *last_before;
+    const JitPiece *first_after;
+    const JitPiece *undated; /* the first that was met whose time is of no use */
+    bool has_undated_rivals;
+} Probe;
+
+static bool is_newer(const JitPiece *piece, const JitPiece *other)
+{
+    return piece->time != other->time ? piece->time > other->time : piece->order > other->order;
+}
+
+static void weigh(Probe *probe, const JitPiece *piece)
+{
+    if (piece->time > probe->time) {
+        if (!probe->first_after || is_newer(probe->first_after, piece))
+            probe->first_after = piece;
+    } else if (!probe->last_before || is_newer(piece, probe->last_before)) {
+        probe->last_before = piece;
+    }
+    if (piece->time != 0 && probe->time != JIT_TIME_UNKNOWN)
+        return;
+    if (!probe->undated)
+        probe->undated = piece;
+    probe->has_undated_rivals |= !g_str_equal(probe->undated->name, piece->name);
+}
+
+static void visit_holders(Probe *probe, size_t low, size_t high)
+{
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const JitPiece *piece = &probe->pieces[middle];
+        if (probe->reaches[middle] <= probe->address)
+            return;
+        visit_holders(probe, low, middle);
+        if (piece->start > probe->address)
+            return;
+        if (piece->end > probe->address)
+            weigh(probe, piece);
+        low = middle + 1;
+    }
+}
+
+JitMatch jit_code_find(JitCode *code, uint64_t address, uint64_t time)
+{
+    size_t count;
+    const JitPiece *pieces = jit_code_pieces(code, &count);
+    if (!code->reaches) {
+        code->reaches = g_new(uint64_t, count + 1);
+        fill_reaches(pieces, code->reaches, 0, count);
+    }
+    Probe probe = {pieces, code->reaches, address, time};
+    visit_holders(&probe, 0, count);
+    const JitPiece *before = probe.last_before, *after = probe.first_after;
+    return (JitMatch){
+        /* Code can run before it is written down: Java writes its whole map at exit. */
+        .piece = before ? before : after,
+        .first_time = before ? before->time : 0,
+        .last_time = after ? after->time - 1 : UINT64_MAX,
+        .is_guess = probe.has_undated_rivals && before && (!before->time || time == JIT_TIME_UNKNOWN),
+    };
+}
+
+GVariant *jit_code_describe(const JitCode *code, const JitPiece *piece)
+{
+    const JitFile *file = &g_array_index(code->files, JitFile, piece->file);
+    JitDetail detail;
+    jit_detail_init(&detail);
+    bool is_of_fair_size = piece->end - piece->start <= MAX_JIT_PIECE_BYTES;
+    if (is_of_fair_size && file->format == JIT_DUMP)
+        jitdump_add_detail(file->fd, piece, &detail);
+    else if (is_of_fair_size && file->format == JIT_PYPY_LOG)
+        pypy_add_detail(file->fd, piece, &detail);
+    return jit_description_new(piece, &detail);
+}

@@ -1,0 +1,106 @@
+#include "symbols/jit/line_reader.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum { CAPACITY = 1 << 16, MAX_HEX_DIGITS = 16 };
+
+LineReader line_reader_at(int fd, uint64_t position)
+{
+    return (LineReader){fd, g_malloc(CAPACITY + 1), .position = position};
+}
+
+void line_reader_clear(LineReader *reader)
+{
+    g_clear_pointer(&reader->buffer, g_free);
+}
+
+static bool refill(LineReader *reader)
+{
+    size_t kept = reader->end - reader->start;
+    memmove(reader->buffer, reader->buffer + reader->start, kept);
+    reader->start = 0;
+    char *space = reader->buffer + kept;
+    ssize_t got =
+        TEMP_FAILURE_RETRY(pread(reader->fd, space, CAPACITY - kept, reader->position + kept));
+    if (got < 0 && errno == ESPIPE)
+        got = TEMP_FAILURE_RETRY(read(reader->fd, space, CAPACITY - kept));
+    if (got < 0 && errno != EAGAIN)
+        reader->error_number = errno;
+    reader->end = kept + MAX(got, 0);
+    return got > 0;
+}
+
+static bool is_blank(char byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\r';
+}
+
+/* Gives out the next `length` bytes, and moves past `used`. */
+static char *take_line(LineReader *reader, size_t length, size_t used)
+{
+    char *line = reader->buffer + reader->start;
+    reader->line_at = reader->position;
+    reader->start += used;
+    reader->position += used;
+    while (length > 0 && is_blank(line[length - 1]))
+        length--;
+    line[length] = '\0';
+    take_prefix(&line, BYTE_ORDER_MARK);
+    while (is_blank(*line))
+        line++;
+    return line;
+}
+
+char *line_reader_next(LineReader *reader, bool is_over)
+{
+    for (;;) {
+        size_t left = reader->end - reader->start;
+        const char *start = reader->buffer + reader->start;
+        const char *newline = memchr(start, '\n', left);
+        if (!newline && left < CAPACITY) {
+            if (refill(reader))
+                continue;
+            if (left == 0 || !is_over)
+                return NULL;
+        }
+        bool was_skipping = reader->is_skipping;
+        reader->is_skipping = !newline;
+        size_t length = newline ? (size_t)(newline - start) : left;
+        char *line = take_line(reader, length, newline ? length + 1 : length);
+        if (!was_skipping)
+            return line;
+    }
+}
+
+bool line_reader_check(const LineReader *reader, GError **error)
+{
+    errno = reader->error_number;
+    return errno == 0 || fail_errno(error, "cannot read it");
+}
+
+static inline int hex_value(char digit)
+{
+    if (digit >= '0' && digit <= '9')
+        return digit - '0';
+    char lower = digit | ('a' - 'A');
+    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+bool take_hex(char **text, uint64_t *value)
+{
+    char *digits = *text;
+    if (digits[0] == '0' && (digits[1] == 'x' || digits[1] == 'X'))
+        digits += 2;
+    uint64_t number = 0;
+    size_t count = 0;
+    for (int digit; (digit = hex_value(digits[count])) >= 0; count++)
+        number = number << 4 | digit;
+    if (count == 0 || count > MAX_HEX_DIGITS)
+        return false;
+    *text = digits + count;
+    *value = number;
+    return true;
+}

@@ -1,0 +1,157 @@
+#include "symbols/jit/lookup.h"
+
+#include "base/file.h"
+#include "symbols/jit/description.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+/* Two clock pairs; files of (format, descriptor, until, marks); questions. */
+#define REQUEST_TYPE "(tttta(uita(tt))a(tt))"
+/* An error's message or ""; the pieces; for each question the index of its piece, or ID_NONE. */
+#define ANSWER_TYPE "(aya" JIT_DESCRIPTION_TYPE "au)"
+
+#define MEMORY_LIMIT (UINT64_C(2) << 30)
+enum { TIME_LIMIT_SECONDS = 10 };
+
+static GVariant *array_of_pairs(const void *pairs, size_t count)
+{
+    return g_variant_new_fixed_array(G_VARIANT_TYPE("(tt)"), pairs, count, 2 * sizeof(uint64_t));
+}
+
+static GBytes *serialize(GVariant *floating)
+{
+    g_autoptr(GVariant) value = g_variant_ref_sink(floating);
+    return g_variant_get_data_as_bytes(value);
+}
+
+static GBytes *make_request(const JitLookup *lookup)
+{
+    GVariantBuilder files;
+    g_variant_builder_init(&files, G_VARIANT_TYPE("a(uita(tt))"));
+    for (size_t i = 0; i < lookup->file_count; i++) {
+        const JitFile *file = &lookup->files[i];
+        g_variant_builder_add(&files, "(uit@a(tt))", file->format, file->fd, file->until,
+                              array_of_pairs(file->marks, file->mark_count));
+    }
+    return serialize(g_variant_new("(tttta(uita(tt))@a(tt))", lookup->earlier.time,
+                                   lookup->earlier.ticks, lookup->later.time, lookup->later.ticks,
+                                   &files,
+                                   array_of_pairs(lookup->questions, lookup->question_count)));
+}
+
+static void read_files(JitCode *code, GVariant *files, GError **error)
+{
+    for (size_t i = 0; i < g_variant_n_children(files); i++) {
+        JitFile file;
+        uint32_t format;
+        g_autoptr(GVariant) marks = NULL;
+        g_variant_get_child(files, i, "(uit@a(tt))", &format, &file.fd, &file.until, &marks);
+        file.format = format;
+        file.marks = g_variant_get_fixed_array(marks, &file.mark_count, sizeof(SizeMark));
+        jit_code_read(code, &file, *error ? NULL : error);
+    }
+}
+
+GBytes *jit_answer(GBytes *request_bytes)
+{
+    g_autoptr(GVariant) request = g_variant_ref_sink(
+        g_variant_new_from_bytes(G_VARIANT_TYPE(REQUEST_TYPE), request_bytes, FALSE));
+    ClockPair earlier, later;
+    g_autoptr(GVariant) files = NULL, asked = NULL;
+    g_variant_get(request, "(tttt@a(uita(tt))@a(tt))", &earlier.time, &earlier.ticks, &later.time,
+                  &later.ticks, &files, &asked);
+    g_autoptr(JitCode) code = jit_code_new(&earlier, &later);
+    g_autoptr(GError) error = NULL;
+    read_files(code, files, &error);
+
+    size_t count;
+    const JitQuestion *questions = g_variant_get_fixed_array(asked, &count, sizeof(JitQuestion));
+    g_autofree uint32_t *indexes = g_new(uint32_t, count + 1);
+    g_auto(IdTable) described = {0};
+    GVariantBuilder pieces;
+    g_variant_builder_init(&pieces, G_VARIANT_TYPE("a" JIT_DESCRIPTION_TYPE));
+    for (size_t i = 0; i < count; i++) {
+        const JitPiece *piece = jit_code_find(code, questions[i].address, questions[i].time).piece;
+        uint32_t next = described.count;
+        indexes[i] = piece ? id_table_intern(&described, piece->order, 0, next) : ID_NONE;
+        if (indexes[i] == next)
+            g_variant_builder_add_value(&pieces, jit_code_describe(code, piece));
+    }
+    return serialize(g_variant_new(
+        "(^aya" JIT_DESCRIPTION_TYPE "@au)", error ? error->message : "", &pieces,
+        g_variant_new_fixed_array(G_VARIANT_TYPE_UINT32, indexes, count, sizeof *indexes)));
+}
+
+static bool pass_files_on(const void *data)
+{
+    const JitLookup *lookup = data;
+    for (size_t i = 0; i < lookup->file_count; i++) {
+        if (fcntl(lookup->files[i].fd, F_SETFD, 0) < 0)
+            return false;
+    }
+    return true;
+}
+
+static GBytes *ask_reader(const JitLookup *lookup, GBytes *request, GError **error)
+{
+    AUTO_FD int input = memfd_create("jit-questions", MFD_CLOEXEC);
+    if (!file_write_all(input, g_bytes_get_data(request, NULL), g_bytes_get_size(request),
+                        "the questions for the reader of JIT files", error))
+        return NULL;
+    lseek(input, 0, SEEK_SET);
+    ChildOptions options = {
+        .argv = (char *[]){"/proc/self/exe", "jitmap", "--answer", NULL},
+        .envp = (char *[]){NULL},
+        .directory = "/",
+        .input_fd = input,
+        .time_limit = TIME_LIMIT_SECONDS,
+        .memory_limit = MEMORY_LIMIT,
+        .user = lookup->reader,
+        .prepare = pass_files_on,
+        .prepare_data = lookup,
+    };
+    ChildResult result;
+    g_autoptr(GBytes) answer = child_capture(&options, NULL, &result, error);
+    if (!answer || child_succeeded(&result))
+        return g_steal_pointer(&answer);
+    g_autofree char *ending = child_describe(&result);
+    set_error(error, ERROR_FAILED, "the process that read it %s", ending);
+    return NULL;
+}
+
+static bool apply_answer(const JitLookup *lookup, GBytes *bytes, Profile *profile,
+                         LocationId *locations, GError **error)
+{
+    /* A copy, because a mapping of the reader's output is not ours alone. */
+    g_autoptr(GBytes) own = g_bytes_new(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    g_autoptr(GVariant) answer =
+        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(ANSWER_TYPE), own, FALSE));
+    g_autofree char *message = NULL;
+    g_autoptr(GVariant) pieces = NULL, chosen = NULL;
+    g_variant_get(answer, "(^ay@a" JIT_DESCRIPTION_TYPE "@au)", &message, &pieces, &chosen);
+    size_t piece_count = MIN(g_variant_n_children(pieces), lookup->question_count);
+    g_autofree PlacedPiece *placed = g_new(PlacedPiece, piece_count + 1);
+    for (size_t i = 0; i < piece_count; i++) {
+        g_autoptr(GVariant) description = g_variant_get_child_value(pieces, i);
+        placed[i] = jit_description_place(description, profile);
+    }
+    size_t count;
+    const uint32_t *indexes = g_variant_get_fixed_array(chosen, &count, sizeof *indexes);
+    for (size_t i = 0; i < MIN(count, lookup->question_count); i++) {
+        if (indexes[i] < piece_count)
+            locations[i] =
+                placed_piece_locate(&placed[indexes[i]], profile, lookup->questions[i].address);
+    }
+    return !*message || fail(error, ERROR_CORRUPT, "%s", message);
+}
+
+bool jit_look_up(const JitLookup *lookup, Profile *profile, LocationId *locations, GError **error)
+{
+    for (size_t i = 0; i < lookup->question_count; i++)
+        locations[i] = ID_NONE;
+    g_autoptr(GBytes) request = make_request(lookup);
+    g_autoptr(GBytes) answer =
+        lookup->reader ? ask_reader(lookup, request, error) : jit_answer(request);
+    return answer && apply_answer(lookup, answer, profile, locations, error);
+}

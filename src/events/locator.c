@@ -170,8 +170,8 @@ static LocationId look_up_user(Locator *locator, uint64_t address, CachedAddress
                         profile_add_location(locator->profile, place.module, place.offset));
     if (!find_mapping(locator, address))
         return remember(slot, address, serial, locator_unknown(locator, address));
-    LocationId named = locator->hooks.locate_anonymous(locator->hooks.data, locator->profile,
-                                                       thread->pid, locator->time, address);
+    LocationId named = locator->hooks.locate_anonymous(
+        locator->hooks.anonymous_data, locator->profile, thread->pid, locator->time, address);
     return named != ID_NONE ? named
                             : profile_add_location(locator->profile, thread->last_module, address);
 }

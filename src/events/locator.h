@@ -16,7 +16,8 @@ typedef struct {
      */
     LocationId (*locate_anonymous)(void *data, Profile *profile, uint32_t pid, uint64_t time,
                                    uint64_t address);
-    void *data;
+    void *data; /* of `identify` */
+    void *anonymous_data;
 } LocatorHooks;
 
 typedef struct Locator Locator;

@@ -48,6 +48,8 @@ static bool merges_by_name(const Merger *merger, ModuleId id, uint64_t offset, c
 
 static LocationId map_location(Merger *merger, LocationId id)
 {
+    if (merger->options->replacements)
+        id = merger->options->replacements[id];
     if (merger->locations[id])
         return merger->locations[id] - 1;
     const Location *location = profile_location(merger->from, id);

@@ -9,6 +9,8 @@ typedef struct {
     bool without_ids; /* drop pids and tids, so that a long history stays small */
     bool without_branches;
     bool kernel_by_name; /* across boots and hosts, which load the kernel at other addresses */
+    /* By location of `from`: the one of `from` to take in its place. */
+    const LocationId *replacements;
 } MergeOptions;
 
 /*

@@ -28,6 +28,8 @@ struct Recorder {
     char *command;
     Session *session;
     Tracker *tracker;
+    JitWatch *jit;
+    int64_t stopped_ns; /* monotonic; 0 while it samples */
     Profile *profile;
     Collector *collector;
     MetricId metric;
@@ -91,6 +93,15 @@ static bool open_events(Recorder *recorder, const RecorderOptions *options, GErr
     return recorder->look_ahead;
 }
 
+static void watch_jit(Recorder *recorder, const RecorderOptions *options)
+{
+    JitWatchOptions chosen = {options->jit_reader, options->jit_switches, options->monitor};
+    recorder->jit = jit_watch_new(&chosen);
+    tracker_watch_jit(recorder->tracker, recorder->jit);
+    for (size_t i = 0; options->stacks != STACKS_NONE && i < options->target.pid_count; i++)
+        jit_watch_advise_on_stacks(recorder->jit, options->target.pids[i]);
+}
+
 Recorder *recorder_start(const RecorderOptions *options, GError **error)
 {
     g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
@@ -104,6 +115,7 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
     if (options->target.command)
         recorder->command = text_join_command(options->target.command->argv);
     recorder->tracker = tracker_new(recorder->session, options->symbolizer);
+    watch_jit(recorder, options);
     begin_profile(recorder);
     return g_steal_pointer(&recorder);
 }
@@ -114,6 +126,7 @@ void recorder_free(Recorder *recorder)
     g_clear_pointer(&recorder->collector, collector_free);
     g_clear_pointer(&recorder->profile, profile_free);
     g_clear_pointer(&recorder->tracker, tracker_free);
+    g_clear_pointer(&recorder->jit, jit_watch_free);
     g_clear_pointer(&recorder->session, session_free);
     g_free(recorder->command);
     g_free(recorder);
@@ -145,6 +158,7 @@ static void drain(Recorder *recorder)
     if (recorder->look_ahead)
         look_ahead_collect(recorder->look_ahead, start);
     tracker_tidy(recorder->tracker);
+    jit_watch_tidy(recorder->jit);
 }
 
 /* Look-ahead's budget is a share of the time that the samples stand for. */
@@ -217,6 +231,7 @@ void recorder_stop(Recorder *recorder)
     session_stop(recorder->session);
     drain(recorder);
     tracker_count_lost(recorder->tracker);
+    recorder->stopped_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
 Profile *recorder_take(Recorder *recorder)
@@ -226,9 +241,12 @@ Profile *recorder_take(Recorder *recorder)
     if (recorder->look_ahead)
         look_ahead_end_profile(recorder->look_ahead);
     collector_free(recorder->collector);
+    int64_t since_stop =
+        recorder->stopped_ns ? clock_ns(CLOCK_MONOTONIC) - recorder->stopped_ns : 0;
     tracker_end_profile(recorder->tracker, profile);
+    profile->duration_ns = MAX(profile->duration_ns - since_stop, 0);
     begin_profile(recorder);
-    return profile;
+    return jit_watch_name(recorder->jit, profile);
 }
 
 void recorder_warn_of_losses(const Profile *profile, const Monitor *monitor)

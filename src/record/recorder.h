@@ -3,9 +3,9 @@
  * by cpu-clock. It can run for months: take the profile now and then, and it goes on without a gap
  * and forgets the processes that have ended.
  *
- * Its profiles have one metric and unnamed locations. Their ELF modules have build ids and, where
- * the path does not lead to the file from here, a root. Branches and ranges are filled from LBR
- * or by look-ahead.
+ * Its profiles have one metric, and names for JIT code alone. Their ELF modules have build ids and,
+ * where the path does not lead to the file from here, a root. Branches and ranges are filled from
+ * LBR or by look-ahead.
  */
 #pragma once
 
@@ -13,6 +13,7 @@
 #include "record/branches/options.h"
 #include "record/session.h"
 
+typedef struct JitSwitches JitSwitches;
 typedef struct Symbolizer Symbolizer;
 
 typedef enum {
@@ -23,7 +24,7 @@ typedef enum {
 
 enum { DEFAULT_FREQUENCY = 999 };
 
-/* Zero is the default of every field but the target. The last two must outlive the recorder. */
+/* Zero is the default of every field but the target. The pointers must outlive the recorder. */
 typedef struct {
     Target target;
     unsigned frequency; /* samples a second of CPU time; lowered to the kernel's limit */
@@ -33,6 +34,8 @@ typedef struct {
     bool user_only;         /* leave kernel code out even where it is allowed */
     /* Unwinds DWARF stacks, and is given the binaries that are no longer at their paths. */
     Symbolizer *symbolizer;
+    const ChildUser *jit_reader; /* root only: who parses JIT files; NULL: this process */
+    JitSwitches *jit_switches;   /* those in the command's environment, or NULL */
     const Monitor *monitor;
 } RecorderOptions;
 

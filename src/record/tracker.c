@@ -19,6 +19,7 @@ struct Tracker {
     Symbolizer *symbolizer;
     TaskTable *tasks;
     Binaries *binaries;
+    JitWatch *jit;           /* or NULL */
     GHashTable *known;       /* the pids whose maps are complete */
     GHashTable *ended;       /* the tasks that had ended at the last sweep */
     GHashTable *ended_since; /* the same, during a sweep */
@@ -82,6 +83,11 @@ const TaskTable *tracker_tasks(const Tracker *tracker)
     return tracker->tasks;
 }
 
+void tracker_watch_jit(Tracker *tracker, JitWatch *watch)
+{
+    tracker->jit = watch;
+}
+
 void tracker_observe(Tracker *tracker, const PerfRecord *record, const EventLayout *layout)
 {
     tracker->lost_by_records += record_lost_count(record);
@@ -98,6 +104,8 @@ void tracker_observe(Tracker *tracker, const PerfRecord *record, const EventLayo
     else
         learn_process(tracker, change.pid);
     task_table_apply(tracker->tasks, &change);
+    if (tracker->jit)
+        jit_watch_observe(tracker->jit, &change);
 }
 
 static void add_cgroup(void *data, const char *folder G_GNUC_UNUSED, const char *path, uint64_t id)
@@ -196,7 +204,10 @@ Collector *tracker_begin_profile(Tracker *tracker, Profile *profile)
     profile->start_ns = clock_ns(CLOCK_REALTIME) - since_start;
     CollectorOptions options = {
         .tasks = tracker->tasks,
-        .hooks = {.identify = binaries_identify, .data = tracker->binaries},
+        .hooks = {.identify = binaries_identify,
+                  .data = tracker->binaries,
+                  .locate_anonymous = tracker->jit ? jit_watch_locate : NULL,
+                  .anonymous_data = tracker->jit},
         .symbolizer = tracker->symbolizer,
         .machine = own_machine(),
     };

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "events/collector.h"
+#include "record/jit_watch.h"
 #include "record/session.h"
 
 typedef struct Tracker Tracker;
@@ -22,6 +23,9 @@ void tracker_free(Tracker *tracker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tracker, tracker_free)
 
 const TaskTable *tracker_tasks(const Tracker *tracker);
+
+/* From now on `watch`, which must outlive the tracker, locates code in anonymous memory. */
+void tracker_watch_jit(Tracker *tracker, JitWatch *watch);
 
 /* Takes every record that is not a sample, in time order. */
 void tracker_observe(Tracker *tracker, const PerfRecord *record, const EventLayout *layout);

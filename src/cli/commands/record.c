@@ -7,6 +7,7 @@
 #include "record/branches/statistics.h"
 #include "record/recorder.h"
 #include "store/profiles.h"
+#include "symbols/jit/runtime.h"
 #include "symbols/symbolizer.h"
 
 #include <inttypes.h>
@@ -33,6 +34,7 @@ typedef struct {
     gboolean branches;
     gboolean machine;
     gboolean user_only;
+    gboolean without_switches;
 
     double seconds;
     GArray *pids;
@@ -82,6 +84,8 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
          "Record a cgroup and those beneath it; may be repeated", "PATH"},
         {"all", 'a', 0, G_OPTION_ARG_NONE, &request->machine, "Record the whole machine", NULL},
         {"user-only", 0, 0, G_OPTION_ARG_NONE, &request->user_only, "Leave kernel code out", NULL},
+        {"no-jit-switches", 0, 0, G_OPTION_ARG_NONE, &request->without_switches,
+         "Do not ask PyPy, node, Java and Python for the names of their JIT code", NULL},
         {0},
     };
     return cli_parse(cli, error, entries, NULL);
@@ -306,6 +310,17 @@ static RecorderStop record(Cli *cli, const Request *request, Recorder *recorder)
     return recorder_run(recorder, 0, -1);
 }
 
+static JitSwitches *switch_on_jit_names(Cli *cli, Request *request)
+{
+    if (!cli->workload || request->without_switches)
+        return NULL;
+    RecorderOptions *options = &request->options;
+    options->jit_switches =
+        jit_switches_new(cli->workload, options->stacks != STACKS_NONE, &cli->monitor);
+    request->command.envp = jit_switches_environment(options->jit_switches);
+    return options->jit_switches;
+}
+
 static int run(Cli *cli, GError **error)
 {
     g_auto(Request) request = {.pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
@@ -318,13 +333,15 @@ static int run(Cli *cli, GError **error)
     g_autoptr(Symbolizer) symbolizer =
         symbolizer_new(&(SymbolizerOptions){.monitor = &uninterrupted});
     request.options.symbolizer = symbolizer;
+    g_autoptr(JitSwitches) switches = switch_on_jit_names(cli, &request);
     g_autoptr(Recorder) recorder = recorder_start(&request.options, error);
     if (!recorder)
         return CLI_ERROR;
     RecorderStop stop = record(cli, &request, recorder);
     recorder_stop(recorder);
-    g_autoptr(Profile) profile = recorder_take(recorder);
+    /* First, because Java writes the names of its code as it exits. */
     int status = finish_command(recorder_child(recorder), stop, error);
+    g_autoptr(Profile) profile = recorder_take(recorder);
     return save(cli, &request, profile, status == CLI_ERROR ? NULL : error) ? status : CLI_ERROR;
 }
 

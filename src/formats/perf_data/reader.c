@@ -4,10 +4,13 @@
  * the state at its own time. So rounds play no part, and no sample is sorted or held.
  */
 #include "events/collector.h"
+#include "events/jit_replay.h"
 #include "formats/perf_data/perf_file.h"
+#include "symbols/symbolizer.h"
 
 #include <elf.h>
 #include <inttypes.h>
+#include <time.h>
 
 enum {
     MAX_CHANGES = 20 * 1000 * 1000,
@@ -24,6 +27,7 @@ typedef struct {
     Profile *profile;
     TaskTable *tasks;
     Collector *collector;
+    JitReplay *jit;    /* NULL if no other file may be touched */
     bool has_times;    /* else the order in the file stands in for time */
     uint64_t sequence; /* of the record, within the walk */
 
@@ -44,6 +48,7 @@ typedef struct {
 static void reading_clear(Reading *reading)
 {
     g_clear_pointer(&reading->collector, collector_free);
+    g_clear_pointer(&reading->jit, jit_replay_free);
     g_clear_pointer(&reading->tasks, task_table_free);
     g_clear_pointer(&reading->profile, profile_free);
     g_clear_pointer(&reading->changes, g_array_unref);
@@ -136,8 +141,12 @@ static void apply_changes(Reading *reading)
     /* This sort is stable, which the start-up records need: they all have time 0. */
     g_array_sort(reading->changes, compare_times);
     task_table_apply(reading->tasks, &(Change){.kind = CHANGE_NAME, .name = "swapper"});
-    for (size_t i = 0; i < reading->changes->len; i++)
-        task_table_apply(reading->tasks, &g_array_index(reading->changes, Change, i));
+    for (size_t i = 0; i < reading->changes->len; i++) {
+        const Change *change = &g_array_index(reading->changes, Change, i);
+        task_table_apply(reading->tasks, change);
+        if (reading->jit)
+            jit_replay_apply(reading->jit, change);
+    }
     g_clear_pointer(&reading->changes, g_array_unref);
     g_clear_pointer(&reading->change_text, g_string_chunk_free);
 }
@@ -238,6 +247,21 @@ static uint16_t recorded_machine(const Reading *reading)
     return machine_from_name(name);
 }
 
+static JitReplay *begin_jit_replay(const Reading *reading)
+{
+    const Source *source = reading->source;
+    if (!source->symbolizer)
+        return NULL;
+    const struct perf_event_attr *attr = &perf_file_event(reading->file, 0)->attr;
+    return jit_replay_new(&(JitReplayOptions){
+        .recording = source->path,
+        .symfs = symbolizer_symfs(source->symbolizer),
+        .has_monotonic_times =
+            reading->has_times && attr->use_clockid && attr->clockid == CLOCK_MONOTONIC,
+        .monitor = source->monitor,
+    });
+}
+
 static void begin(Reading *reading)
 {
     size_t event_count = perf_file_event_count(reading->file);
@@ -255,9 +279,13 @@ static void begin(Reading *reading)
         reading->has_times &= layout->sample_id_all && (layout->sample_type & PERF_SAMPLE_TIME);
         reading->metrics[i] = ID_NONE;
     }
+    reading->jit = begin_jit_replay(reading);
     CollectorOptions options = {
         .tasks = reading->tasks,
-        .hooks = {.identify = identify, .data = reading->file},
+        .hooks = {.identify = identify,
+                  .data = reading->file,
+                  .locate_anonymous = reading->jit ? jit_replay_locate : NULL,
+                  .anonymous_data = reading->jit},
         .symbolizer = reading->source->symbolizer,
         .machine = recorded_machine(reading),
     };

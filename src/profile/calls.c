@@ -5,13 +5,14 @@
 #define PART_NAME "calls"
 
 /* The layout is in docs/trace.md. */
-enum { PART_VERSION = 1 };
+enum { PART_VERSION = 1, FLAG_LIBRARY_CALL = 1 };
 
 void call_figures_add(CallFigures *into, const CallFigures *from)
 {
     if (from->calls == 0)
         return;
     into->self_min = into->calls ? MIN(into->self_min, from->self_min) : from->self_min;
+    into->is_library_call = from->is_library_call && (into->is_library_call || !into->calls);
     into->self_max = MAX(into->self_max, from->self_max);
     into->calls = saturating_add(into->calls, from->calls);
     into->total = saturating_add(into->total, from->total);
@@ -42,6 +43,7 @@ void profile_set_calls(Profile *profile, const CallFigures *functions, size_t co
         append_number(out, function->self);
         append_number(out, function->self_min);
         append_number(out, function->self_max);
+        append_number(out, function->is_library_call ? FLAG_LIBRARY_CALL : 0);
     }
     g_autoptr(GBytes) part = g_byte_array_free_to_bytes(out);
     profile_set_part(profile, PART_NAME, part);
@@ -66,6 +68,7 @@ GArray *profile_calls(const Profile *profile)
         function.self = cursor_u64(&cursor);
         function.self_min = cursor_u64(&cursor);
         function.self_max = cursor_u64(&cursor);
+        function.is_library_call = cursor_u64(&cursor) & FLAG_LIBRARY_CALL;
         g_array_append_val(functions, function);
     }
     return cursor.failed ? NULL : g_steal_pointer(&functions);

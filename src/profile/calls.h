@@ -20,6 +20,7 @@ typedef struct {
     uint64_t self;
     uint64_t self_min;
     uint64_t self_max;
+    bool is_library_call; /* seen only as a call through the PLT of `binary` */
 } CallFigures;
 
 /* Adds the figures of `from`, and leaves the names alone. */

@@ -1,7 +1,7 @@
 -- Requests of five kinds, whose run time depends on their mix as well as on their number.
 -- Usage: lua_mix.lua REQUESTS TREES SORTS TEXTS MATRICES COMPILES SEED; the middle five are weights.
 local numbers = {}
-for index, word in ipairs(arg) do numbers[index] = tonumber(word) end
+for index, word in ipairs({...}) do numbers[index] = tonumber(word) end
 math.randomseed(numbers[7])
 
 local function tree(depth)

@@ -184,11 +184,12 @@ void call_tree_finish(CallTree *tree)
         add_sample(tree, node, metric, stack);
         const TracedFunction *function = call_tree_function_at(tree, node->function);
         ModuleId module = profile_location(profile, function->location)->module;
+        const ImageSymbol *symbol = function->place.symbol;
         CallFigures *sum = &figures[function->location];
         sum->binary = profile_module(profile, module)->path;
         sum->name = function->name;
         call_figures_add(sum, &(CallFigures){NULL, NULL, node->calls, node->total, node->self,
-                                             node->self_min, node->self_max});
+                                             node->self_min, node->self_max, symbol && symbol->is_library_call});
     }
     size_t count = 0;
     for (size_t i = 0; i < profile->locations->len; i++) {

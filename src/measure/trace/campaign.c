@@ -1,0 +1,261 @@
+#include "measure/trace/campaign.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "measure/trace/inputs.h"
+#include "measure/trace/program.h"
+#include "store/experiments.h"
+
+typedef struct {
+    const Campaign *campaign;
+    Store *store;
+    const Monitor *monitor;
+    GArray *wanted; /* the placeholders that each input fills */
+    GArray *inputs;
+    GHashTable *programs;    /* by name */
+    GPtrArray *stored;       /* of StoredRun; NULL unless the campaign resumes */
+    GHashTable *stored_keys; /* to StoredRun */
+    GHashTable *times_seen;  /* by what a run does: a file may list an input twice */
+    GPtrArray *runs;
+    size_t made;
+    double started;
+} Progress;
+
+static void progress_clear(Progress *progress)
+{
+    g_array_unref(progress->wanted);
+    g_clear_pointer(&progress->inputs, g_array_unref);
+    g_hash_table_unref(progress->programs);
+    g_clear_pointer(&progress->stored, g_ptr_array_unref);
+    g_hash_table_unref(progress->stored_keys);
+    g_hash_table_unref(progress->times_seen);
+    g_clear_pointer(&progress->runs, g_ptr_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Progress, progress_clear)
+
+static bool read_inputs(Progress *progress, GError **error)
+{
+    const Campaign *campaign = progress->campaign;
+    if (!campaign->inputs_path) {
+        g_autoptr(GArray) none = parameters_new();
+        progress->inputs = input_rows_new();
+        return input_rows_add(progress->inputs, 0, none, error);
+    }
+    GArray *wanted = progress->wanted;
+    placeholders_find(campaign->command, wanted);
+    placeholders_find(campaign->plain_command, wanted);
+    for (size_t i = wanted->len; i-- > 0;) {
+        if (parameters_get(campaign->parameters, g_array_index(wanted, Parameter, i).name))
+            g_array_remove_index(wanted, i);
+    }
+    if (wanted->len == 0)
+        return fail(error, ERROR_USAGE,
+                    "the command uses nothing from %s; write {NAME} where the value of the column "
+                    "NAME goes",
+                    campaign->inputs_path);
+    InputsOptions options = {campaign->inputs_path, wanted, campaign->has_literal_inputs,
+                             progress->monitor};
+    progress->inputs = inputs_read(&options, error);
+    return progress->inputs != NULL;
+}
+
+static bool find_stored_runs(Progress *progress, GError **error)
+{
+    const Campaign *campaign = progress->campaign;
+    if (!progress->store || !campaign->inputs_path || campaign->repeats_stored_runs)
+        return true;
+    progress->stored = store_list_runs(progress->store, campaign->experiment, error);
+    for (size_t i = 0; progress->stored && i < progress->stored->len; i++) {
+        StoredRun *run = progress->stored->pdata[i];
+        if (run->resume_key)
+            g_hash_table_insert(progress->stored_keys, (void *)run->resume_key, run);
+    }
+    return progress->stored != NULL;
+}
+
+static const TracedProgram *find_program(Progress *progress, const char *name, GError **error)
+{
+    const Campaign *campaign = progress->campaign;
+    if (!name) {
+        set_error(error, ERROR_USAGE, "the command is empty");
+        return NULL;
+    }
+    TracedProgram *program = g_hash_table_lookup(progress->programs, name);
+    if (program || !(program = traced_program_find(name, campaign->directory, error)))
+        return program;
+    g_hash_table_insert(progress->programs, g_strdup(name), program);
+    if (campaign->selection && program->is_instrumented && !campaign->is_plain_only)
+        monitor_warn(progress->monitor,
+                     "%s calls the tracer from every function, whatever the selection; use a "
+                     "build without -pg or -finstrument-functions",
+                     name);
+    return program;
+}
+
+/* The values that the command is given; without any, its arguments. */
+static char *describe_input(const Progress *progress, const GArray *parameters, char **command)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < parameters->len; i++) {
+        const Parameter *parameter = &g_array_index(parameters, Parameter, i);
+        if (progress->wanted->len > 0 && !parameters_get(progress->wanted, parameter->name) &&
+            !parameters_get(progress->campaign->parameters, parameter->name))
+            continue;
+        g_autofree char *name = g_ascii_strdown(parameter->name, -1);
+        g_autofree char *value = text_join_command((char *[]){parameter->value, NULL});
+        g_string_append_printf(text, "%s%s=%s", text->len ? " " : "", name, value);
+    }
+    if (text->len > 0)
+        return g_string_free(text, FALSE);
+    g_string_free(text, TRUE);
+    return text_join_command(command + 1);
+}
+
+static const char *keep_words(TraceRun *run, char *const *words)
+{
+    g_autofree char *text = words ? text_join_command(words) : NULL;
+    return trace_run_keep(run, text);
+}
+
+static void label_run(const Campaign *campaign, const TracedProgram *program, TraceRun *run)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *date = g_date_time_format(now, "%FT%TZ");
+    g_autofree char *directory =
+        g_canonicalize_filename(campaign->directory ? campaign->directory : ".", NULL);
+    run->experiment = trace_run_keep(run, campaign->experiment);
+    run->date = trace_run_keep(run, date);
+    run->build.type = trace_run_keep(run, campaign->build_type);
+    run->build.range = trace_run_keep(run, campaign->build_range);
+    run->build.program = trace_run_keep(run, program->hash);
+    run->directory = trace_run_keep(run, directory);
+    run->selection = trace_run_keep(run, campaign->selection);
+}
+
+/* Equal for a run and its repetition by the same command line, unless the program was rebuilt. */
+static char *resume_key(Progress *progress, const TraceRun *run)
+{
+    const char *parts[] = {run->build.type, run->build.range, run->build.program, run->directory,
+                           run->command,    run->tracing,     run->plain_command, run->input};
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        g_string_append_printf(text, "%d:%s\n", parts[i] != NULL, parts[i] ? parts[i] : "");
+    g_string_append_printf(text, "%d", progress->campaign->core);
+    char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
+    unsigned seen = GPOINTER_TO_UINT(g_hash_table_lookup(progress->times_seen, hash)) + 1;
+    char *key = g_strdup_printf("%s-%u", hash, seen);
+    g_hash_table_insert(progress->times_seen, hash, GUINT_TO_POINTER(seen));
+    return key;
+}
+
+static void report_run(Progress *progress, const TraceRun *run)
+{
+    size_t done = progress->runs->len;
+    size_t count = (size_t)progress->inputs->len * progress->campaign->rounds;
+    double each = (monotonic_seconds() - progress->started) / (double)++progress->made;
+    if (run->failure)
+        monitor_warn(progress->monitor, "run %zu of %zu (%s) failed: %s", done, count,
+                     *run->input ? run->input : run->command, run->failure);
+    /* The bar is only for a terminal; a log gets a line for each tenth. */
+    if (progress->campaign->inputs_path && done * 10 / count != (done - 1) * 10 / count)
+        monitor_stage(progress->monitor, "%zu of %zu runs", done, count);
+    monitor_progress(progress->monitor, (double)done / (double)count,
+                     "%zu of %zu runs, about %.0f s left", done, count,
+                     each * (double)(count - done));
+}
+
+static bool execute_or_recall(Progress *progress, const Execution *execution, TraceRun **run,
+                              GError **error)
+{
+    g_autofree char *key = resume_key(progress, *run);
+    const StoredRun *stored = g_hash_table_lookup(progress->stored_keys, key);
+    if (stored) {
+        TraceRun *earlier = trace_run_from_json(stored->json, error);
+        if (earlier)
+            g_ptr_array_add(progress->runs, earlier);
+        return earlier != NULL;
+    }
+    if (progress->made == 0 && progress->runs->len > 0)
+        monitor_note(progress->monitor, "Resuming after %u stored runs.", progress->runs->len);
+    if (!trace_execute(execution, progress->monitor, *run, error))
+        return false;
+    g_autofree char *json = progress->store ? trace_run_to_json(*run) : NULL;
+    if (json && !store_add_run(progress->store, progress->campaign->experiment,
+                               progress->stored ? key : NULL, json, error))
+        return false;
+    g_ptr_array_add(progress->runs, *run);
+    report_run(progress, g_steal_pointer(run));
+    return true;
+}
+
+static bool run_input(Progress *progress, size_t index, unsigned round, GError **error)
+{
+    const Campaign *campaign = progress->campaign;
+    g_autoptr(TraceRun) run = trace_run_new();
+    parameters_set_all(run->parameters,
+                       g_array_index(progress->inputs, InputRow, index).parameters);
+    parameters_set_all(run->parameters, campaign->parameters);
+    char *const *plain_words = campaign->plain_command ?: campaign->command;
+    g_auto(GStrv) command = placeholders_fill(campaign->command, run->parameters, error);
+    g_auto(GStrv) plain = command ? placeholders_fill(plain_words, run->parameters, error) : NULL;
+    const TracedProgram *program = plain ? find_program(progress, command[0], error) : NULL;
+    if (!program)
+        return false;
+    if (!plain[0])
+        return fail(error, ERROR_USAGE, "the plain command is empty");
+    g_auto(GStrv) flags = traced_program_flags(program, campaign->uftrace_flags);
+    g_autofree char *input = describe_input(progress, run->parameters, command);
+    label_run(campaign, program, run);
+    run->round = round;
+    run->input = trace_run_keep(run, input);
+    run->command = keep_words(run, command);
+    run->plain_command = keep_words(run, campaign->is_traced_only ? NULL : plain);
+    run->tracing = keep_words(run, campaign->is_plain_only ? NULL : flags);
+
+    Execution execution = {
+        .plain = campaign->is_traced_only ? NULL : plain,
+        .traced = campaign->is_plain_only ? NULL : command,
+        .uftrace_flags = flags,
+        .is_traced_first = (round + index) % 2 == 0,
+        .directory = campaign->directory,
+        .time_limit = campaign->time_limit,
+        .core = campaign->core,
+        .failure_pattern = campaign->failure_pattern,
+        .output_fd = campaign->output_fd,
+    };
+    return execute_or_recall(progress, &execution, &run, error);
+}
+
+GPtrArray *campaign_run(const Campaign *campaign, Store *store, const Monitor *monitor,
+                        GError **error)
+{
+    g_autofree char *uftrace = g_find_program_in_path("uftrace");
+    if (!uftrace && !campaign->is_plain_only) {
+        set_error(error, ERROR_NOT_FOUND, "uftrace is not on PATH; install it, or give --plain-only");
+        return NULL;
+    }
+    g_auto(Progress) progress = {
+        .campaign = campaign,
+        .store = store,
+        .monitor = monitor,
+        .wanted = parameters_new(),
+        .programs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                          (GDestroyNotify)traced_program_free),
+        .stored_keys = g_hash_table_new(g_str_hash, g_str_equal),
+        .times_seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .runs = g_ptr_array_new_with_free_func((GDestroyNotify)trace_run_free),
+        .started = monotonic_seconds(),
+    };
+    if (!read_inputs(&progress, error) || !find_stored_runs(&progress, error))
+        return NULL;
+    for (unsigned round = 1; round <= campaign->rounds; round++) {
+        for (size_t index = 0; index < progress.inputs->len; index++) {
+            if (!run_input(&progress, index, round, error))
+                return NULL;
+        }
+    }
+    if (progress.made == 0)
+        monitor_note(monitor, "All %u runs were stored already; --again repeats them.",
+                     progress.runs->len);
+    return g_steal_pointer(&progress.runs);
+}

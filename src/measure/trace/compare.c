@@ -1,0 +1,366 @@
+#include "measure/trace/compare.h"
+
+#include "measure/trace/shifts.h"
+#include "stats/series.h"
+
+#include <math.h>
+
+/* A function is named only if it accounts for this share of the threshold. */
+static const double NAMED_SHARE = 0.25;
+
+typedef struct {
+    GPtrArray *runs;   /* of one build, that succeeded */
+    GPtrArray *inputs; /* the same, by input */
+    const char *tracing;
+} Side;
+
+typedef struct {
+    const Selection *selection;
+    const CompareOptions *options;
+    Side old;
+    Side new;
+    RunTime clock;
+    GArray *pairs; /* of Stratum: the inputs that both sides ran; borrowed, and not all traced */
+    TraceComparison *result;
+} Comparing;
+
+static void comparing_clear(Comparing *comparing)
+{
+    g_clear_pointer(&comparing->old.runs, g_ptr_array_unref);
+    g_clear_pointer(&comparing->old.inputs, g_ptr_array_unref);
+    g_clear_pointer(&comparing->new.runs, g_ptr_array_unref);
+    g_clear_pointer(&comparing->new.inputs, g_ptr_array_unref);
+    g_clear_pointer(&comparing->pairs, g_array_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparing, comparing_clear)
+
+void trace_comparison_free(TraceComparison *comparison)
+{
+    g_clear_pointer(&comparison->moved, g_array_unref);
+    g_free(comparison);
+}
+
+const TraceRun *trace_latest_run(const GPtrArray *runs, const BuildFilter *filter)
+{
+    for (size_t i = runs->len; i-- > 0;) {
+        if (build_filter_takes(filter, runs->pdata[i]))
+            return runs->pdata[i];
+    }
+    return NULL;
+}
+
+/* `wanted`, if any run was traced so; else the latest tracing, or NULL. */
+static const char *find_tracing(const GPtrArray *runs, const char *wanted)
+{
+    const char *latest = NULL;
+    for (size_t i = 0; i < runs->len; i++) {
+        const TraceRun *run = runs->pdata[i];
+        if (wanted && g_strcmp0(run->tracing, wanted) == 0)
+            return wanted;
+        latest = run->tracing ? run->tracing : latest;
+    }
+    return latest;
+}
+
+static bool take_side(Side *side, const GPtrArray *runs, const TraceRun *latest, const char *name,
+                      GError **error)
+{
+    if (!latest)
+        return fail(error, ERROR_NOT_FOUND,
+                    "there are no runs of a %s build; name two experiments, or two builds of one",
+                    name);
+    side->runs = runs_of_build(runs, &latest->build);
+    side->inputs = runs_by_input(side->runs);
+    if (side->runs->len == 0)
+        return fail(error, ERROR_FAILED, "every run of the %s build failed, the last because %s",
+                    name, latest->failure);
+    return true;
+}
+
+static bool take_sides(Comparing *comparing, const GPtrArray *old_runs, const GPtrArray *new_runs,
+                       GError **error)
+{
+    TraceComparison *result = comparing->result;
+    const TraceRun *newest = trace_latest_run(new_runs, &comparing->options->new_build);
+    if (!take_side(&comparing->new, new_runs, newest, "new", error))
+        return false;
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    for (size_t i = 0; i < old_runs->len; i++) {
+        TraceRun *run = old_runs->pdata[i];
+        if (old_runs != new_runs || !trace_build_equal(&run->build, &newest->build))
+            g_ptr_array_add(others, run);
+    }
+    const TraceRun *baseline = trace_latest_run(others, &comparing->options->old_build);
+    if (!take_side(&comparing->old, others, baseline, "baseline", error))
+        return false;
+    for (size_t i = 0; i < new_runs->len; i++) {
+        const TraceRun *run = new_runs->pdata[i];
+        result->new_failures += run->failure && trace_build_equal(&run->build, &newest->build);
+    }
+    comparing->new.tracing = find_tracing(comparing->new.runs, NULL);
+    comparing->old.tracing = find_tracing(comparing->old.runs, comparing->new.tracing);
+    result->old_build = baseline->build;
+    result->new_build = newest->build;
+    result->old_runs = comparing->old.runs->len;
+    result->new_runs = comparing->new.runs->len;
+    result->has_same_tracing =
+        comparing->new.tracing && g_strcmp0(comparing->old.tracing, comparing->new.tracing) == 0;
+    return true;
+}
+
+static void pair_inputs(Comparing *comparing)
+{
+    g_autoptr(GHashTable) old_inputs = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < comparing->old.inputs->len; i++) {
+        GPtrArray *runs = comparing->old.inputs->pdata[i];
+        g_hash_table_insert(old_inputs, (void *)first_run(runs)->input, runs);
+    }
+    comparing->pairs = g_array_new(FALSE, FALSE, sizeof(Stratum));
+    const GPtrArray *inputs = comparing->new.inputs;
+    for (size_t i = 0; i < inputs->len; i++) {
+        Stratum pair = {g_hash_table_lookup(old_inputs, first_run(inputs->pdata[i])->input),
+                        inputs->pdata[i]};
+        if (pair.old_runs)
+            g_array_append_val(comparing->pairs, pair);
+    }
+    TraceComparison *result = comparing->result;
+    result->has_same_inputs = 2 * comparing->pairs->len > inputs->len;
+    result->inputs = result->has_same_inputs ? comparing->pairs->len : inputs->len;
+}
+
+static bool choose_clock(Comparing *comparing, GError **error)
+{
+    bool has_plain_times = !isnan(runs_time(comparing->old.runs, TIME_PLAIN, 0)) &&
+                           !isnan(runs_time(comparing->new.runs, TIME_PLAIN, 0));
+    comparing->clock = has_plain_times ? TIME_PLAIN : TIME_SPAN;
+    if (!has_plain_times && !comparing->result->has_same_tracing)
+        return fail(error, ERROR_FAILED,
+                    "the builds have no times in common; run both plain, or trace both alike");
+    if (!comparing->result->has_same_inputs && (!comparing->new.tracing || !comparing->old.tracing))
+        return fail(error, ERROR_FAILED,
+                    "the builds ran on different inputs, and the model needs their call counts; "
+                    "trace both, or use the same inputs");
+    return true;
+}
+
+static GArray *log_times(const Comparing *comparing, const GPtrArray *runs, const char *tracing)
+{
+    GArray *values = series_new();
+    for (size_t i = 0; i < runs->len; i++) {
+        const TraceRun *run = runs->pdata[i];
+        bool is_comparable = comparing->clock == TIME_PLAIN || !g_strcmp0(run->tracing, tracing);
+        if (is_comparable && run_time(run, comparing->clock) > 0)
+            series_add(values, log(run_time(run, comparing->clock)));
+    }
+    return values;
+}
+
+/* For each input, the log of its fastest time over the model's. */
+static GArray *model_residuals(const Comparing *comparing, const Side *side)
+{
+    GArray *residuals = series_new();
+    for (size_t i = 0; i < side->inputs->len; i++) {
+        const GPtrArray *runs = side->inputs->pdata[i];
+        g_autoptr(GArray) times = log_times(comparing, runs, side->tracing);
+        double residual =
+            series_quantile(times, 0) - log(selection_predict(comparing->selection, runs));
+        if (isfinite(residual))
+            series_add(residuals, residual);
+    }
+    return residuals;
+}
+
+static double percent_from_log(double logarithm)
+{
+    return 100 * expm1(logarithm);
+}
+
+static void test_same_inputs(const Comparing *comparing, RankTest *test)
+{
+    g_autoptr(GArray) shifts = series_new();
+    double old_work = 0;
+    double new_work = 0;
+    for (size_t i = 0; i < comparing->pairs->len; i++) {
+        const Stratum *pair = &g_array_index(comparing->pairs, Stratum, i);
+        g_autoptr(GArray) old_times = log_times(comparing, pair->old_runs, comparing->old.tracing);
+        g_autoptr(GArray) new_times = log_times(comparing, pair->new_runs, comparing->new.tracing);
+        if (old_times->len == 0 || new_times->len == 0)
+            continue;
+        rank_test_add(test, old_times, new_times);
+        series_add(shifts, series_median(new_times) - series_median(old_times));
+        old_work += selection_predict(comparing->selection, pair->old_runs);
+        new_work += selection_predict(comparing->selection, pair->new_runs);
+    }
+    comparing->result->slowdown_percent = percent_from_log(series_median(shifts));
+    comparing->result->work_percent = 100 * (new_work / old_work - 1);
+}
+
+static void test_whole_runs(const Comparing *comparing)
+{
+    TraceComparison *result = comparing->result;
+    g_autoptr(GArray) old_residuals = model_residuals(comparing, &comparing->old);
+    g_autoptr(GArray) new_residuals = model_residuals(comparing, &comparing->new);
+    RankTest test = {0};
+    if (result->has_same_inputs) {
+        test_same_inputs(comparing, &test);
+    } else {
+        rank_test_add(&test, old_residuals, new_residuals);
+        result->slowdown_percent =
+            percent_from_log(series_median(new_residuals) - series_median(old_residuals));
+        result->work_percent = NAN;
+    }
+    result->time_test = rank_test_result(&test);
+    result->off_model_percent = percent_from_log(series_median(new_residuals));
+}
+
+/* The typical distance of a run from the fastest on its input. */
+static double scatter(const Comparing *comparing, const Side *side)
+{
+    g_autoptr(GArray) distances = series_new();
+    for (size_t i = 0; i < side->inputs->len; i++) {
+        g_autoptr(GArray) times = log_times(comparing, side->inputs->pdata[i], side->tracing);
+        if (times->len > 1)
+            series_add(distances, series_median(times) - series_quantile(times, 0));
+    }
+    return distances->len ? series_quantile(distances, 0.75) : 0;
+}
+
+/* Runs made at different times differ by more than their own scatter, which a test cannot know. */
+static void estimate_noise(const Comparing *comparing)
+{
+    bool is_slower = comparing->result->slowdown_percent > 0;
+    const GPtrArray *slower = is_slower ? comparing->new.runs : comparing->old.runs;
+    const GPtrArray *faster = is_slower ? comparing->old.runs : comparing->new.runs;
+    double drift = log(runs_time(slower, TIME_PROBE, 0.75) / runs_time(faster, TIME_PROBE, 0.25));
+    double noise = fmax(scatter(comparing, &comparing->old), scatter(comparing, &comparing->new));
+    if (!comparing->result->has_same_inputs)
+        noise += log1p(comparing->selection->error_percent / 100);
+    comparing->result->noise_percent = percent_from_log(fmax(drift, 0) + noise);
+}
+
+static void clear_stratum(void *stratum)
+{
+    g_ptr_array_unref(((Stratum *)stratum)->old_runs);
+    g_ptr_array_unref(((Stratum *)stratum)->new_runs);
+}
+
+static void add_traced_stratum(GArray *strata, const Comparing *comparing, const Stratum *all)
+{
+    Stratum traced = {runs_traced_with(all->old_runs, comparing->old.tracing),
+                      runs_traced_with(all->new_runs, comparing->new.tracing)};
+    if (traced.old_runs->len > 0 && traced.new_runs->len > 0)
+        g_array_append_val(strata, traced);
+    else
+        clear_stratum(&traced);
+}
+
+static void find_moved(const Comparing *comparing, ShiftKind kind)
+{
+    g_autoptr(GArray) strata = g_array_new(FALSE, FALSE, sizeof(Stratum));
+    g_array_set_clear_func(strata, clear_stratum);
+    if (kind == SHIFT_PER_CALL)
+        add_traced_stratum(strata, comparing, &(Stratum){comparing->old.runs, comparing->new.runs});
+    for (size_t i = 0; i < comparing->pairs->len && kind != SHIFT_PER_CALL; i++)
+        add_traced_stratum(strata, comparing, &g_array_index(comparing->pairs, Stratum, i));
+
+    TraceComparison *result = comparing->result;
+    g_autoptr(GPtrArray) traced = runs_traced_with(comparing->new.runs, comparing->new.tracing);
+    if (result->has_same_tracing)
+        g_ptr_array_extend_and_steal(traced,
+                                     runs_traced_with(comparing->old.runs, comparing->old.tracing));
+    g_autoptr(GPtrArray) names = runs_function_names(traced);
+    g_clear_pointer(&result->moved, g_array_unref);
+    result->moved = shifts_find(strata, names, kind, comparing->options->significance);
+    result->moved_percent = 0;
+    for (size_t i = result->moved->len; i-- > 0;) {
+        double share = g_array_index(result->moved, MovedFunction, i).run_percent;
+        /* Under lighter tracing every function looks faster. */
+        if (fabs(share) < NAMED_SHARE * comparing->options->threshold_percent ||
+            (share < 0 && !result->has_same_tracing))
+            g_array_remove_index(result->moved, i);
+        else
+            result->moved_percent += share;
+    }
+    /* Totals overlap, so they have no sum. */
+    if (kind == SHIFT_OF_TOTAL || kind == SHIFT_PER_CALL)
+        result->moved_percent = NAN;
+}
+
+static void decide(TraceComparison *result, TraceVerdict verdict, const char *reason)
+{
+    result->verdict = verdict;
+    result->reason = reason;
+}
+
+static void judge_whole_runs(const Comparing *comparing)
+{
+    TraceComparison *result = comparing->result;
+    const CompareOptions *options = comparing->options;
+    bool is_slower = result->slowdown_percent > 0;
+    double size = percent_from_log(fabs(log1p(result->slowdown_percent / 100)));
+    bool is_beyond_noise = size >= options->threshold_percent + result->noise_percent;
+    result->p_value = is_slower ? result->time_test.p_larger : result->time_test.p_smaller;
+    result->delta = result->time_test.delta;
+    decide(result, TRACE_UNCHANGED, "no change stands out from the noise");
+    if (result->p_value > options->significance)
+        return;
+    if (is_slower && result->work_percent >= options->threshold_percent)
+        decide(result, TRACE_REGRESSED, "it is slower, and makes more calls");
+    else if (is_slower && is_beyond_noise)
+        decide(result, TRACE_REGRESSED, "it is slower than its calls and the machine explain");
+    else if (is_beyond_noise)
+        decide(result, TRACE_IMPROVED, "it is faster than the machine explains");
+}
+
+static void judge_functions(const Comparing *comparing)
+{
+    TraceComparison *result = comparing->result;
+    if (!result->has_same_inputs || !result->has_same_tracing) {
+        find_moved(comparing, result->has_same_inputs ? SHIFT_OF_TOTAL : SHIFT_PER_CALL);
+        if (result->verdict == TRACE_UNCHANGED)
+            g_array_set_size(result->moved, 0);
+        return;
+    }
+    find_moved(comparing, SHIFT_AGAINST_PACE);
+    if (result->verdict != TRACE_UNCHANGED) {
+        /* If the few that stand out are not the cause, most functions have moved. */
+        if (!(result->moved_percent / result->slowdown_percent > 0.5))
+            find_moved(comparing, SHIFT_OF_SELF);
+        return;
+    }
+    if (fabs(result->moved_percent) < comparing->options->threshold_percent)
+        return;
+    bool is_slower = result->moved_percent > 0;
+    const MovedFunction *largest =
+        &g_array_index(result->moved, MovedFunction, is_slower ? 0 : result->moved->len - 1);
+    result->p_value = largest->p_value;
+    result->delta = largest->delta;
+    if (is_slower)
+        decide(result, TRACE_REGRESSED, "some functions take longer beside the others");
+    else
+        decide(result, TRACE_IMPROVED, "some functions take less time beside the others");
+}
+
+TraceComparison *trace_compare(const GPtrArray *old_runs, const GPtrArray *new_runs,
+                               const Selection *selection, const CompareOptions *options,
+                               GError **error)
+{
+    g_autoptr(TraceComparison) result = g_new0(TraceComparison, 1);
+    g_auto(Comparing) comparing = {.selection = selection, .options = options, .result = result};
+    if (!take_sides(&comparing, old_runs, new_runs, error))
+        return NULL;
+    pair_inputs(&comparing);
+    if (!choose_clock(&comparing, error))
+        return NULL;
+    test_whole_runs(&comparing);
+    if (result->time_test.least_p > options->significance) {
+        set_error(error, ERROR_FAILED,
+                  "%zu and %zu runs are too few to show any change; add inputs, or raise --repeat",
+                  result->old_runs, result->new_runs);
+        return NULL;
+    }
+    estimate_noise(&comparing);
+    judge_whole_runs(&comparing);
+    judge_functions(&comparing);
+    return g_steal_pointer(&result);
+}

@@ -1,0 +1,58 @@
+/* Whether a new build is slower than a baseline. docs/trace.md gives the method. */
+#pragma once
+
+#include "measure/trace/experiment.h"
+#include "measure/trace/selection.h"
+#include "stats/rank.h"
+
+typedef struct {
+    double threshold_percent; /* of the run time: less is no regression */
+    double significance;
+    BuildFilter old_build;
+    BuildFilter new_build;
+} CompareOptions;
+
+typedef struct {
+    const char *name;
+    double change_percent;       /* of its own time */
+    double run_percent;          /* the same change, as a share of the whole run */
+    double calls_change_percent; /* NaN if the inputs differ */
+    double p_value;              /* adjusted for the number of functions tested */
+    double delta;
+} MovedFunction;
+
+typedef enum { TRACE_UNCHANGED, TRACE_REGRESSED, TRACE_IMPROVED } TraceVerdict;
+
+/* Borrows the runs. */
+typedef struct {
+    TraceVerdict verdict;
+    const char *reason;
+    TraceBuild old_build;
+    TraceBuild new_build;
+    size_t inputs;
+    size_t old_runs;
+    size_t new_runs;
+    size_t new_failures;
+    bool has_same_inputs;
+    bool has_same_tracing;
+
+    double slowdown_percent; /* of the whole run, as measured */
+    double p_value;          /* of the test that decided */
+    double delta;
+    RankResult time_test;
+    double noise_percent;     /* a change of the whole run that the machine alone may cause */
+    double work_percent;      /* the model's time for the new calls over that for the old */
+    double off_model_percent; /* the new build's time over the model's */
+    double moved_percent;     /* the sum of the functions' `run_percent` */
+    GArray *moved;            /* of MovedFunction, largest slowdown first */
+} TraceComparison;
+
+/* Of each side, takes the latest build that its filter allows. The two arrays may be the same. */
+TraceComparison *trace_compare(const GPtrArray *old_runs, const GPtrArray *new_runs,
+                               const Selection *selection, const CompareOptions *options,
+                               GError **error);
+void trace_comparison_free(TraceComparison *comparison);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceComparison, trace_comparison_free)
+
+/* The latest run that the filter takes; NULL if there is none. */
+const TraceRun *trace_latest_run(const GPtrArray *runs, const BuildFilter *filter);

@@ -1,0 +1,48 @@
+/* An experiment's runs, and the ways to group them. Groups borrow the runs. */
+#pragma once
+
+#include "measure/trace/run.h"
+#include "store/store.h"
+
+/* Of TraceRun, oldest first. ERROR_NOT_FOUND if there are none. */
+GPtrArray *experiment_load(Store *store, const char *name, GError **error);
+
+/* NULL in a field takes any. */
+typedef struct {
+    const char *type;
+    const char *range;
+} BuildFilter;
+
+bool build_filter_takes(const BuildFilter *filter, const TraceRun *run);
+
+/* The runs that succeeded and are of this build. */
+GPtrArray *runs_of_build(const GPtrArray *runs, const TraceBuild *build);
+
+/* An array of arrays of runs, one for each input, in order of appearance. Without failed runs. */
+GPtrArray *runs_by_input(const GPtrArray *runs);
+
+/* The runs that were traced with these flags. */
+GPtrArray *runs_traced_with(const GPtrArray *runs, const char *tracing);
+
+/* The names of all functions that the runs called, in order. */
+GPtrArray *runs_function_names(const GPtrArray *runs);
+
+typedef enum { TIME_PLAIN, TIME_TRACED, TIME_SPAN, TIME_PROBE } RunTime;
+
+double run_time(const TraceRun *run, RunTime which);
+
+/* A quantile of the times that were measured; NaN if none was. */
+double runs_time(const GPtrArray *runs, RunTime which, double fraction);
+
+typedef enum { FIGURE_CALLS, FIGURE_SELF, FIGURE_TOTAL } Figure;
+
+/* Zero if the run did not call the function. */
+double run_figure(const TraceRun *run, const char *function, Figure which);
+
+/* The median over the runs that were traced; NaN if none was. */
+double runs_figure(const GPtrArray *runs, const char *function, Figure which);
+
+static inline const TraceRun *first_run(const GPtrArray *runs)
+{
+    return runs->pdata[0];
+}

@@ -1,0 +1,29 @@
+/* An experiment as columns of numbers, with one row for each input. */
+#pragma once
+
+#include "measure/trace/experiment.h"
+
+typedef struct {
+    const char *name;
+    const char *library;
+    double *calls;
+    double *seconds; /* total */
+} FunctionColumn;
+
+/* Borrows the runs. */
+typedef struct {
+    size_t rows;
+    GPtrArray *inputs; /* each input's traced runs */
+    /* The fastest of each input's plain runs: a disturbance only ever adds time. */
+    double *plain_seconds;
+    GArray *functions; /* of FunctionColumn: those that uftrace can be told to patch */
+    double all_calls;  /* of every function, over all rows */
+    double call_seconds;
+    double startup_seconds;
+    double overhead_percent;
+} Observations;
+
+/* From the latest build that the filter takes and that was traced without a selection. */
+Observations *observations_new(const GPtrArray *runs, const BuildFilter *filter, GError **error);
+void observations_free(Observations *observations);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Observations, observations_free)

@@ -1,0 +1,260 @@
+#include "measure/trace/select.h"
+
+#include "measure/trace/observations.h"
+#include "stats/regression.h"
+
+#include <gsl/gsl_statistics_double.h>
+#include <math.h>
+
+enum { LEAST_INPUTS = 4, MOST_FOLDS = 20, EVERY_ROW = MOST_FOLDS };
+
+/* Two functions move together if their times and their call counts correlate this well. */
+static const double TOGETHER = 0.98;
+/* No function may take more than this share of the budget that is left. */
+static const double LARGEST_SHARE = 0.25;
+
+/* A column, cut down to the rows that a fit may see. */
+typedef struct {
+    const FunctionColumn *column;
+    double *calls;
+    double *seconds;
+    double spread;
+    double overhead_percent;
+} Candidate;
+
+typedef struct {
+    size_t rows;
+    double *target;
+    GArray *candidates; /* by spread, largest first */
+    GPtrArray *chosen;  /* of Candidate */
+    Regression model;   /* over the chosen */
+} Fit;
+
+static void clear_candidate(void *candidate)
+{
+    g_free(((Candidate *)candidate)->calls);
+    g_free(((Candidate *)candidate)->seconds);
+}
+
+static void fit_clear(Fit *fit)
+{
+    g_free(fit->target);
+    g_array_unref(fit->candidates);
+    g_ptr_array_unref(fit->chosen);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fit, fit_clear)
+
+static bool is_in_fold(size_t row, size_t fold)
+{
+    return row % MOST_FOLDS == fold;
+}
+
+/* The values outside the fold; `count`, which may be NULL, gets their number. */
+static double *without_fold(const double *values, size_t rows, size_t fold, size_t *count)
+{
+    double *kept = g_new0(double, rows);
+    size_t next = 0;
+    for (size_t row = 0; row < rows; row++) {
+        if (!is_in_fold(row, fold))
+            kept[next++] = values[row];
+    }
+    if (count)
+        *count = next;
+    return kept;
+}
+
+static int compare_spreads(const void *left, const void *right)
+{
+    double left_spread = ((const Candidate *)left)->spread;
+    double right_spread = ((const Candidate *)right)->spread;
+    return (left_spread < right_spread) - (left_spread > right_spread);
+}
+
+static void list_candidates(Fit *fit, const Observations *observations, size_t fold)
+{
+    for (size_t i = 0; i < observations->functions->len; i++) {
+        const FunctionColumn *column = &g_array_index(observations->functions, FunctionColumn, i);
+        Candidate candidate = {
+            .column = column,
+            .calls = without_fold(column->calls, observations->rows, fold, NULL),
+            .seconds = without_fold(column->seconds, observations->rows, fold, NULL),
+        };
+        candidate.spread = gsl_stats_sd(candidate.seconds, 1, fit->rows);
+        for (size_t row = 0; row < fit->rows; row++)
+            candidate.overhead_percent += 100 * candidate.calls[row] * observations->call_seconds /
+                                          fit->target[row] / (double)fit->rows;
+        g_array_append_val(fit->candidates, candidate);
+    }
+    g_array_sort(fit->candidates, compare_spreads);
+}
+
+static bool is_constant(const double *values, size_t count)
+{
+    return gsl_stats_min(values, 1, count) == gsl_stats_max(values, 1, count);
+}
+
+/* A count that never varies tells the model nothing, so then only the times matter. */
+static bool adds_nothing(const Candidate *candidate, const Candidate *chosen, size_t rows)
+{
+    return gsl_stats_correlation(candidate->seconds, 1, chosen->seconds, 1, rows) > TOGETHER &&
+           (is_constant(candidate->calls, rows) ||
+            gsl_stats_correlation(candidate->calls, 1, chosen->calls, 1, rows) > TOGETHER);
+}
+
+static void choose(Fit *fit, const SelectOptions *options)
+{
+    double budget = options->budget_percent;
+    for (size_t i = 0; i < fit->candidates->len && fit->chosen->len < options->most_functions;
+         i++) {
+        Candidate *candidate = &g_array_index(fit->candidates, Candidate, i);
+        bool is_wanted =
+            candidate->spread > 0 && candidate->overhead_percent <= LARGEST_SHARE * budget;
+        for (size_t j = 0; j < fit->chosen->len && is_wanted; j++)
+            is_wanted = !adds_nothing(candidate, fit->chosen->pdata[j], fit->rows);
+        if (is_wanted) {
+            g_ptr_array_add(fit->chosen, candidate);
+            budget -= candidate->overhead_percent;
+        }
+    }
+}
+
+/* Chooses and fits without looking at the rows of `fold`. */
+static Fit fit_without(const Observations *observations, const SelectOptions *options, size_t fold)
+{
+    Fit fit = {
+        .candidates = g_array_new(FALSE, FALSE, sizeof(Candidate)),
+        .chosen = g_ptr_array_new(),
+    };
+    g_array_set_clear_func(fit.candidates, clear_candidate);
+    fit.target = without_fold(observations->plain_seconds, observations->rows, fold, &fit.rows);
+    list_candidates(&fit, observations, fold);
+    choose(&fit, options);
+    g_autofree const double **columns = g_new0(const double *, fit.chosen->len + 1);
+    for (size_t i = 0; i < fit.chosen->len; i++)
+        columns[i] = ((const Candidate *)fit.chosen->pdata[i])->calls;
+    fit.model = regression_fit(&(RegressionData){fit.rows, fit.chosen->len, columns, fit.target});
+    return fit;
+}
+
+static double predict(const Fit *fit, size_t row)
+{
+    double seconds = fit->model.intercept;
+    for (size_t term = 0; term < fit->model.term_count; term++) {
+        const Candidate *candidate = fit->chosen->pdata[fit->model.columns[term]];
+        seconds += fit->model.slopes[term] * candidate->column->calls[row];
+    }
+    return seconds;
+}
+
+/* The choice is made afresh for each fold: it too could fit itself to the inputs that it sees. */
+static void validate(Selection *selection, const Observations *observations,
+                     const SelectOptions *options)
+{
+    size_t rows = observations->rows;
+    g_autofree double *predicted = g_new0(double, rows);
+    for (size_t fold = 0; fold < MIN(rows, MOST_FOLDS); fold++) {
+        g_auto(Fit) fit = fit_without(observations, options, fold);
+        for (size_t row = fold; row < rows; row += MOST_FOLDS)
+            predicted[row] = predict(&fit, row);
+    }
+    for (size_t row = 0; row < rows; row++) {
+        ModelPoint point = {g_strdup(first_run(observations->inputs->pdata[row])->input),
+                            observations->plain_seconds[row], predicted[row]};
+        g_array_append_val(selection->points, point);
+        selection->error_percent +=
+            100 * fabs(point.predicted_seconds / point.measured_seconds - 1) / (double)rows;
+    }
+    selection->r_squared = regression_r_squared(observations->plain_seconds, predicted, rows);
+}
+
+/* The left-out R² of a line through one parameter; NaN unless it is a number in every input. */
+static double score_parameter(const Observations *observations, const char *name)
+{
+    size_t rows = observations->rows;
+    g_autofree double *values = g_new0(double, rows);
+    g_autofree double *predicted = g_new0(double, rows);
+    for (size_t row = 0; row < rows; row++) {
+        const char *value =
+            parameters_get(first_run(observations->inputs->pdata[row])->parameters, name);
+        if (!value || !parameter_is_number(value))
+            return NAN;
+        values[row] = g_ascii_strtod(value, NULL);
+    }
+    for (size_t fold = 0; fold < MIN(rows, MOST_FOLDS); fold++) {
+        size_t count;
+        g_autofree double *column = without_fold(values, rows, fold, &count);
+        g_autofree double *target = without_fold(observations->plain_seconds, rows, fold, NULL);
+        Regression line =
+            regression_fit(&(RegressionData){count, 1, (const double *[]){column}, target});
+        for (size_t row = fold; row < rows; row += MOST_FOLDS)
+            predicted[row] = line.intercept + (line.term_count ? line.slopes[0] * values[row] : 0);
+    }
+    return regression_r_squared(observations->plain_seconds, predicted, rows);
+}
+
+static void score_size_alone(Selection *selection, const Observations *observations)
+{
+    const GArray *parameters = first_run(observations->inputs->pdata[0])->parameters;
+    selection->size_r_squared = NAN;
+    for (size_t i = 0; i < parameters->len; i++) {
+        const char *name = g_array_index(parameters, Parameter, i).name;
+        double score = score_parameter(observations, name);
+        if (isnan(score) || score <= selection->size_r_squared)
+            continue;
+        selection->size_r_squared = score;
+        g_free(selection->size_parameter);
+        selection->size_parameter = g_strdup(name);
+    }
+}
+
+static void describe_fit(Selection *selection, const Fit *fit, const Observations *observations)
+{
+    double calls = 0;
+    for (size_t i = 0; i < fit->chosen->len; i++) {
+        const Candidate *candidate = fit->chosen->pdata[i];
+        SelectedFunction function = {
+            .name = g_strdup(candidate->column->name),
+            .library = g_strdup(candidate->column->library),
+            .calls = gsl_stats_mean(candidate->calls, 1, fit->rows),
+            .spread_seconds = candidate->spread,
+            .overhead_percent = candidate->overhead_percent,
+        };
+        g_array_append_val(selection->functions, function);
+        selection->overhead_percent += function.overhead_percent;
+        calls += function.calls * (double)fit->rows;
+    }
+    for (size_t term = 0; term < fit->model.term_count; term++)
+        g_array_index(selection->functions, SelectedFunction, fit->model.columns[term])
+            .seconds_per_call = fit->model.slopes[term];
+    selection->intercept_seconds = fit->model.intercept;
+    selection->size_ratio = observations->all_calls / calls;
+    selection->call_seconds = observations->call_seconds;
+    selection->startup_seconds = observations->startup_seconds;
+    selection->full_overhead_percent = observations->overhead_percent;
+}
+
+Selection *trace_select(const GPtrArray *runs, const SelectOptions *options, GError **error)
+{
+    g_autoptr(Observations) observations = observations_new(runs, &options->build, error);
+    if (!observations)
+        return NULL;
+    if (observations->rows < LEAST_INPUTS) {
+        set_error(error, ERROR_FAILED,
+                  "it takes at least %d inputs that were run both plain and traced, and there "
+                  "are %zu; add some with 'perfsmith trace run --inputs FILE'",
+                  LEAST_INPUTS, observations->rows);
+        return NULL;
+    }
+    g_auto(Fit) fit = fit_without(observations, options, EVERY_ROW);
+    if (fit.chosen->len == 0) {
+        set_error(error, ERROR_FAILED, "no function can be traced within %g%%; raise --budget",
+                  options->budget_percent);
+        return NULL;
+    }
+    Selection *selection = selection_new();
+    selection->budget_percent = options->budget_percent;
+    describe_fit(selection, &fit, observations);
+    validate(selection, observations, options);
+    score_size_alone(selection, observations);
+    return selection;
+}

@@ -1,0 +1,13 @@
+/* Chooses the functions to trace and fits the model. docs/trace.md gives the method. */
+#pragma once
+
+#include "measure/trace/experiment.h"
+#include "measure/trace/selection.h"
+
+typedef struct {
+    double budget_percent; /* of the plain run time, for the calls of all chosen functions */
+    size_t most_functions;
+    BuildFilter build;
+} SelectOptions;
+
+Selection *trace_select(const GPtrArray *runs, const SelectOptions *options, GError **error);

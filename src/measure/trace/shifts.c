@@ -1,0 +1,221 @@
+#include "measure/trace/shifts.h"
+
+#include "base/clock.h"
+#include "stats/series.h"
+
+#include <math.h>
+
+/* Nanoseconds in a run: below the first a function's time is mostly noise; the second is for 0. */
+static const double LEAST_TIME = 20e3;
+static const double TIME_FLOOR = 100;
+/* Until the runs show otherwise, a function follows the pace one to one. In squared log units. */
+static const double PRIOR_WEIGHT = 0.05;
+
+typedef struct {
+    const GArray *strata;
+    ShiftKind kind;
+    GHashTable *paces; /* by run: the log of how slow the machine was, against the run's stratum */
+} Search;
+
+static Figure figure_of(ShiftKind kind)
+{
+    return kind == SHIFT_AGAINST_PACE || kind == SHIFT_OF_SELF ? FIGURE_SELF : FIGURE_TOTAL;
+}
+
+static double log_time(const TraceRun *run, const char *name, ShiftKind kind)
+{
+    double time = run_figure(run, name, figure_of(kind)) + TIME_FLOOR;
+    return log(kind == SHIFT_PER_CALL ? time / MAX(run_figure(run, name, FIGURE_CALLS), 1) : time);
+}
+
+static const TraceRun *stratum_run(const Stratum *stratum, size_t index)
+{
+    size_t old_count = stratum->old_runs->len;
+    return index < old_count ? stratum->old_runs->pdata[index]
+                             : stratum->new_runs->pdata[index - old_count];
+}
+
+/* Adds to each run's votes how far its value is from the mean of `values`. */
+static void add_votes(GPtrArray *votes, const double *values)
+{
+    double mean = 0;
+    for (size_t i = 0; i < votes->len; i++)
+        mean += values[i] / votes->len;
+    for (size_t i = 0; i < votes->len && isfinite(mean); i++)
+        series_add(votes->pdata[i], values[i] - mean);
+}
+
+/* A run's pace is the median over its functions and the probe, which a few changes do not move. */
+static void find_paces(Search *search, const Stratum *stratum, const GPtrArray *names)
+{
+    size_t count = stratum->old_runs->len + stratum->new_runs->len;
+    g_autofree double *values = g_new0(double, count);
+    g_autoptr(GPtrArray) votes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (size_t i = 0; i < count; i++) {
+        g_ptr_array_add(votes, series_new());
+        values[i] = log(stratum_run(stratum, i)->probe_seconds);
+    }
+    add_votes(votes, values);
+    for (size_t n = 0; n < names->len; n++) {
+        const char *name = names->pdata[n];
+        if (runs_figure(stratum->old_runs, name, FIGURE_SELF) < LEAST_TIME ||
+            runs_figure(stratum->new_runs, name, FIGURE_SELF) < LEAST_TIME)
+            continue;
+        for (size_t i = 0; i < count; i++)
+            values[i] = log_time(stratum_run(stratum, i), name, search->kind);
+        add_votes(votes, values);
+    }
+    for (size_t i = 0; i < count; i++) {
+        double pace = series_median(votes->pdata[i]);
+        pace = isnan(pace) ? 0 : pace;
+        g_hash_table_insert(search->paces, (void *)stratum_run(stratum, i),
+                            g_memdup2(&pace, sizeof pace));
+    }
+}
+
+static double pace_of(const Search *search, const TraceRun *run)
+{
+    const double *pace = g_hash_table_lookup(search->paces, run);
+    return pace ? *pace : 0;
+}
+
+typedef struct {
+    double products;
+    double squares;
+} Covariation;
+
+static void add_covariation(Covariation *sum, const Search *search, const GPtrArray *runs,
+                            const char *name)
+{
+    if (runs_figure(runs, name, FIGURE_SELF) < LEAST_TIME)
+        return;
+    double mean = 0;
+    for (size_t i = 0; i < runs->len; i++)
+        mean += pace_of(search, runs->pdata[i]) / runs->len;
+    for (size_t i = 0; i < runs->len; i++) {
+        double pace = pace_of(search, runs->pdata[i]) - mean;
+        sum->products += pace * log_time(runs->pdata[i], name, search->kind);
+        sum->squares += pace * pace;
+    }
+}
+
+/* How strongly the function follows the pace, among runs of one build on one input. */
+static double sensitivity(const Search *search, const char *name)
+{
+    Covariation sum = {PRIOR_WEIGHT, PRIOR_WEIGHT};
+    for (size_t i = 0; i < search->strata->len; i++) {
+        const Stratum *stratum = &g_array_index(search->strata, Stratum, i);
+        add_covariation(&sum, search, stratum->old_runs, name);
+        add_covariation(&sum, search, stratum->new_runs, name);
+    }
+    return sum.products / sum.squares;
+}
+
+static GArray *adjusted_times(const Search *search, const GPtrArray *runs, const char *name,
+                              double slope)
+{
+    GArray *values = series_new();
+    for (size_t i = 0; i < runs->len; i++)
+        series_add(values, log_time(runs->pdata[i], name, search->kind) -
+                               slope * pace_of(search, runs->pdata[i]));
+    return values;
+}
+
+/* Its `run_percent` is left in nanoseconds. */
+static MovedFunction test_function(const Search *search, const char *name)
+{
+    double slope = search->kind == SHIFT_AGAINST_PACE ? sensitivity(search, name) : 0;
+    RankTest test = {0};
+    double old_sum = 0;
+    double added = 0;
+    double old_calls = 0;
+    double new_calls = 0;
+    for (size_t i = 0; i < search->strata->len; i++) {
+        const Stratum *stratum = &g_array_index(search->strata, Stratum, i);
+        double old_time = runs_figure(stratum->old_runs, name, figure_of(search->kind));
+        double new_time = runs_figure(stratum->new_runs, name, figure_of(search->kind));
+        old_calls += runs_figure(stratum->old_runs, name, FIGURE_CALLS);
+        new_calls += runs_figure(stratum->new_runs, name, FIGURE_CALLS);
+        if (MAX(old_time, new_time) < LEAST_TIME)
+            continue;
+        g_autoptr(GArray) old_values = adjusted_times(search, stratum->old_runs, name, slope);
+        g_autoptr(GArray) new_values = adjusted_times(search, stratum->new_runs, name, slope);
+        rank_test_add(&test, old_values, new_values);
+        old_sum += old_time;
+        added += (old_time + TIME_FLOOR) *
+                 expm1(series_median(new_values) - series_median(old_values));
+    }
+    RankResult result = rank_test_result(&test);
+    return (MovedFunction){
+        .name = name,
+        .change_percent = 100 * added / old_sum,
+        .run_percent = added,
+        .calls_change_percent =
+            search->kind == SHIFT_PER_CALL ? NAN : 100 * (new_calls / old_calls - 1),
+        .p_value = added > 0 ? result.p_larger : result.p_smaller,
+        .delta = result.delta,
+    };
+}
+
+static int compare_p_values(const void *left, const void *right)
+{
+    double left_p = ((const MovedFunction *)left)->p_value;
+    double right_p = ((const MovedFunction *)right)->p_value;
+    return (left_p > right_p) - (left_p < right_p);
+}
+
+static int compare_slowdowns(const void *left, const void *right)
+{
+    double left_share = ((const MovedFunction *)left)->run_percent;
+    double right_share = ((const MovedFunction *)right)->run_percent;
+    return (left_share < right_share) - (left_share > right_share);
+}
+
+/* Holm's method, so that testing many functions raises no more false alarms than testing one. */
+static void keep_significant(GArray *functions, double significance)
+{
+    g_array_sort(functions, compare_p_values);
+    double adjusted = 0;
+    size_t kept = 0;
+    for (; kept < functions->len; kept++) {
+        MovedFunction *function = &g_array_index(functions, MovedFunction, kept);
+        adjusted = MAX(adjusted, function->p_value * (double)(functions->len - kept));
+        if (adjusted > significance)
+            break;
+        function->p_value = adjusted;
+    }
+    g_array_set_size(functions, kept);
+}
+
+static double old_run_nanoseconds(const Search *search)
+{
+    double seconds = 0;
+    for (size_t i = 0; i < search->strata->len; i++) {
+        const GPtrArray *runs = g_array_index(search->strata, Stratum, i).old_runs;
+        double plain = runs_time(runs, TIME_PLAIN, 0.5);
+        double span = runs_time(runs, TIME_SPAN, 0.5);
+        seconds += search->kind == SHIFT_OF_TOTAL && !isnan(plain) ? plain : fmax(plain, span);
+    }
+    return seconds * NS_PER_SECOND;
+}
+
+GArray *shifts_find(const GArray *strata, const GPtrArray *names, ShiftKind kind,
+                    double significance)
+{
+    g_autoptr(GHashTable) paces = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    Search search = {strata, kind, paces};
+    for (size_t i = 0; i < strata->len && kind == SHIFT_AGAINST_PACE; i++)
+        find_paces(&search, &g_array_index(strata, Stratum, i), names);
+
+    double whole = old_run_nanoseconds(&search);
+    GArray *functions = g_array_new(FALSE, FALSE, sizeof(MovedFunction));
+    for (size_t i = 0; i < names->len; i++) {
+        MovedFunction function = test_function(&search, names->pdata[i]);
+        function.run_percent *= 100 / whole;
+        if (function.p_value < 1)
+            g_array_append_val(functions, function);
+    }
+    keep_significant(functions, significance);
+    g_array_sort(functions, compare_slowdowns);
+    return functions;
+}

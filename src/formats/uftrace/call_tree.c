@@ -174,7 +174,8 @@ static void add_sample(CallTree *tree, const CallNode *leaf, MetricId metric, GA
 void call_tree_finish(CallTree *tree)
 {
     Profile *profile = tree->profile;
-    MetricId metric = profile_add_metric(profile, &(Metric){CALLS_METRIC, "nanoseconds"});
+    /* Calls are exact, so no view may take them for samples with their noise. */
+    MetricId metric = profile_add_metric(profile, &(Metric){CALLS_METRIC, "nanoseconds", .without_count = true});
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(LocationId));
     g_autofree CallFigures *figures = g_new0(CallFigures, profile->locations->len + 1);
     for (NodeId id = 0; id < tree->nodes->len; id++) {

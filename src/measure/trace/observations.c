@@ -25,11 +25,11 @@ void observations_free(Observations *observations)
     g_free(observations);
 }
 
-static const TraceRun *latest_full_trace(const GPtrArray *runs, const BuildFilter *filter)
+static const TraceRun *latest_full_trace(const GPtrArray *runs)
 {
     for (size_t i = runs->len; i-- > 0;) {
         const TraceRun *run = runs->pdata[i];
-        if (!run->failure && run->tracing && !run->selection && build_filter_takes(filter, run))
+        if (!run->failure && run->tracing && !run->selection)
             return run;
     }
     return NULL;
@@ -99,12 +99,11 @@ static void measure_costs(Observations *observations)
     observations->overhead_percent = series_median(overhead);
 }
 
-Observations *observations_new(const GPtrArray *runs, const BuildFilter *filter, GError **error)
+Observations *observations_new(const GPtrArray *runs, GError **error)
 {
-    const TraceRun *latest = latest_full_trace(runs, filter);
+    const TraceRun *latest = latest_full_trace(runs);
     if (!latest) {
-        set_error(error, ERROR_NOT_FOUND, "no run %swas traced, without a selection, and succeeded",
-                  filter->type || filter->range ? "with these labels " : "");
+        set_error(error, ERROR_NOT_FOUND, "no run that succeeded was traced without a selection");
         return NULL;
     }
     g_autoptr(GPtrArray) of_build = runs_of_build(runs, &latest->build);

@@ -23,7 +23,7 @@ typedef struct {
     double overhead_percent;
 } Observations;
 
-/* From the latest build that the filter takes and that was traced without a selection. */
-Observations *observations_new(const GPtrArray *runs, const BuildFilter *filter, GError **error);
+/* From the latest build that was traced without a selection. */
+Observations *observations_new(const GPtrArray *runs, GError **error);
 void observations_free(Observations *observations);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Observations, observations_free)

@@ -235,7 +235,7 @@ static void describe_fit(Selection *selection, const Fit *fit, const Observation
 
 Selection *trace_select(const GPtrArray *runs, const SelectOptions *options, GError **error)
 {
-    g_autoptr(Observations) observations = observations_new(runs, &options->build, error);
+    g_autoptr(Observations) observations = observations_new(runs, error);
     if (!observations)
         return NULL;
     if (observations->rows < LEAST_INPUTS) {

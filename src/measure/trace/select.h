@@ -7,7 +7,6 @@
 typedef struct {
     double budget_percent; /* of the plain run time, for the calls of all chosen functions */
     size_t most_functions;
-    BuildFilter build;
 } SelectOptions;
 
 Selection *trace_select(const GPtrArray *runs, const SelectOptions *options, GError **error);

@@ -1,0 +1,70 @@
+#include "cli/trace_options.h"
+
+#include <math.h>
+
+const GOptionEntry *build_label_options(BuildLabels *labels)
+{
+    labels->entries[0] = (GOptionEntry){
+        "build-type", 0, 0, G_OPTION_ARG_FILENAME, &labels->type, "Only runs of this type", "LABEL",
+    };
+    labels->entries[1] = (GOptionEntry){
+        "build-range", 0, 0, G_OPTION_ARG_FILENAME, &labels->range, "Only runs of this range",
+        "LABEL",
+    };
+    return labels->entries;
+}
+
+void build_labels_clear(BuildLabels *labels)
+{
+    g_free(labels->type);
+    g_free(labels->range);
+}
+
+GPtrArray *cli_load_runs(Store *store, const char *experiment, const BuildLabels *labels,
+                         GError **error)
+{
+    g_autoptr(GPtrArray) runs = experiment_load(store, experiment, error);
+    if (!runs)
+        return NULL;
+    for (size_t i = runs->len; i-- > 0;) {
+        if (!build_filter_takes(&(BuildFilter){labels->type, labels->range}, runs->pdata[i]))
+            g_ptr_array_remove_index(runs, i);
+    }
+    if (runs->len > 0)
+        return g_steal_pointer(&runs);
+    set_error(error, ERROR_NOT_FOUND,
+              "no run of '%s' has these labels; 'perfsmith trace show' lists its builds",
+              experiment);
+    return NULL;
+}
+
+bool cli_parse_record_format(Cli *cli, const char *name, bool *is_json_lines, GError **error)
+{
+    *is_json_lines = name && g_ascii_strcasecmp(name, "jsonl") == 0;
+    if (!table_format_parse(*is_json_lines ? "json" : name, &cli->format, NULL))
+        return fail(error, ERROR_USAGE, "--format takes table, csv, json or jsonl, not '%s'", name);
+    return true;
+}
+
+void cli_print_records(Cli *cli, const GPtrArray *runs, bool is_json_lines)
+{
+    cli_print(cli, "%s", is_json_lines ? "" : "{\"runs\":[");
+    for (size_t i = 0; i < runs->len; i++) {
+        g_autofree char *record = trace_run_to_json(runs->pdata[i]);
+        cli_print(cli, "%s%s", record, is_json_lines ? "\n" : i + 1 < runs->len ? "," : "");
+    }
+    cli_print(cli, "%s", is_json_lines ? "" : "]}\n");
+}
+
+bool cli_parse_percent(const char *option, const char *text, double *percent, GError **error)
+{
+    if (!text)
+        return true;
+    char *rest;
+    *percent = g_ascii_strtod(text, &rest);
+    rest += strspn(rest, " ");
+    if (!(*percent > 0 && isfinite(*percent)) || (*rest && !g_str_equal(rest, "%")))
+        return fail(error, ERROR_USAGE, "%s takes a percentage above zero, such as 2.5%%, not '%s'",
+                    option, text);
+    return true;
+}

@@ -1,0 +1,29 @@
+/* What the trace commands share. */
+#pragma once
+
+#include "cli/cli.h"
+#include "measure/trace/experiment.h"
+
+typedef struct {
+    char *type;
+    char *range;
+    GOptionEntry entries[3];
+} BuildLabels;
+
+/* --build-type and --build-range, as filters. */
+const GOptionEntry *build_label_options(BuildLabels *labels);
+void build_labels_clear(BuildLabels *labels);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BuildLabels, build_labels_clear)
+
+/* The experiment's runs that have these labels. An error if there are none. */
+GPtrArray *cli_load_runs(Store *store, const char *experiment, const BuildLabels *labels,
+                         GError **error);
+
+/* Sets `cli->format` from a --format that may also be "jsonl". */
+bool cli_parse_record_format(Cli *cli, const char *name, bool *is_json_lines, GError **error);
+
+/* Whole records: one a line, or as the array "runs" of one object. */
+void cli_print_records(Cli *cli, const GPtrArray *runs, bool is_json_lines);
+
+/* "5" or "5%", above zero. Leaves `percent` as it is if `text` is NULL. */
+bool cli_parse_percent(const char *option, const char *text, double *percent, GError **error);

@@ -1,0 +1,357 @@
+#include "views/experiment.h"
+
+#include "base/clock.h"
+#include "profile/quantity.h"
+#include "stats/series.h"
+#include "store/experiments.h"
+#include "store/when.h"
+
+#include <math.h>
+
+enum { MAX_PARAMETER_COLUMNS = 256, SHORT_HASH_DIGITS = 8 };
+
+void table_add_seconds(Table *table, double seconds)
+{
+    table_add_number(table, seconds);
+    if (isfinite(seconds))
+        table_show_as(table, "%s%s", seconds < 0 ? "-" : "",
+                      quantity_text(llround(fabs(seconds) * NS_PER_SECOND), "nanoseconds").text);
+}
+
+static void add_percent(Table *table, double percent)
+{
+    table_add_number(table, percent);
+    if (isfinite(percent))
+        table_show_as(table, "%.1f%%", percent);
+}
+
+static void add_quantity(Table *table, double value, const char *unit)
+{
+    if (isnan(value)) {
+        table_add_null(table);
+        return;
+    }
+    table_add_uint(table, llround(value));
+    table_show_as(table, "%s", quantity_text(llround(value), unit).text);
+}
+
+static void add_date(Table *table, int64_t time_ns)
+{
+    g_autofree char *exact = when_format_iso(time_ns);
+    g_autofree char *local = when_format_local(time_ns);
+    table_add_text(table, exact);
+    table_show_as(table, "%s", local);
+}
+
+Table *experiments_table(const GPtrArray *entries)
+{
+    Table *table = table_new((const Column[]){
+        {"experiment", "Experiment"}, {"runs", "Runs"}, {"first", "First"}, {"last", "Last"}, {0}});
+    for (size_t i = 0; i < entries->len; i++) {
+        const ExperimentEntry *entry = entries->pdata[i];
+        table_add_text(table, entry->name);
+        table_add_uint(table, entry->runs);
+        add_date(table, entry->first_ns);
+        add_date(table, entry->last_ns);
+    }
+    return table;
+}
+
+/* The parameters of all runs, each with its column's key for a value. */
+static GArray *parameter_columns(const GPtrArray *runs)
+{
+    GArray *columns = parameters_new();
+    for (size_t i = 0; i < runs->len; i++) {
+        const GArray *parameters = ((const TraceRun *)runs->pdata[i])->parameters;
+        for (size_t j = 0; j < parameters->len && columns->len < MAX_PARAMETER_COLUMNS; j++) {
+            const char *name = g_array_index(parameters, Parameter, j).name;
+            g_autofree char *key = g_strconcat("parameters.", name, NULL);
+            parameters_set(columns, name, key);
+        }
+    }
+    return columns;
+}
+
+static Table *new_table_with_parameters(const Column *fixed, const GArray *parameters)
+{
+    g_autoptr(GArray) columns = g_array_new(TRUE, TRUE, sizeof(Column));
+    for (; fixed->key; fixed++)
+        g_array_append_vals(columns, fixed, 1);
+    for (size_t i = 0; i < parameters->len; i++)
+        g_array_append_vals(columns, &(Column){g_array_index(parameters, Parameter, i).value}, 1);
+    return table_new((const Column *)columns->data);
+}
+
+static void add_parameters(Table *table, const GArray *columns, const TraceRun *run)
+{
+    for (size_t i = 0; i < columns->len; i++) {
+        const char *value =
+            parameters_get(run->parameters, g_array_index(columns, Parameter, i).name);
+        if (!value || !parameter_is_number(value))
+            table_add_text(table, value);
+        else if (strchr(value, '.'))
+            table_add_number(table, g_ascii_strtod(value, NULL));
+        else
+            table_add_int(table, g_ascii_strtoll(value, NULL, 10));
+    }
+}
+
+static void add_build(Table *table, const TraceBuild *build)
+{
+    table_add_text(table, build->type);
+    table_add_text(table, build->range);
+    table_add_text(table, build->program);
+    if (build->program)
+        table_show_as(table, "%.*s", SHORT_HASH_DIGITS, build->program);
+}
+
+static double trace_bytes(const TraceRun *run)
+{
+    return isnan(run->span_seconds) ? NAN : (double)run->trace_bytes;
+}
+
+static void add_run(Table *table, const TraceRun *run)
+{
+    g_autoptr(GString) use = g_string_new(NULL);
+    for (size_t cpu = 0; cpu < run->cpu_percent->len; cpu++)
+        g_string_append_printf(use, "%s%g", cpu ? " " : "",
+                               g_array_index(run->cpu_percent, double, cpu));
+    table_add_number(table, run->id ? (double)run->id : NAN);
+    table_add_text(table, run->date);
+    table_add_uint(table, run->round);
+    add_build(table, &run->build);
+    table_add_seconds(table, run->plain_seconds);
+    table_add_seconds(table, run->traced_seconds);
+    add_percent(table, run->failure ? NAN : trace_run_overhead(run));
+    table_add_number(table, trace_bytes(run) / 1024);
+    add_quantity(table, trace_bytes(run), "bytes");
+    table_add_text(table, use->str);
+    table_add_number(table, run->core < 0 ? NAN : (double)run->core);
+    table_add_text(table, run->failure ? "failed" : "ok");
+    table_add_text(table, run->input);
+    table_add_text(table, run->failure);
+}
+
+Table *experiment_runs_table(const GPtrArray *runs)
+{
+    static const Column columns[] = {
+        {"run", "Run"},
+        {"date"},
+        {"round"},
+        {"build.type", "Type"},
+        {"build.range", "Range"},
+        {"build.program"},
+        {"times.vanilla", "Plain"},
+        {"times.full", "Traced"},
+        {"overhead_percent", "Overhead"},
+        {"sizes.full"},
+        {"sizes.full_bytes", "Trace"},
+        {"stats.cpu_utilization"},
+        {"stats.core"},
+        {"status", "Status"},
+        {"input", "Input"},
+        {"failure", "Failure"},
+        {0},
+    };
+    g_autoptr(GArray) parameters = parameter_columns(runs);
+    Table *table = new_table_with_parameters(columns, parameters);
+    for (size_t i = 0; i < runs->len; i++) {
+        add_run(table, runs->pdata[i]);
+        add_parameters(table, parameters, runs->pdata[i]);
+    }
+    return table;
+}
+
+static GPtrArray *group_by_build_and_tracing(const GPtrArray *runs)
+{
+    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    for (size_t i = 0; i < runs->len; i++) {
+        TraceRun *run = runs->pdata[i];
+        GPtrArray *group = NULL;
+        for (size_t j = groups->len; j-- > 0 && !group;) {
+            const TraceRun *first = first_run(groups->pdata[j]);
+            if (trace_build_equal(&first->build, &run->build) &&
+                g_strcmp0(first->tracing, run->tracing) == 0)
+                group = groups->pdata[j];
+        }
+        if (!group)
+            g_ptr_array_add(groups, group = g_ptr_array_new());
+        g_ptr_array_add(group, run);
+    }
+    return groups;
+}
+
+static void add_build_row(Table *table, const GPtrArray *runs)
+{
+    g_autoptr(GArray) overheads = series_new();
+    g_autoptr(GArray) sizes = series_new();
+    size_t failures = 0;
+    for (size_t i = 0; i < runs->len; i++) {
+        const TraceRun *run = runs->pdata[i];
+        failures += run->failure != NULL;
+        if (!run->failure && !isnan(trace_run_overhead(run)))
+            series_add(overheads, trace_run_overhead(run));
+        if (!run->failure && !isnan(trace_bytes(run)))
+            series_add(sizes, trace_bytes(run));
+    }
+    const TraceRun *first = first_run(runs);
+    add_build(table, &first->build);
+    table_add_uint(table, runs->len);
+    table_add_uint(table, failures);
+    table_add_seconds(table, runs_time(runs, TIME_PLAIN, 0.5));
+    table_add_seconds(table, runs_time(runs, TIME_TRACED, 0.5));
+    add_percent(table, series_median(overheads));
+    add_quantity(table, series_median(sizes), "bytes");
+    table_add_text(table, first->selection);
+    table_add_text(table, first->tracing);
+    if (first->selection)
+        table_show_as(table, "selection of %s", first->selection);
+}
+
+Table *experiment_builds_table(const GPtrArray *runs)
+{
+    Table *table = table_new((const Column[]){
+        {"type", "Type"},
+        {"range", "Range"},
+        {"program", "Program"},
+        {"runs", "Runs"},
+        {"failed", "Failed"},
+        {"plain_seconds", "Plain"},
+        {"traced_seconds", "Traced"},
+        {"overhead_percent", "Overhead"},
+        {"trace_bytes", "Trace"},
+        {"selection"},
+        {"tracing", "Tracing"},
+        {0},
+    });
+    g_autoptr(GPtrArray) groups = group_by_build_and_tracing(runs);
+    for (size_t i = 0; i < groups->len; i++)
+        add_build_row(table, groups->pdata[i]);
+    return table;
+}
+
+static GPtrArray *latest_traces(const GPtrArray *runs)
+{
+    for (size_t i = runs->len; i-- > 0;) {
+        const TraceRun *run = runs->pdata[i];
+        if (run->failure || !run->tracing)
+            continue;
+        g_autoptr(GPtrArray) of_build = runs_of_build(runs, &run->build);
+        return runs_traced_with(of_build, run->tracing);
+    }
+    return g_ptr_array_new();
+}
+
+static int compare_self_times(const void *left, const void *right)
+{
+    uint64_t left_self = ((const CallFigures *)left)->self;
+    uint64_t right_self = ((const CallFigures *)right)->self;
+    return (left_self < right_self) - (left_self > right_self);
+}
+
+/* Of CallFigures, summed over the runs. */
+static GArray *hottest_functions(const GPtrArray *runs, size_t limit)
+{
+    g_autoptr(GPtrArray) names = runs_function_names(runs);
+    GArray *sums = g_array_new(FALSE, FALSE, sizeof(CallFigures));
+    for (size_t i = 0; i < names->len; i++) {
+        CallFigures sum = {.name = names->pdata[i]};
+        for (size_t j = 0; j < runs->len; j++) {
+            const CallFigures *figures = trace_run_function(runs->pdata[j], sum.name);
+            if (figures)
+                call_figures_add(&sum, figures);
+        }
+        g_array_append_val(sums, sum);
+    }
+    g_array_sort(sums, compare_self_times);
+    return g_array_set_size(sums, limit ? MIN(limit, sums->len) : sums->len);
+}
+
+Table *experiment_functions_table(const GPtrArray *runs, size_t limit)
+{
+    Table *table = table_new((const Column[]){
+        {"self", "Self"},
+        {"total", "Total"},
+        {"calls", "Calls"},
+        {"self_min", "Self min"},
+        {"self_max", "Self max"},
+        {"name", "Function"},
+        {0},
+    });
+    g_autoptr(GPtrArray) traced = latest_traces(runs);
+    g_autoptr(GArray) sums = hottest_functions(traced, limit);
+    for (size_t i = 0; i < sums->len; i++) {
+        const CallFigures *sum = &g_array_index(sums, CallFigures, i);
+        add_quantity(table, (double)sum->self / traced->len, "nanoseconds");
+        add_quantity(table, (double)sum->total / traced->len, "nanoseconds");
+        table_add_number(table, (double)sum->calls / traced->len);
+        table_show_as(table, "%s", count_text((sum->calls + traced->len - 1) / traced->len).text);
+        add_quantity(table, (double)sum->self_min, "nanoseconds");
+        add_quantity(table, (double)sum->self_max, "nanoseconds");
+        table_add_text(table, sum->name);
+    }
+    return table;
+}
+
+Table *experiment_inputs_table(const GPtrArray *runs, size_t limit)
+{
+    static const Column columns[] = {
+        {"self", "Self"},     {"total", "Total"}, {"calls", "Calls"}, {"plain_seconds", "Plain run"},
+        {"name", "Function"}, {"input", "Input"}, {0},
+    };
+    g_autoptr(GPtrArray) traced = latest_traces(runs);
+    g_autoptr(GPtrArray) inputs = runs_by_input(traced);
+    g_autoptr(GArray) sums = hottest_functions(traced, limit);
+    g_autoptr(GArray) parameters = parameter_columns(traced);
+    Table *table = new_table_with_parameters(columns, parameters);
+    for (size_t i = 0; i < sums->len; i++) {
+        const char *name = g_array_index(sums, CallFigures, i).name;
+        for (size_t j = 0; j < inputs->len; j++) {
+            const GPtrArray *input = inputs->pdata[j];
+            add_quantity(table, runs_figure(input, name, FIGURE_SELF), "nanoseconds");
+            add_quantity(table, runs_figure(input, name, FIGURE_TOTAL), "nanoseconds");
+            add_quantity(table, runs_figure(input, name, FIGURE_CALLS), "count");
+            table_add_seconds(table, runs_time(input, TIME_PLAIN, 0.5));
+            table_add_text(table, name);
+            table_add_text(table, first_run(input)->input);
+            add_parameters(table, parameters, first_run(input));
+        }
+    }
+    return table;
+}
+
+Table *experiment_model_table(const Selection *selection)
+{
+    Table *table = table_new((const Column[]){
+        {"measured_seconds", "Measured"},
+        {"predicted_seconds", "Predicted"},
+        {"error_percent", "Error"},
+        {"input", "Input"},
+        {0},
+    });
+    for (size_t i = 0; i < selection->points->len; i++) {
+        const ModelPoint *point = &g_array_index(selection->points, ModelPoint, i);
+        table_add_seconds(table, point->measured_seconds);
+        table_add_seconds(table, point->predicted_seconds);
+        add_percent(table, 100 * (point->predicted_seconds / point->measured_seconds - 1));
+        table_add_text(table, point->input);
+    }
+    return table;
+}
+
+void experiment_write_json(const GPtrArray *runs, const Selection *selection, size_t limit,
+                           Json *json, const char *key)
+{
+    g_autoptr(Table) builds = experiment_builds_table(runs);
+    g_autoptr(Table) functions = experiment_functions_table(runs, limit);
+    g_autoptr(Table) inputs = experiment_inputs_table(runs, limit);
+    json_begin_object(json, key);
+    table_write_json(builds, json, "builds");
+    table_write_json(functions, json, "functions");
+    table_write_json(inputs, json, "inputs");
+    if (selection)
+        selection_write_json(selection, json, "selection");
+    else
+        json_null(json, "selection");
+    json_end_object(json);
+}

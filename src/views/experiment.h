@@ -1,0 +1,38 @@
+/*
+ * Trace experiments as rows, for the command line and the web pages. `runs` is what
+ * experiment_load() gives. Failed runs are in the table of runs and in the counts, and nowhere else.
+ * table_write_json() gives any of them as JSON.
+ */
+#pragma once
+
+#include "measure/trace/experiment.h"
+#include "measure/trace/selection.h"
+#include "views/table.h"
+
+/* From store_list_experiments(). */
+Table *experiments_table(const GPtrArray *entries);
+
+/* One row a run. Its keys are the record's, joined by dots. */
+Table *experiment_runs_table(const GPtrArray *runs);
+
+/* Overhead and trace size: one row for each build and way of tracing it. */
+Table *experiment_builds_table(const GPtrArray *runs);
+
+/*
+ * These two take the latest build and tracing among the runs, since other times do not compare.
+ * `limit` is the number of functions, those with most self time first, or 0 for all.
+ * The first has a row for each function: its mean over the runs. The second has one for each
+ * function and input: its median there.
+ */
+Table *experiment_functions_table(const GPtrArray *runs, size_t limit);
+Table *experiment_inputs_table(const GPtrArray *runs, size_t limit);
+
+/* The model against measurement: one row for each input. */
+Table *experiment_model_table(const Selection *selection);
+
+/* {"builds", "functions", "inputs", "selection"}; the last is null if `selection` is. */
+void experiment_write_json(const GPtrArray *runs, const Selection *selection, size_t limit,
+                           Json *json, const char *key);
+
+/* A time in seconds, shown to people with its unit. */
+void table_add_seconds(Table *table, double seconds);

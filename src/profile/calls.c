@@ -15,6 +15,7 @@ void call_figures_add(CallFigures *into, const CallFigures *from)
     into->is_library_call = from->is_library_call && (into->is_library_call || !into->calls);
     into->self_max = MAX(into->self_max, from->self_max);
     into->calls = saturating_add(into->calls, from->calls);
+    into->waiting = saturating_add(into->waiting, from->waiting);
     into->total = saturating_add(into->total, from->total);
     into->self = saturating_add(into->self, from->self);
 }
@@ -43,6 +44,7 @@ void profile_set_calls(Profile *profile, const CallFigures *functions, size_t co
         append_number(out, function->self);
         append_number(out, function->self_min);
         append_number(out, function->self_max);
+        append_number(out, function->waiting);
         append_number(out, function->is_library_call ? FLAG_LIBRARY_CALL : 0);
     }
     g_autoptr(GBytes) part = g_byte_array_free_to_bytes(out);
@@ -68,6 +70,7 @@ GArray *profile_calls(const Profile *profile)
         function.self = cursor_u64(&cursor);
         function.self_min = cursor_u64(&cursor);
         function.self_max = cursor_u64(&cursor);
+        function.waiting = cursor_u64(&cursor);
         function.is_library_call = cursor_u64(&cursor) & FLAG_LIBRARY_CALL;
         g_array_append_val(functions, function);
     }

@@ -20,6 +20,7 @@ typedef struct {
     uint64_t self;
     uint64_t self_min;
     uint64_t self_max;
+    uint64_t waiting;     /* asleep or blocked in the function itself, and so not in `self` */
     bool is_library_call; /* seen only as a call through the PLT of `binary` */
 } CallFigures;
 

@@ -2,6 +2,7 @@
 
 #include "profile/quantity.h"
 #include "views/lookup.h"
+#include "views/report_calls.h"
 
 static const char *const BY_NAMES[] = {"function", "binary", "line", "thread", "event"};
 static const char *const BY_HEADINGS[] = {"Function", "Binary", "Line", "Thread", "Event"};
@@ -65,6 +66,8 @@ Report *report_new(const Profile *profile, const ReportOptions *options, GError 
     } else {
         report->rows = totals_of_groups(report->grouping);
     }
+    if (profile_find_metric(profile, CALLS_METRIC) != ID_NONE)
+        report->calls = report_match_calls(report->grouping, report->rows);
     report->has_stacks = has_stacks(report);
     g_array_sort_with_data(report->rows, compare_rows, report);
     return g_steal_pointer(&report);
@@ -75,6 +78,7 @@ void report_free(Report *report)
     grouping_free(report->grouping);
     g_clear_pointer(&report->rows, g_array_unref);
     g_free(report->wholes);
+    g_free(report->calls);
     g_free(report);
 }
 
@@ -105,12 +109,36 @@ static void add_id(Table *table, uint32_t id)
         table_add_null(table);
 }
 
+/* The columns calls, self_min and self_max. */
+static void add_calls(Table *table, const Report *report, const Total *row)
+{
+    const Metric *metric = profile_metric(report->profile, row->metric);
+    bool is_traced = report->calls && g_str_equal(metric->name, CALLS_METRIC);
+    const CallFigures *figures = is_traced ? &report->calls[row->group] : NULL;
+    if (is_traced) {
+        table_add_uint(table, row->self.count);
+        table_show_as(table, "%s", count_text(row->self.count).text);
+    } else {
+        table_add_null(table);
+    }
+    if (figures && figures->calls) {
+        table_add_uint(table, figures->self_min);
+        table_show_as(table, "%s", quantity_text(figures->self_min, metric->unit).text);
+        table_add_uint(table, figures->self_max);
+        table_show_as(table, "%s", quantity_text(figures->self_max, metric->unit).text);
+    } else {
+        table_add_null(table);
+        table_add_null(table);
+    }
+}
+
 static Table *new_data_table(const Report *report)
 {
     enum { COMMON_COLUMNS = 8, MOST_EXTRA_COLUMNS = 3 };
     static const Column of_lines[MOST_EXTRA_COLUMNS] = {{"function"}, {"file"}, {"line"}};
     static const Column of_threads[MOST_EXTRA_COLUMNS] = {{"command"}, {"pid"}, {"tid"}};
-    Column columns[COMMON_COLUMNS + MOST_EXTRA_COLUMNS + 1] = {
+    static const Column of_traces[MOST_EXTRA_COLUMNS] = {{"calls"}, {"self_min"}, {"self_max"}};
+    Column columns[COMMON_COLUMNS + 2 * MOST_EXTRA_COLUMNS + 1] = {
         {"name"}, {"binary"}, {"event"},        {"samples"},
         {"self"}, {"total"},  {"self_percent"}, {"total_percent"},
     };
@@ -118,6 +146,9 @@ static Table *new_data_table(const Report *report)
         memcpy(columns + COMMON_COLUMNS, of_lines, sizeof of_lines);
     if (report->options.grouping.by == GROUP_BY_THREAD)
         memcpy(columns + COMMON_COLUMNS, of_threads, sizeof of_threads);
+    if (report->calls)
+        memcpy(columns + COMMON_COLUMNS + (columns[COMMON_COLUMNS].key ? MOST_EXTRA_COLUMNS : 0),
+               of_traces, sizeof of_traces);
     return table_new(columns);
 }
 
@@ -143,6 +174,8 @@ static void add_data_row(Table *table, const Report *report, const Total *row)
         add_id(table, group->labels.pid);
         add_id(table, group->labels.tid);
     }
+    if (report->calls)
+        add_calls(table, report, row);
 }
 
 /* Names come last, because they can be of any length. */
@@ -158,6 +191,9 @@ static Table *new_people_table(const Report *report, const RowChoice *choice)
         {"total_percent", report->has_stacks ? "Total %" : NULL},
         {"total", report->has_stacks ? "Total" : NULL},
         {"samples", has_counts ? "Samples" : NULL},
+        {"calls", report->calls ? "Calls" : NULL},
+        {"self_min", report->calls && by == GROUP_BY_FUNCTION ? "Self min" : NULL},
+        {"self_max", report->calls && by == GROUP_BY_FUNCTION ? "Self max" : NULL},
         {"binary", is_in_binary ? "Binary" : NULL},
         {"name", BY_HEADINGS[by]},
         {"function", by == GROUP_BY_LINE ? "Function" : NULL},
@@ -185,6 +221,7 @@ static void add_people_row(Table *table, const Report *report, const Total *row)
     add_count(table, metric, row->self.count);
     if (!metric->without_count)
         table_show_as(table, "%s", count_text(row->self.count).text);
+    add_calls(table, report, row);
     table_add_text(table, group->binary ? path_last_part(group->binary) : NULL);
     table_add_text(table, by == GROUP_BY_EVENT ? metric->name : group->name);
     if (by == GROUP_BY_LINE && group->frame.file && group->frame.line)

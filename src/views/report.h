@@ -1,6 +1,7 @@
 /* The rows of `report`: where a profile's events went. */
 #pragma once
 
+#include "profile/calls.h"
 #include "profile/totals.h"
 #include "views/table.h"
 
@@ -17,9 +18,10 @@ typedef struct {
     const Profile *profile;
     ReportOptions options;
     Grouping *grouping;
-    GArray *rows;    /* of Total, largest first */
-    Amount *wholes;  /* by metric */
-    bool has_stacks; /* so that total says more than self */
+    GArray *rows;       /* of Total, largest first */
+    Amount *wholes;     /* by metric */
+    bool has_stacks;    /* so that total says more than self */
+    CallFigures *calls; /* by group; NULL unless the profile is a function trace */
 } Report;
 
 /* Fails only if `neighbours_of` is not in the profile. */

@@ -171,11 +171,34 @@ static void add_sample(CallTree *tree, const CallNode *leaf, MetricId metric, GA
     profile_add_sample(tree->profile, &sample);
 }
 
+/* `figures` is by location. */
+static void add_figures(const CallTree *tree, const CallNode *node, CallFigures *figures)
+{
+    const TracedFunction *function = call_tree_function_at(tree, node->function);
+    ModuleId module = profile_location(tree->profile, function->location)->module;
+    CallFigures *sum = &figures[function->location];
+    sum->binary = profile_module(tree->profile, module)->path;
+    sum->name = function->name;
+    CallFigures own = {
+        .calls = node->calls,
+        .total = node->total,
+        .self = node->self,
+        .self_min = node->self_min,
+        .self_max = node->self_max,
+        .is_library_call = function->place.symbol && function->place.symbol->is_library_call,
+    };
+    call_figures_add(sum, &own);
+    uint32_t caller = call_tree_node(tree, node->parent)->function;
+    if (node->address == ADDRESS_SLEEP && caller != ID_NONE)
+        figures[call_tree_function_at(tree, caller)->location].waiting += node->self;
+}
+
 void call_tree_finish(CallTree *tree)
 {
     Profile *profile = tree->profile;
     /* Calls are exact, so no view may take them for samples with their noise. */
-    MetricId metric = profile_add_metric(profile, &(Metric){CALLS_METRIC, "nanoseconds", .without_count = true});
+    MetricId metric =
+        profile_add_metric(profile, &(Metric){CALLS_METRIC, "nanoseconds", .without_count = true});
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(LocationId));
     g_autofree CallFigures *figures = g_new0(CallFigures, profile->locations->len + 1);
     for (NodeId id = 0; id < tree->nodes->len; id++) {
@@ -183,14 +206,7 @@ void call_tree_finish(CallTree *tree)
         if (node->calls == 0)
             continue;
         add_sample(tree, node, metric, stack);
-        const TracedFunction *function = call_tree_function_at(tree, node->function);
-        ModuleId module = profile_location(profile, function->location)->module;
-        const ImageSymbol *symbol = function->place.symbol;
-        CallFigures *sum = &figures[function->location];
-        sum->binary = profile_module(profile, module)->path;
-        sum->name = function->name;
-        call_figures_add(sum, &(CallFigures){NULL, NULL, node->calls, node->total, node->self,
-                                             node->self_min, node->self_max, symbol && symbol->is_library_call});
+        add_figures(tree, node, figures);
     }
     size_t count = 0;
     for (size_t i = 0; i < profile->locations->len; i++) {

@@ -104,7 +104,7 @@ static bool take_sides(Comparing *comparing, const GPtrArray *old_runs, const GP
     result->old_runs = comparing->old.runs->len;
     result->new_runs = comparing->new.runs->len;
     result->has_same_tracing =
-        comparing->new.tracing && g_strcmp0(comparing->old.tracing, comparing->new.tracing) == 0;
+        comparing->new.tracing &&g_strcmp0(comparing->old.tracing, comparing->new.tracing) == 0;
     return true;
 }
 
@@ -325,7 +325,7 @@ static void judge_functions(const Comparing *comparing)
     if (result->verdict != TRACE_UNCHANGED) {
         /* If the few that stand out are not the cause, most functions have moved. */
         if (!(result->moved_percent / result->slowdown_percent > 0.5))
-            find_moved(comparing, SHIFT_OF_SELF);
+            find_moved(comparing, SHIFT_OF_OWN);
         return;
     }
     if (fabs(result->moved_percent) < comparing->options->threshold_percent)

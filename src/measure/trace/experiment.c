@@ -125,9 +125,13 @@ double run_figure(const TraceRun *run, const char *function, Figure which)
     const CallFigures *figures = trace_run_function(run, function);
     if (!figures)
         return 0;
-    return (double)(which == FIGURE_CALLS  ? figures->calls
-                    : which == FIGURE_SELF ? figures->self
-                                           : figures->total);
+    const uint64_t values[] = {
+        [FIGURE_CALLS] = figures->calls,
+        [FIGURE_SELF] = figures->self,
+        [FIGURE_OWN] = figures->self + figures->waiting,
+        [FIGURE_TOTAL] = figures->total,
+    };
+    return (double)values[which];
 }
 
 double runs_figure(const GPtrArray *runs, const char *function, Figure which)

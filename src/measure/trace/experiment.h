@@ -34,7 +34,8 @@ double run_time(const TraceRun *run, RunTime which);
 /* A quantile of the times that were measured; NaN if none was. */
 double runs_time(const GPtrArray *runs, RunTime which, double fraction);
 
-typedef enum { FIGURE_CALLS, FIGURE_SELF, FIGURE_TOTAL } Figure;
+/* A function's own time is its self time and the time that it waited. */
+typedef enum { FIGURE_CALLS, FIGURE_SELF, FIGURE_OWN, FIGURE_TOTAL } Figure;
 
 /* Zero if the run did not call the function. */
 double run_figure(const TraceRun *run, const char *function, Figure which);

@@ -135,6 +135,7 @@ static void write_functions(const TraceRun *run, Json *json)
         json_uint(json, "self_max", function->self_max);
         json_uint(json, "calls", function->calls);
         json_uint(json, "total", function->total);
+        json_uint(json, "waiting", function->waiting);
         if (function->binary)
             json_string(json, "library", function->binary);
         if (function->is_library_call)
@@ -201,7 +202,8 @@ static void read_measurements(TraceRun *run, Document *record)
     run->traced_seconds = document_number(times, "full");
     run->span_seconds = document_number(times, "span");
     run->probe_seconds = document_number(times, "probe");
-    run->trace_bytes = document_count(document_member(record, "sizes", yajl_t_object), "full_bytes");
+    run->trace_bytes =
+        document_count(document_member(record, "sizes", yajl_t_object), "full_bytes");
 }
 
 static void read_functions(TraceRun *run, Document *object)
@@ -217,6 +219,7 @@ static void read_functions(TraceRun *run, Document *object)
             .self = document_count(figures, "self"),
             .self_min = document_count(figures, "self_min"),
             .self_max = document_count(figures, "self_max"),
+            .waiting = document_count(figures, "waiting"),
             .is_library_call = document_member(figures, "plt", yajl_t_true) != NULL,
         };
         g_array_append_val(functions, function);

@@ -19,7 +19,7 @@ typedef struct {
 
 static Figure figure_of(ShiftKind kind)
 {
-    return kind == SHIFT_AGAINST_PACE || kind == SHIFT_OF_SELF ? FIGURE_SELF : FIGURE_TOTAL;
+    return kind == SHIFT_AGAINST_PACE || kind == SHIFT_OF_OWN ? FIGURE_OWN : FIGURE_TOTAL;
 }
 
 static double log_time(const TraceRun *run, const char *name, ShiftKind kind)
@@ -58,8 +58,8 @@ static void find_paces(Search *search, const Stratum *stratum, const GPtrArray *
     add_votes(votes, values);
     for (size_t n = 0; n < names->len; n++) {
         const char *name = names->pdata[n];
-        if (runs_figure(stratum->old_runs, name, FIGURE_SELF) < LEAST_TIME ||
-            runs_figure(stratum->new_runs, name, FIGURE_SELF) < LEAST_TIME)
+        if (runs_figure(stratum->old_runs, name, FIGURE_OWN) < LEAST_TIME ||
+            runs_figure(stratum->new_runs, name, FIGURE_OWN) < LEAST_TIME)
             continue;
         for (size_t i = 0; i < count; i++)
             values[i] = log_time(stratum_run(stratum, i), name, search->kind);
@@ -87,7 +87,7 @@ typedef struct {
 static void add_covariation(Covariation *sum, const Search *search, const GPtrArray *runs,
                             const char *name)
 {
-    if (runs_figure(runs, name, FIGURE_SELF) < LEAST_TIME)
+    if (runs_figure(runs, name, FIGURE_OWN) < LEAST_TIME)
         return;
     double mean = 0;
     for (size_t i = 0; i < runs->len; i++)
@@ -142,8 +142,8 @@ static MovedFunction test_function(const Search *search, const char *name)
         g_autoptr(GArray) new_values = adjusted_times(search, stratum->new_runs, name, slope);
         rank_test_add(&test, old_values, new_values);
         old_sum += old_time;
-        added += (old_time + TIME_FLOOR) *
-                 expm1(series_median(new_values) - series_median(old_values));
+        added +=
+            (old_time + TIME_FLOOR) * expm1(series_median(new_values) - series_median(old_values));
     }
     RankResult result = rank_test_result(&test);
     return (MovedFunction){

@@ -11,12 +11,12 @@ typedef struct {
 
 typedef enum {
     /*
-     * Self time, less the pace of the run that it was part of. A machine that slows down slows all
+     * Own time, less the pace of the run that it was part of. A machine that slows down slows all
      * functions of a run, so this sees a small change through much noise; it cannot see a change
      * that all functions share. The runs of a stratum must have one input and one tracing.
      */
     SHIFT_AGAINST_PACE,
-    SHIFT_OF_SELF,
+    SHIFT_OF_OWN,
     /* For runs that were traced differently, in which self time does not mean the same. */
     SHIFT_OF_TOTAL,
     /* For runs on different inputs. */

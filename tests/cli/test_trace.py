@@ -1,0 +1,160 @@
+"""The trace commands, with the real uftrace."""
+import csv
+import io
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import build, tool, wait_until
+
+INPUTS = "parses,sorts\n1,1\n8,2\n2,9\n6,6\n12,1\n3,12\n10,8\n5,3\n"
+
+
+@pytest.fixture(scope="module")
+def phases(tmp_path_factory):
+    tool("uftrace")
+    return build(tmp_path_factory.mktemp("phases") / "phases", "traced_phases.c", "-O0")
+
+
+def records(perfsmith, *arguments):
+    lines = perfsmith("trace", "list", *arguments, "--format", "jsonl").stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def test_a_record_has_every_figure_in_its_unit(perfsmith, phases):
+    core = min(os.sched_getaffinity(0))
+    done = perfsmith("trace", "run", "-e", "demo", "--build-type", "full", "--build-range", "v1",
+                     "-r", 2, "--core", core, "-p", "n=3", "-p", "note==1+1", "--",
+                     phases, "{n}", 2, "hello")
+    assert done.stderr.count("hello\n") == 4 and "hello" not in done.stdout
+    first, second = records(perfsmith, "demo")
+    assert (first["round"], second["round"], first["status"]) == (1, 2, "ok")
+    assert (first["build"]["type"], first["build"]["range"]) == ("full", "v1")
+    assert first["parameters"] == {"n": 3, "note": "=1+1"}
+    assert first["stats"]["core"] == core
+    assert len(first["stats"]["cpu_utilization"]) > core
+    functions, times, sizes = first["functions"], first["times"], first["sizes"]
+    assert [functions[name]["calls"] for name in ("parse", "next_token", "sort")] == [3, 3000, 2]
+    assert not any(name.startswith("linux:") for name in functions)
+    assert functions["sort"]["self"] == sum(functions["sort"][key]
+                                            for key in ("self_min", "self_max"))
+    assert 0 < functions["main"]["total"] / 1e9 <= times["span"] < times["full"]
+    assert first["overhead_percent"] == pytest.approx(100 * (times["full"] / times["vanilla"] - 1))
+    assert sizes["full"] == sizes["full_bytes"] / 1024
+    assert 0 <= sizes["full_bytes"] - 32 * sum(one["calls"] for one in functions.values()) < 50000
+    assert not list(perfsmith.tmp.iterdir())
+
+    rows = list(csv.DictReader(io.StringIO(perfsmith("trace", "list", "demo", "--format",
+                                                     "csv").stdout)))
+    assert float(rows[0]["times.vanilla"]) == times["vanilla"]
+    assert rows[0]["parameters.note"] == "'=1+1"
+    assert perfsmith.json("trace", "show", "demo", second["run"])["runs"] == [second]
+    assert "next_token" in perfsmith("trace", "show", "demo").stdout
+    assert perfsmith.json("trace", "list")["experiments"][0]["runs"] == 2
+
+
+def test_modes_and_flags(perfsmith, phases, tmp_path):
+    def one_run(*options, program=phases):
+        return perfsmith.json("trace", "run", "-r", 1, "--no-store", *options, "--",
+                              program, 1, 1)["runs"][0]
+
+    plain = one_run("--plain-only")
+    assert plain["times"]["full"] is None and plain["sizes"]["full"] is None
+    traced = one_run("--traced-only", "--uftrace", "-P sort --no-libcall")
+    assert traced["times"]["vanilla"] is None and list(traced["functions"]) == ["sort"]
+    (tmp_path / "there").mkdir()
+    build(tmp_path / "there" / "pg", "traced_phases.c", "-pg")
+    apart = one_run("-C", "there", "--plain", "touch marker", program="./pg")
+    assert apart["tracing"] == "" and apart["functions"]["parse"]["calls"] == 1
+    assert sorted(path.name for path in (tmp_path / "there").iterdir()) == ["marker", "pg"]
+    assert not (tmp_path / "store").exists()
+
+
+@pytest.mark.parametrize("mode", ["plain", "traced"])
+def test_failed_runs_are_recorded_and_the_campaign_goes_on(perfsmith, phases, tmp_path, mode):
+    (tmp_path / "inputs.csv").write_text("sorts,ending\n9,crash\n9,three\n9,ERROR\n1,fine\n")
+    options = ["trace", "run", f"--{mode}-only", "-r", 1]
+    perfsmith(*options, "-i", "inputs.csv", "--fail-pattern", "^ERR", "--",
+              phases, 1, "{sorts}", "{ending}")
+    perfsmith(*options, "--time-limit", "1.5s", "--", phases, 0, 0, "hang", status=1)
+    assert [record["failure"] for record in records(perfsmith)] == [
+        f"the {mode} run was killed by SIGABRT", f"the {mode} run exited with status 3",
+        f"the {mode} run printed 'ERROR'", None, f"the {mode} run ran out of time"]
+    pids = tmp_path / "pids"
+    left = pids.read_text().split() if pids.exists() else []
+    assert not any(Path("/proc", pid).exists() for pid in left)
+    summary, = perfsmith.json("trace", "show", "phases", "--by", "build")["rows"]
+    key = "vanilla" if mode == "plain" else "full"
+    assert summary["failed"] == 4
+    assert summary[f"{mode}_seconds"] == records(perfsmith)[3]["times"][key]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_campaign_resumes(perfsmith, phases, tmp_path, stop):
+    (tmp_path / "inputs.jsonl").write_text('{"n": 1, "end": "a"}\n{"n": 1, "end": "a"}\n'
+                                           '{"n": 2, "end": "wait"}\n{"n": 3, "end": "b"}\n')
+    command = ["trace", "run", "-r", 1, "--plain-only", "-i", "inputs.jsonl", "--",
+               phases, "{n}", 1, "{end}"]
+    with perfsmith.start(*command, stderr=subprocess.DEVNULL) as campaign:
+        try:
+            wait_until(lambda: len(records(perfsmith)) == 2, "two runs are stored")
+        finally:
+            campaign.send_signal(stop)
+    before = records(perfsmith)
+    (tmp_path / "go").touch()
+    assert "Resuming after 2" in perfsmith(*command).stderr
+    after = records(perfsmith)
+    assert after[:2] == before
+    assert [record["parameters"]["n"] for record in after] == [1, 1, 2, 3]
+    assert "stored already" in perfsmith(*command).stderr
+    perfsmith(*command[:2], "--again", *command[2:])
+    assert len(records(perfsmith)) == 8
+
+
+def test_select_and_compare(perfsmith, phases, tmp_path):
+    (tmp_path / "inputs.csv").write_text(INPUTS)
+    slow = build(tmp_path / "slow", "traced_phases.c", "-O0", "-DSLOW_SORT=40")
+
+    def campaign(name, program, *options):
+        perfsmith("trace", "run", "-e", name, "-i", "inputs.csv", "-r", 2, *options, "--",
+                  program, "{parses}", "{sorts}")
+
+    campaign("app", phases)
+    chosen = perfsmith.json("trace", "select", "app", "--budget", "5%")
+    names = {function["name"] for function in chosen["functions"]}
+    assert {"parse", "sort"} <= names and "next_token" not in names
+    assert chosen["overhead_percent"] <= 5
+    assert len(perfsmith.json("trace", "show", "app", "--by", "model")["rows"]) == 8
+    flags = perfsmith("trace", "select", "app", "--budget", "5", "--flags").stdout.split()
+    assert flags == chosen["flags"]
+
+    campaign("app", phases, "--selection", "app")
+    campaign("new", slow, "--selection", "app")
+    assert set(records(perfsmith, "new")[0]["functions"]) == names
+    result = perfsmith.json("trace", "compare", "app", "new", status=3)
+    assert (result["verdict"], result["functions"][0]["name"]) == ("regressed", "sort")
+    assert perfsmith("trace", "compare", "new", "app").stdout.startswith("Improved")
+
+
+@pytest.mark.parametrize("arguments, status, words", [
+    ("run", 2, "after --"),
+    ("run -- ./absent", 1, "absent"),
+    ("run --plain-only --traced-only -- true", 2, "does not go with"),
+    ("run --core 100000 -- true", 2, "CPU 100000"),
+    ("run --fail-pattern ( -- true", 2, "--fail-pattern"),
+    ("run -p size -- true", 2, "NAME=VALUE"),
+    ("run -r 1 --uftrace=--no-such-flag -- true", 1, "uftrace failed"),
+    ("run -s other -- true", 1, "trace select"),
+    ("run -i inputs.csv -- true", 2, "{NAME}"),
+    ("run -i inputs.csv -- true {size}", 1, "(size)"),
+    ("show nothing", 1, "no experiment 'nothing'"),
+    ("select nothing --budget 0", 2, "percentage"),
+    ("list --format xml", 2, "jsonl"),
+])
+def test_bad_requests(perfsmith, phases, tmp_path, arguments, status, words):
+    (tmp_path / "inputs.csv").write_text(INPUTS)
+    assert words in perfsmith("trace", *arguments.split(), status=status).stderr

@@ -17,7 +17,8 @@ typedef struct {
 
 /* Zero is the default of every field. */
 typedef struct {
-    char *const *argv; /* argv[0] is looked up on PATH */
+    char *const *argv;   /* argv[0] is looked up on PATH */
+    const char *program; /* the file to run, if that is not argv[0] */
     char *const *envp;
     const char *directory;
     int input_fd;          /* default: /dev/null */

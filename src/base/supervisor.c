@@ -96,7 +96,8 @@ G_GNUC_NORETURN static void run_command(const ChildOptions *options, pid_t group
     sigemptyset(&none);
     signal(SIGPIPE, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    execvpe(options->argv[0], options->argv, options->envp ? options->envp : environ);
+    const char *program = options->program ? options->program : options->argv[0];
+    execvpe(program, options->argv, options->envp ? options->envp : environ);
     report_launch(launch, LAUNCH_EXEC);
     _exit(127);
 }

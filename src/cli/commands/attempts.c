@@ -1,0 +1,114 @@
+#include "cli/cli.h"
+
+#include "base/text.h"
+#include "views/attempts.h"
+
+static void print_section(Cli *cli, const char *title, const char *text)
+{
+    if (!text || !*text)
+        return;
+    cli_print(cli, "\n%s:\n", title);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line && (**line || line[1]); line++) {
+        g_autofree char *printable = text_printable(*line);
+        cli_print(cli, "%s\n", printable);
+    }
+}
+
+static void print_json(Cli *cli, const Attempt *attempt, const Table *summary, const Table *pairs)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(Json) json = json_new(out);
+    json_begin_object(json, NULL);
+    table_write_json(summary, json, "attempts");
+    table_write_json(pairs, json, "pairs");
+    json_string(json, "test_output", attempt->test_output);
+    json_string(json, "dyno_stats", attempt->dyno_stats);
+    json_string(json, "bolt_log", attempt->bolt_log);
+    json_end_object(json);
+    cli_print(cli, "%s\n", out->str);
+}
+
+static void print_attempt(Cli *cli, Attempt *attempt)
+{
+    g_autoptr(GPtrArray) alone = g_ptr_array_new();
+    g_ptr_array_add(alone, attempt);
+    g_autoptr(Table) summary = attempts_table(alone);
+    g_autoptr(Table) pairs = attempt_pairs_table(attempt);
+    if (cli->format == FORMAT_JSON) {
+        print_json(cli, attempt, summary, pairs);
+    } else if (cli->format == FORMAT_CSV) {
+        cli_print_table(cli, pairs, "pairs");
+    } else {
+        cli_print_table(cli, summary, "attempts");
+        if (attempt->pair_count > 0) {
+            cli_print(cli, "\n");
+            cli_print_table(cli, pairs, "pairs");
+        }
+        print_section(cli, "The test's output", attempt->test_output);
+        print_section(cli, "BOLT's log", attempt->bolt_log);
+    }
+}
+
+static bool show_one(Cli *cli, Store *store, const char *output, GError **error)
+{
+    gint64 id;
+    if (!g_ascii_string_to_signed(cli->arguments[0], 10, 1, G_MAXINT64, &id, NULL))
+        return fail(error, ERROR_USAGE, "'%s' is not an attempt's id", cli->arguments[0]);
+    g_autoptr(Attempt) attempt = store_get_attempt(store, id, error);
+    if (!attempt)
+        return false;
+    if (!output) {
+        print_attempt(cli, attempt);
+        return true;
+    }
+    if (!attempt->candidate_hash)
+        return fail(error, ERROR_NOT_FOUND, "attempt %s made no candidate", cli->arguments[0]);
+    if (g_file_test(output, G_FILE_TEST_EXISTS))
+        return fail(error, ERROR_FAILED, "%s exists; name a new file, or use perfsmith deploy",
+                    output);
+    if (!g_str_equal(attempt->verdict, "accepted"))
+        monitor_warn(&cli->monitor, "this candidate is %s: %s", attempt->verdict, attempt->reason);
+    return store_fetch_file(store, attempt->candidate_hash, output, 0777, error);
+}
+
+static bool list_all(Cli *cli, Store *store, const char *output, GError **error)
+{
+    if (output)
+        return fail(error, ERROR_USAGE, "-o needs the id of an attempt");
+    g_autoptr(GPtrArray) attempts = store_find_attempts(store, &(AttemptQuery){0}, error);
+    if (!attempts)
+        return false;
+    g_autoptr(Table) table = attempts_table(attempts);
+    if (attempts->len == 0 && cli->format == FORMAT_TABLE)
+        monitor_note(&cli->monitor, "nothing has been tried yet; run perfsmith optimize -- CMD");
+    else
+        cli_print_table(cli, table, "attempts");
+    return true;
+}
+
+static int run(Cli *cli, GError **error)
+{
+    g_autofree char *output = NULL;
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+         "Write the attempt's candidate to this new file, whatever its verdict", "FILE"},
+        {0},
+    };
+    if (!cli_parse(cli, error, entries, NULL))
+        return CLI_ERROR;
+    g_autoptr(Store) store = store_open_read_only(cli->store, error);
+    bool done = store && (cli->argument_count ? show_one : list_all)(cli, store, output, error);
+    return done ? EXIT_DONE : CLI_ERROR;
+}
+
+static const Command command = {
+    .name = "attempts",
+    .usage = "[ID]",
+    .summary = "List what has been optimized, or show one attempt's timings and logs",
+    .max_operands = 1,
+    .takes_format = true,
+    .takes_store = true,
+    .run = run,
+};
+REGISTER_COMMAND(command);

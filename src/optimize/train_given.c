@@ -1,0 +1,112 @@
+/* BOLT's input from a profile that was recorded elsewhere, or a moment ago. */
+#include "optimize/training.h"
+
+#include "formats/bolt/bolt_input.h"
+#include "optimize/bolt_run.h"
+#include "optimize/eligibility.h"
+
+#include <inttypes.h>
+
+/* Below this many, address samples have been seen to make large programs slower. */
+enum { THIN_SAMPLES = 5000 };
+
+/* The address table of an optimized file can be read only by the BOLT version that wrote it. */
+static char *find_maker(const Job *job, const ElfFile *optimized)
+{
+    GElf_Shdr header;
+    Elf_Data *note = elf_getdata(elf_file_section(optimized, ".note.bolt_info", &header), NULL);
+    g_auto(GStrv) paths = bolt_program_paths();
+    for (size_t i = 0; note && note->d_buf && paths[i]; i++) {
+        g_autofree char *mention = g_strdup_printf("command line: %s ", paths[i]);
+        if (memmem(note->d_buf, note->d_size, mention, strlen(mention)))
+            return g_strdup(paths[i]);
+    }
+    return g_strdup(job->bolt->path);
+}
+
+static bool map_back(Job *job, const Profile *profile, ElfFile *optimized, Training *training,
+                     GError **error)
+{
+    GElf_Shdr header;
+    if (!elf_file_section(optimized, ".note.bolt_bat", &header))
+        return fail(error, ERROR_UNSUPPORTED,
+                    "the profile is of an optimized %s that was made without -enable-bat; roll it "
+                    "back and record again",
+                    job->name);
+    monitor_stage(job->monitor, "Mapping the branches of the optimized %s back to its original",
+                  job->name);
+    g_autoptr(GBytes) branches = bolt_encode_branches(profile, optimized);
+    g_autofree char *addresses = job_write_file(job, "optimized-profile", branches, error);
+    g_autofree char *input =
+        addresses ? job_copy_file(job, "optimized", elf_file_path(optimized), error) : NULL;
+    if (!input)
+        return false;
+    g_autofree char *maker = find_maker(job, optimized);
+    BoltRun run = {
+        .program = maker,
+        .input = input,
+        .output = "mapped-back",
+        .flags = (char *[]){"-aggregate-only", "-pa", "-p", addresses, NULL},
+    };
+    g_autofree char *output = bolt_run(job, &run, NULL, error);
+    GBytes *counts = output ? file_map(output, error) : NULL;
+    return counts && training_set(job, training, TRAINING_BRANCH_COUNTS, counts, error);
+}
+
+/* The earlier candidate that the profile may be of, or NULL. */
+static ElfFile *open_optimized(const Job *job)
+{
+    const OptimizeOptions *options = job->options;
+    g_autoptr(ElfFile) file =
+        elf_file_open(options->optimized ? options->optimized : options->path, NULL);
+    return file && eligibility_of(file) == INELIGIBLE_OPTIMIZED ? g_steal_pointer(&file) : NULL;
+}
+
+static bool explain_mismatch(const Job *job, const Profile *profile, GError **error)
+{
+    for (ModuleId id = 0; id < profile->modules->len; id++) {
+        const Module *module = profile_module(profile, id);
+        g_autofree char *name = g_path_get_basename(module->path);
+        if (!g_str_equal(name, job->name))
+            continue;
+        if (!module->build_id)
+            return fail(error, ERROR_FAILED,
+                        "the profile has no build id for %s, so it may be of another build; "
+                        "record it with build ids",
+                        module->path);
+        if (!elf_file_has_identity(job->elf, module->build_id))
+            return fail(error, ERROR_FAILED,
+                        "the profile is of another build of %s (%s, not %s); record this one",
+                        job->name, module->build_id, elf_file_identity(job->elf));
+    }
+    return fail(error, ERROR_FAILED, "the profile has nothing of %s; record a run that uses it",
+                job->options->path);
+}
+
+bool train_from_profile(Job *job, const Profile *profile, Training *training, GError **error)
+{
+    g_autoptr(ElfFile) optimized = open_optimized(job);
+    BoltCoverage own = bolt_coverage(profile, job->elf);
+    BoltCoverage other = optimized ? bolt_coverage(profile, optimized) : (BoltCoverage){0};
+    bool wants_samples = g_strcmp0(job->options->source, "samples") == 0;
+
+    training->source = "branches";
+    if (!wants_samples && other.branches > own.branches)
+        return map_back(job, profile, optimized, training, error);
+    if (!wants_samples && own.branches > 0)
+        return training_set(job, training, TRAINING_ADDRESS_PAIRS,
+                            bolt_encode_branches(profile, job->elf), error);
+
+    training->source = "samples";
+    if (own.samples == 0 && other.samples == 0)
+        return explain_mismatch(job, profile, error);
+    if (own.samples == 0 || g_strcmp0(job->options->source, "branches") == 0)
+        return fail(error, ERROR_FAILED,
+                    "the profile has no branches of %s%s; use record --branches", job->name,
+                    own.samples ? "" : ", and only those map back to its original");
+    if (own.samples < THIN_SAMPLES)
+        monitor_warn(job->monitor, "%" PRIu64 " address samples of %s are a thin profile",
+                     own.samples, job->name);
+    return training_set(job, training, TRAINING_SAMPLES, bolt_encode_samples(profile, job->elf),
+                        error);
+}

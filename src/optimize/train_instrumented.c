@@ -1,0 +1,112 @@
+/* Exact branch counts, from a copy of the binary that BOLT has instrumented. */
+#include "optimize/training.h"
+
+#include "formats/bolt/bolt_input.h"
+#include "measure/open_watch.h"
+#include "optimize/bolt_run.h"
+
+#include <inttypes.h>
+
+/*
+ * BOLT's runtime writes its counts when a process calls exit(), in one of two ways.
+ * With shared counters, a forked child that leaves by _exit() or a signal counts too, but the
+ * processes overwrite each other's file. With a file each, such a child is lost.
+ */
+typedef enum { COUNTERS_SHARED, COUNTERS_PER_PROCESS } Counters;
+
+/* At worst; it stretches the time limit. */
+enum { INSTRUMENTED_SLOWDOWN = 20 };
+
+static bool may_fork(const ElfFile *file)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_file_section_of_type(file, SHT_SYMTAB, &header);
+    Elf_Data *symbols = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+        const char *name = elf_strptr(elf_file_handle(file), header.sh_link, symbol.st_name);
+        if (name && (g_str_equal(name, "fork") || g_str_has_prefix(name, "fork@")))
+            return true;
+    }
+    return false;
+}
+
+static char *instrument(Job *job, Counters counters, const char *folder, GError **error)
+{
+    g_autofree char *file = g_strdup_printf("-instrumentation-file=%s/counts", folder);
+    /* The runtime reads its tables from its own file, which it cannot always find by itself. */
+    g_autofree char *self = g_strdup_printf("-instrumentation-binpath=%s/instrumented", job->work);
+    char *per_process =
+        counters == COUNTERS_PER_PROCESS ? "-instrumentation-file-append-pid" : NULL;
+    BoltRun run = {
+        .input = job->original,
+        .output = "instrumented",
+        .flags = (char *[]){"-instrument", file, self, per_process, NULL},
+    };
+    return bolt_run(job, &run, NULL, error);
+}
+
+static bool add_counts(const char *folder, FdataSum *sum, GError **error)
+{
+    g_autoptr(GDir) files = g_dir_open(folder, 0, error);
+    for (const char *name; files && (name = g_dir_read_name(files));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autoptr(GBytes) counts = file_map(path, error);
+        if (!counts)
+            return false;
+        fdata_sum_add(sum, counts);
+    }
+    return files != NULL;
+}
+
+/* `writers` is how many times a process wrote its counts. */
+static bool count_branches(Job *job, Counters counters, FdataSum *sum, size_t *writers,
+                           GError **error)
+{
+    g_autofree char *folder =
+        job_make_folder(job, counters == COUNTERS_SHARED ? "shared" : "separate", error);
+    g_autofree char *instrumented = folder ? instrument(job, counters, folder, error) : NULL;
+    StandIn *stand_in = instrumented ? job_stand_in(job, SIDE_ORIGINAL, instrumented, error) : NULL;
+    AUTO_FD int watch = stand_in ? open_watch_start(folder, error) : -1;
+    if (watch < 0)
+        return false;
+
+    monitor_stage(job->monitor, "Running the workload with the instrumented %s", job->name);
+    TrialCommand command = job_command(job, job_workload(job));
+    command.child.time_limit *= INSTRUMENTED_SLOWDOWN;
+    g_autoptr(Trial) trial = trial_run(&command, stand_in, job->monitor, error);
+    if (!trial)
+        return false;
+    *writers = open_watch_take(watch);
+    if (*writers == 0 && !child_succeeded(&trial->result)) {
+        g_autofree char *how = trial_describe(trial);
+        return fail(error, ERROR_UNSUPPORTED, "the instrumented workload %s", how);
+    }
+    return add_counts(folder, sum, error);
+}
+
+bool train_by_instrumenting(Job *job, Training *training, GError **error)
+{
+    if (!bolt_program_check_runtime(job->bolt, error))
+        return false;
+    monitor_stage(job->monitor, "Instrumenting %s", job->name);
+
+    g_auto(FdataSum) shared = {0};
+    g_auto(FdataSum) separate = {0};
+    size_t writers = 0;
+    bool forks = may_fork(job->elf);
+    if (forks && !count_branches(job, COUNTERS_SHARED, &shared, &writers, error))
+        return false;
+    if ((!forks || writers > 1) &&
+        !count_branches(job, COUNTERS_PER_PROCESS, &separate, &writers, error))
+        return false;
+
+    const FdataSum *richer = shared.total > separate.total ? &shared : &separate;
+    if (richer->total == 0)
+        return fail(error, ERROR_UNSUPPORTED,
+                    "the instrumented %s wrote no counts; it must end by exit(), not by _exit() "
+                    "or a signal",
+                    job->name);
+    monitor_note(job->monitor, "counted %" PRIu64 " branches", richer->total);
+    return training_set(job, training, TRAINING_BRANCH_COUNTS, fdata_sum_encode(richer), error);
+}

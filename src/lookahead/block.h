@@ -30,13 +30,16 @@ struct Op {
     bool clears_upper; /* a 16-byte result zeroes the rest of its register, as under VEX */
 };
 
+typedef enum { BLOCK_PLAIN, BLOCK_CALLS, BLOCK_RETURNS } BlockKind;
+
 /* Straight code within one page, up to its first branch. Offsets are from the page's start. */
 struct Block {
     uint64_t digest;
     Block *next_in_bucket;
     _Atomic(Block *) successors[2]; /* by Exit: where it led last time, which is only a hint */
-    uint16_t start, last_instruction, end;
-    uint8_t instruction_count, op_count;
+    uint16_t start, end;
+    uint8_t last_length; /* of its last instruction */
+    uint8_t op_count, kind;
     Op ops[];
 };
 

@@ -3,6 +3,8 @@
 #include "base/id_table.h"
 #include "lookahead/interpreter_state.h"
 
+enum { REMEMBERED_CALLS = 32, CACHE_LINE_BYTES = 64 };
+
 const char *burst_end_name(BurstEnd end)
 {
     static const char *const NAMES[BURST_ENDS] = {
@@ -18,6 +20,7 @@ const char *burst_end_name(BurstEnd end)
         [END_CODE_WRITTEN] = "store to code",
         [END_TOO_MUCH_MEMORY] = "too much memory",
         [END_CACHE_FULL] = "code cache full",
+        [END_THREAD_RAN] = "thread ran again",
     };
     return NAMES[end];
 }
@@ -38,6 +41,11 @@ void interpreter_free(Interpreter *interpreter)
     g_free(interpreter);
 }
 
+size_t interpreter_progress(const Interpreter *interpreter)
+{
+    return interpreter->branch_count;
+}
+
 void interpreter_forget(Interpreter *interpreter)
 {
     memory_forget(&interpreter->machine.memory);
@@ -50,6 +58,9 @@ void interpreter_take_unmodelled(Interpreter *interpreter,
                                  void *data)
 {
     uint32_t *counts = interpreter->machine.unmodelled;
+    if (!interpreter->machine.met_unmodelled)
+        return;
+    interpreter->machine.met_unmodelled = false;
     for (int mnemonic = 0; mnemonic <= ZYDIS_MNEMONIC_MAX_VALUE; mnemonic++) {
         if (counts[mnemonic])
             visit(data, ZydisMnemonicGetString(mnemonic), counts[mnemonic]);
@@ -144,7 +155,8 @@ static Block *find_straddling_block(Interpreter *interpreter, uint64_t address)
 }
 
 /* The block at `address`, which `hint` held last time. NULL ends the burst. */
-static inline Block *follow(Interpreter *interpreter, _Atomic(Block *) *hint, uint64_t address)
+static inline __attribute__((always_inline)) Block *follow(Interpreter *interpreter,
+                                                           _Atomic(Block *) *hint, uint64_t address)
 {
     uint32_t offset = address % PAGE_BYTES;
     uint64_t digest = digest_of(interpreter, address - offset);
@@ -170,36 +182,65 @@ static void load_state(Machine *machine, const BurstStart *start)
     machine->registers.vectors[VECTOR_ZERO].known = UINT32_MAX;
 }
 
-Burst interpreter_run(Interpreter *interpreter, const BurstStart *start,
-                      const MemorySource *source, TakenBranch *branches, size_t limit)
+/* The blocks of the innermost calls. Nothing but speed depends on it. */
+typedef struct {
+    Block *blocks[REMEMBERED_CALLS];
+    unsigned depth;
+} Callers;
+
+/* A function returns to many places, but each call is returned to at one. */
+static inline _Atomic(Block *) *hint_after_branch(Block *block, Callers *callers)
+{
+    if (block->kind == BLOCK_CALLS)
+        callers->blocks[callers->depth++ % REMEMBERED_CALLS] = block;
+    if (block->kind != BLOCK_RETURNS || !callers->depth)
+        return &block->successors[EXIT_TAKEN];
+    return &callers->blocks[--callers->depth % REMEMBERED_CALLS]->successors[EXIT_FALL_THROUGH];
+}
+
+/* The target has had the processor's caches since the last burst. */
+static inline void prefetch_successors(Block *block)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(block->successors); i++) {
+        uintptr_t next =
+            (uintptr_t)atomic_load_explicit(&block->successors[i], memory_order_relaxed);
+        __builtin_prefetch((const void *)next);
+        __builtin_prefetch((const void *)(next + CACHE_LINE_BYTES));
+        __builtin_prefetch((const void *)(next + 2 * CACHE_LINE_BYTES));
+    }
+}
+
+Burst interpreter_run(Interpreter *interpreter, const BurstStart *start, const MemorySource *source,
+                      TakenBranch *branches, size_t limit)
 {
     Machine *machine = &interpreter->machine;
     load_state(machine, start);
     machine->memory.source = source;
     machine->end = END_LIMIT;
 
-    Burst burst = {0};
+    interpreter->branch_count = 0;
     uint64_t address = start->rip;
     _Atomic(Block *) no_hint = NULL;
     Block *block = limit ? follow(interpreter, &no_hint, address) : NULL;
+    Callers callers = {0};
     while (block) {
+        prefetch_successors(block);
         uint64_t page = address - block->start;
         machine->registers.general[REGISTER_PAGE] = page;
-        burst.instructions += block->instruction_count;
         Exit exit = block->ops[0].run(machine, block->ops);
         if (exit == EXIT_TAKEN) {
             address = machine->branch_target;
-            branches[burst.branch_count++] = (TakenBranch){page + block->last_instruction, address};
-            if (burst.branch_count == limit)
+            branches[interpreter->branch_count++] =
+                (TakenBranch){page + block->end - block->last_length, address};
+            if (interpreter->branch_count == limit)
                 break;
+            block = follow(interpreter, hint_after_branch(block, &callers), address);
         } else if (exit == EXIT_FALL_THROUGH) {
             address = page + block->end;
+            block = follow(interpreter, &block->successors[exit], address);
         } else {
             block = exit == EXIT_STRADDLES ? find_straddling_block(interpreter, address) : NULL;
-            continue;
         }
-        block = follow(interpreter, &block->successors[exit], address);
     }
-    burst.end = machine->end;
-    return burst;
+    return (Burst){interpreter->branch_count, machine->end};
 }

@@ -53,6 +53,7 @@ typedef enum {
     END_CODE_WRITTEN,
     END_TOO_MUCH_MEMORY,
     END_CACHE_FULL,
+    END_THREAD_RAN, /* for the caller, when it keeps only the start of a burst */
     BURST_ENDS,
 } BurstEnd;
 
@@ -61,7 +62,6 @@ const char *burst_end_name(BurstEnd end);
 
 typedef struct {
     size_t branch_count;
-    uint64_t instructions;
     BurstEnd end;
 } Burst;
 
@@ -73,8 +73,11 @@ void interpreter_free(Interpreter *interpreter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Interpreter, interpreter_free)
 
 /* Runs until `limit` branches are in `branches`, or the path is no longer certain. */
-Burst interpreter_run(Interpreter *interpreter, const BurstStart *start,
-                      const MemorySource *source, TakenBranch *branches, size_t limit);
+Burst interpreter_run(Interpreter *interpreter, const BurstStart *start, const MemorySource *source,
+                      TakenBranch *branches, size_t limit);
+
+/* For the source's functions: how many branches the running burst has found so far. */
+size_t interpreter_progress(const Interpreter *interpreter);
 
 /* Wipes the registers and pages that the last burst left behind. Call it after every burst. */
 void interpreter_forget(Interpreter *interpreter);

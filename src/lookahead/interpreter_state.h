@@ -13,6 +13,7 @@ typedef struct {
 struct Interpreter {
     Machine machine;
     CodeCache *cache;
+    size_t branch_count;
     CodePage recent_pages[RECENT_CODE_PAGES]; /* of this burst */
     Translator translator;
 };

@@ -49,6 +49,7 @@ struct Machine {
     Registers registers;
     uint64_t branch_target;
     BurstEnd end;
+    bool met_unmodelled;
     Memory memory;
     uint32_t unmodelled[ZYDIS_MNEMONIC_MAX_VALUE + 1];
 };

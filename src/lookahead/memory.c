@@ -14,9 +14,11 @@ void memory_clear(Memory *memory)
 
 void memory_forget(Memory *memory)
 {
-    memset(memory->pages, 0, memory->page_count * sizeof(Page));
-    for (size_t i = 0; i < memory->page_count; i++)
-        memory->slots[memory->used_slots[i]] = (PageSlot){0};
+    for (size_t i = 0; i < memory->page_count; i++) {
+        PageSlot *slot = &memory->slots[memory->used_slots[i]];
+        memset(&memory->pages[slot->page], 0, slot->has_unknown ? sizeof(Page) : PAGE_BYTES);
+        *slot = (PageSlot){0};
+    }
     memory->page_count = 0;
 }
 

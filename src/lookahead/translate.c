@@ -3,8 +3,9 @@
 void translator_init(Translator *translator)
 {
     static const Rule *const FAMILIES[] = {
-        MOVE_RULES,   ARITHMETIC_RULES,  SHIFT_RULES,          BIT_RULES,            CONTROL_RULES,
-        STRING_RULES, VECTOR_MOVE_RULES, VECTOR_SHUFFLE_RULES, VECTOR_INTEGER_RULES, FLOAT_RULES,
+        MOVE_RULES,           ARITHMETIC_RULES,  SHIFT_RULES,       BIT_RULES,
+        CONTROL_RULES,        STRING_RULES,      VECTOR_MOVE_RULES, VECTOR_SHUFFLE_RULES,
+        VECTOR_INTEGER_RULES, VECTOR_TEXT_RULES, FLOAT_RULES,
     };
     *translator = (Translator){.block = g_malloc(sizeof(Block) + MAX_BLOCK_OPS * sizeof(Op))};
     ZydisDecoderInit(&translator->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -82,8 +83,7 @@ Block *translate_block(Translator *translator, const uint8_t *code, size_t size,
     Exit exit = EXIT_FALL_THROUGH;
 
     while (!translation.ends_block && block->end < PAGE_BYTES &&
-           block->op_count < MAX_BLOCK_OPS - MAX_INSTRUCTION_OPS &&
-           block->instruction_count < UINT8_MAX) {
+           block->op_count < MAX_BLOCK_OPS - MAX_INSTRUCTION_OPS) {
         size_t done = block->end - offset;
         ZyanStatus status = ZydisDecoderDecodeFull(&translator->decoder, code + done, size - done,
                                                    &translation.instruction, translation.operands);
@@ -95,9 +95,8 @@ Block *translate_block(Translator *translator, const uint8_t *code, size_t size,
             emit_end(&translation, END_FAULT);
             break;
         }
-        block->last_instruction = block->end;
+        block->last_length = translation.instruction.length;
         block->end += translation.instruction.length;
-        block->instruction_count++;
         translate_instruction(translator, &translation);
     }
     if (!translation.ends_block)

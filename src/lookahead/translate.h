@@ -22,15 +22,23 @@ typedef struct {
     uint8_t lane;
 } Rule;
 
-#define RULE(name, ...) {ZYDIS_MNEMONIC_##name, __VA_ARGS__}
+#define RULE(name, ...)                    \
+    {                                      \
+        ZYDIS_MNEMONIC_##name, __VA_ARGS__ \
+    }
 #define SSE_AND_AVX(name, ...) RULE(name, __VA_ARGS__), RULE(V##name, __VA_ARGS__)
-#define AND_OPPOSITE(stem, condition, ...) RULE(stem##condition, __VA_ARGS__), RULE(stem##N##condition, __VA_ARGS__)
-#define FOR_EACH_CONDITION(stem, ...) AND_OPPOSITE(stem, O, __VA_ARGS__), AND_OPPOSITE(stem, B, __VA_ARGS__), AND_OPPOSITE(stem, Z, __VA_ARGS__), AND_OPPOSITE(stem, BE, __VA_ARGS__), AND_OPPOSITE(stem, S, __VA_ARGS__), AND_OPPOSITE(stem, P, __VA_ARGS__), AND_OPPOSITE(stem, L, __VA_ARGS__), AND_OPPOSITE(stem, LE, __VA_ARGS__)
+#define AND_OPPOSITE(stem, condition, ...) \
+    RULE(stem##condition, __VA_ARGS__), RULE(stem##N##condition, __VA_ARGS__)
+#define FOR_EACH_CONDITION(stem, ...)                                            \
+    AND_OPPOSITE(stem, O, __VA_ARGS__), AND_OPPOSITE(stem, B, __VA_ARGS__),      \
+        AND_OPPOSITE(stem, Z, __VA_ARGS__), AND_OPPOSITE(stem, BE, __VA_ARGS__), \
+        AND_OPPOSITE(stem, S, __VA_ARGS__), AND_OPPOSITE(stem, P, __VA_ARGS__),  \
+        AND_OPPOSITE(stem, L, __VA_ARGS__), AND_OPPOSITE(stem, LE, __VA_ARGS__)
 
 /* The families. Each table ends with an empty rule. */
 extern const Rule MOVE_RULES[], ARITHMETIC_RULES[], SHIFT_RULES[], BIT_RULES[], CONTROL_RULES[],
     STRING_RULES[], VECTOR_MOVE_RULES[], VECTOR_SHUFFLE_RULES[], VECTOR_INTEGER_RULES[],
-    FLOAT_RULES[];
+    VECTOR_TEXT_RULES[], FLOAT_RULES[];
 
 enum { MAX_BLOCK_OPS = 128, MAX_INSTRUCTION_OPS = 32 };
 

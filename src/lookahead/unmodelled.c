@@ -4,6 +4,7 @@
 static Exit run_count(Machine *machine, const Op *op)
 {
     machine->unmodelled[op->immediate]++;
+    machine->met_unmodelled = true;
     return next(machine, op);
 }
 
@@ -39,16 +40,16 @@ static Exit run_forget_memory(Machine *machine, const Op *op)
 static bool extension_only_computes(ZydisISAExt extension)
 {
     static const ZydisISAExt COMPUTING[] = {
-        ZYDIS_ISA_EXT_BASE,       ZYDIS_ISA_EXT_LONGMODE,   ZYDIS_ISA_EXT_X87,
-        ZYDIS_ISA_EXT_MMX,        ZYDIS_ISA_EXT_SSE,        ZYDIS_ISA_EXT_SSE2,
-        ZYDIS_ISA_EXT_SSE3,       ZYDIS_ISA_EXT_SSSE3,      ZYDIS_ISA_EXT_SSE4,
-        ZYDIS_ISA_EXT_AVX,        ZYDIS_ISA_EXT_AVX2,       ZYDIS_ISA_EXT_AVX2GATHER,
-        ZYDIS_ISA_EXT_AVX512EVEX, ZYDIS_ISA_EXT_AVX512VEX,  ZYDIS_ISA_EXT_AVX_VNNI,
-        ZYDIS_ISA_EXT_FMA,        ZYDIS_ISA_EXT_F16C,       ZYDIS_ISA_EXT_AES,
-        ZYDIS_ISA_EXT_AVXAES,     ZYDIS_ISA_EXT_VAES,       ZYDIS_ISA_EXT_PCLMULQDQ,
-        ZYDIS_ISA_EXT_VPCLMULQDQ, ZYDIS_ISA_EXT_SHA,        ZYDIS_ISA_EXT_GFNI,
-        ZYDIS_ISA_EXT_BMI1,       ZYDIS_ISA_EXT_BMI2,       ZYDIS_ISA_EXT_ADOX_ADCX,
-        ZYDIS_ISA_EXT_RDRAND,     ZYDIS_ISA_EXT_RDSEED,     ZYDIS_ISA_EXT_RDTSCP,
+        ZYDIS_ISA_EXT_BASE,       ZYDIS_ISA_EXT_LONGMODE,  ZYDIS_ISA_EXT_X87,
+        ZYDIS_ISA_EXT_MMX,        ZYDIS_ISA_EXT_SSE,       ZYDIS_ISA_EXT_SSE2,
+        ZYDIS_ISA_EXT_SSE3,       ZYDIS_ISA_EXT_SSSE3,     ZYDIS_ISA_EXT_SSE4,
+        ZYDIS_ISA_EXT_AVX,        ZYDIS_ISA_EXT_AVX2,      ZYDIS_ISA_EXT_AVX2GATHER,
+        ZYDIS_ISA_EXT_AVX512EVEX, ZYDIS_ISA_EXT_AVX512VEX, ZYDIS_ISA_EXT_AVX_VNNI,
+        ZYDIS_ISA_EXT_FMA,        ZYDIS_ISA_EXT_F16C,      ZYDIS_ISA_EXT_AES,
+        ZYDIS_ISA_EXT_AVXAES,     ZYDIS_ISA_EXT_VAES,      ZYDIS_ISA_EXT_PCLMULQDQ,
+        ZYDIS_ISA_EXT_VPCLMULQDQ, ZYDIS_ISA_EXT_SHA,       ZYDIS_ISA_EXT_GFNI,
+        ZYDIS_ISA_EXT_BMI1,       ZYDIS_ISA_EXT_BMI2,      ZYDIS_ISA_EXT_ADOX_ADCX,
+        ZYDIS_ISA_EXT_RDRAND,     ZYDIS_ISA_EXT_RDSEED,    ZYDIS_ISA_EXT_RDTSCP,
         ZYDIS_ISA_EXT_RDPID,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(COMPUTING); i++)

@@ -191,7 +191,8 @@ static Exit run_divide(Machine *machine, const Op *op)
     Wide quotient = negative != (divisor < 0) ? -magnitude : magnitude;
     if (magnitude > UINT64_MAX || !fits((__int128)quotient, op->size, op->variant))
         return end_burst(machine, END_FAULT);
-    put_pair(machine, op->size, (uint64_t)quotient, (uint64_t)(dividend - quotient * divisor), true);
+    put_pair(machine, op->size, (uint64_t)quotient, (uint64_t)(dividend - quotient * divisor),
+             true);
     return next(machine, op);
 }
 

@@ -107,7 +107,8 @@ static Exit run_extract_field(Machine *machine, const Op *op)
     bool known = both_known(value, field, op->size);
     uint8_t start = field.bits;
     uint8_t length = field.bits >> 8;
-    uint64_t result = start < 64 ? low_bits((value.bits & size_mask(op->size)) >> start, length) : 0;
+    uint64_t result =
+        start < 64 ? low_bits((value.bits & size_mask(op->size)) >> start, length) : 0;
     flags_set(flags_of(machine), flag_if(!result, FLAG_ZERO),
               flag_if(known, FLAG_ZERO | FLAG_CARRY | FLAG_OVERFLOW));
     return finish(machine, op, value_if(known, result));

@@ -36,8 +36,8 @@ static Exit run_jump_on_counter(Machine *machine, const Op *op)
 static bool is_near(const Translation *translation)
 {
     const ZydisDecodedInstruction *instruction = &translation->instruction;
-    bool narrowed = (instruction->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE) &&
-                    !instruction->raw.rex.W;
+    bool narrowed =
+        (instruction->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE) && !instruction->raw.rex.W;
     return instruction->meta.branch_type != ZYDIS_BRANCH_TYPE_FAR && !narrowed;
 }
 
@@ -72,6 +72,7 @@ static bool translate_call(Translation *translation)
     emit(translation,
          (Op){run_push, translation->block->end, .right = REGISTER_PAGE, .size = WORD});
     emit_exit(translation, jump);
+    translation->block->kind = BLOCK_CALLS;
     return true;
 }
 
@@ -83,6 +84,7 @@ static bool translate_return(Translation *translation)
     uint8_t target = new_temporary(translation);
     emit(translation, (Op){run_pop, released, target, .size = WORD});
     emit_exit(translation, (Op){run_jump, .right = target});
+    translation->block->kind = BLOCK_RETURNS;
     return true;
 }
 

@@ -52,8 +52,8 @@ static Exit finish_number(Machine *machine, const Op *op, Number number)
     bool known = number.known && !isnan(number.value);
     if (op->lane == SINGLE) {
         encoding.as_single = (float)number.value;
-        known &= encoding.as_single == number.value &&
-                 fpclassify(encoding.as_single) != FP_SUBNORMAL;
+        known &=
+            encoding.as_single == number.value && fpclassify(encoding.as_single) != FP_SUBNORMAL;
     }
     return finish_low_lane(machine, op, value_if(known, encoding.bits));
 }
@@ -76,7 +76,8 @@ static Number calculated(unsigned variant, double left, double right)
     case MULTIPLY:
         return (Number){left * right, fma(left, right, -(left * right)) == 0};
     case DIVIDE:
-        return right == 0 ? (Number){0} : (Number){left / right, fma(left / right, right, -left) == 0};
+        return right == 0 ? (Number){0}
+                          : (Number){left / right, fma(left / right, right, -left) == 0};
     case ROOT:
         return (Number){sqrt(right), fma(sqrt(right), sqrt(right), -right) == 0};
     case MINIMUM:
@@ -100,9 +101,10 @@ static Exit run_compare(Machine *machine, const Op *op)
 {
     Number left = get_number(machine, op->left, op->lane);
     Number right = get_number(machine, op->right, op->lane);
-    unsigned set = flag_if(isunordered(left.value, right.value), FLAG_ZERO | FLAG_PARITY | FLAG_CARRY) |
-                   flag_if(left.value < right.value, FLAG_CARRY) |
-                   flag_if(left.value == right.value, FLAG_ZERO);
+    unsigned set =
+        flag_if(isunordered(left.value, right.value), FLAG_ZERO | FLAG_PARITY | FLAG_CARRY) |
+        flag_if(left.value < right.value, FLAG_CARRY) |
+        flag_if(left.value == right.value, FLAG_ZERO);
     flags_set(flags_of(machine), set, flag_if(left.known && right.known, FLAGS_ALL));
     return next(machine, op);
 }
@@ -127,7 +129,8 @@ static Exit run_truncate(Machine *machine, const Op *op)
 {
     Number number = get_number(machine, op->right, op->lane);
     uint64_t lowest = UINT64_C(1) << (8 * op->size - 1);
-    uint64_t result = fabs(number.value) < (double)lowest ? (uint64_t)(int64_t)number.value : lowest;
+    uint64_t result =
+        fabs(number.value) < (double)lowest ? (uint64_t)(int64_t)number.value : lowest;
     return finish(machine, op, value_if(number.known, result));
 }
 

@@ -90,8 +90,8 @@ static Exit run_shift_double(Machine *machine, const Op *op)
     bool known = both_known(value, fill, op->size) && is_known(get_right(machine, op), 1);
     uint64_t result = shifted(op->variant, value.bits, count, op->size);
     if (count)
-        result |= shifted(op->variant == LEFT ? RIGHT : LEFT, fill.bits, 8 * op->size - count,
-                          op->size);
+        result |=
+            shifted(op->variant == LEFT ? RIGHT : LEFT, fill.bits, 8 * op->size - count, op->size);
     if (count || !known)
         flags_set(flags_of(machine), flags_of_result(result, op->size),
                   flag_if(known, FLAGS_OF_RESULT));

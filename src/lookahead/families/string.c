@@ -118,7 +118,7 @@ static bool translate_string(Translation *translation)
         return false;
     Op op = rule_op(translation);
     op.size = op.lane;
-    op.immediate = attributes & ZYDIS_ATTRIB_HAS_REPNE                          ? WHILE_DIFFERENT
+    op.immediate = attributes & ZYDIS_ATTRIB_HAS_REPNE                           ? WHILE_DIFFERENT
                    : attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE) ? WHILE_EQUAL
                                                                                  : ONCE;
     op.run = op.immediate == ONCE ? run_once : run_repeated;

@@ -70,11 +70,10 @@ static inline __attribute__((always_inline)) Exit combine(Machine *machine, cons
     const Vector *right = get_vector(machine, op->right);
     Vector result = {.known = left->known & right->known};
     for (unsigned at = 0; at < YMM_BYTES; at += lane) {
-        uint64_t bits =
-            variant >= SHIFT_LEFT
-                ? combined(variant, get_lane(right, at, lane).bits, op->immediate, lane)
-                : combined(variant, get_lane(left, at, lane).bits, get_lane(right, at, lane).bits,
-                           lane);
+        uint64_t bits = variant >= SHIFT_LEFT
+                            ? combined(variant, get_lane(right, at, lane).bits, op->immediate, lane)
+                            : combined(variant, get_lane(left, at, lane).bits,
+                                       get_lane(right, at, lane).bits, lane);
         memcpy(result.bytes + at, &bits, lane);
         uint32_t mask = byte_mask(lane) << at;
         if (lane > 1 && variant > XOR && (result.known & mask) != mask)

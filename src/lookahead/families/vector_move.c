@@ -103,9 +103,9 @@ static void emit_splice(Translation *translation, unsigned to, unsigned from, un
 
 static void emit_extract(Translation *translation, unsigned from, unsigned bytes)
 {
-    emit_to_vector(translation, (Op){run_splice, .left = VECTOR_ZERO,
-                                     .right = read_vector(translation, 1), .lane = bytes,
-                                     .variant = from});
+    emit_to_vector(translation,
+                   (Op){run_splice, .left = VECTOR_ZERO, .right = read_vector(translation, 1),
+                        .lane = bytes, .variant = from});
 }
 
 bool translate_scalar_move(Translation *translation)

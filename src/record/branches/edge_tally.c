@@ -1,19 +1,18 @@
 #include "record/branches/edge_tally.h"
 
-enum { STEP_SLOTS = 1 << 14 };
+enum { MOST_STEPS = 160 * 1000 };
 
 /* A straight run from `start` and the branch that ends it. A trace's first has no start. */
 typedef struct {
-    uint64_t start, from, to;
-    uint64_t maps_serial;
-    uint32_t count; /* 0 in a free slot */
-    LocationId start_location, from_location, to_location;
+    LocationId start, from, to;
+    uint32_t count : 31;
+    bool is_in_file : 1; /* elsewhere, an address may stand for other code the next time */
 } Step;
 
 struct EdgeTally {
-    size_t used;
-    uint16_t used_slots[STEP_SLOTS];
-    Step steps[STEP_SLOTS];
+    IdTable index;     /* by a hash of a step's addresses and address space */
+    uint64_t branches; /* since the last flush, which comes before a count could overflow */
+    Step steps[MOST_STEPS];
 };
 
 EdgeTally *edge_tally_new(void)
@@ -23,6 +22,7 @@ EdgeTally *edge_tally_new(void)
 
 void edge_tally_free(EdgeTally *tally)
 {
+    id_table_clear(&tally->index);
     g_free(tally);
 }
 
@@ -35,56 +35,73 @@ static bool is_wanted(const EdgeSink *sink, LocationId location)
     return path && g_hash_table_contains(sink->paths, path);
 }
 
-static void move_to_profile(Step *step, const EdgeSink *sink)
+static void add_to_profile(const Step *step, const EdgeSink *sink)
 {
     Profile *profile = sink->profile;
-    bool from_wanted = is_wanted(sink, step->from_location);
-    if (from_wanted || is_wanted(sink, step->to_location))
-        edge_set_add(&profile->branches,
-                     &(Edge){step->from_location, step->to_location, step->count});
-    if (from_wanted && step->start &&
-        profile_location(profile, step->start_location)->module ==
-            profile_location(profile, step->from_location)->module)
-        edge_set_add(&profile->ranges,
-                     &(Edge){step->start_location, step->from_location, step->count});
-    step->count = 0;
+    bool from_wanted = is_wanted(sink, step->from);
+    if (from_wanted || is_wanted(sink, step->to))
+        edge_set_add(&profile->branches, &(Edge){step->from, step->to, step->count});
+    if (from_wanted && step->start != ID_NONE &&
+        profile_location(profile, step->start)->module ==
+            profile_location(profile, step->from)->module)
+        edge_set_add(&profile->ranges, &(Edge){step->start, step->from, step->count});
+}
+
+static bool is_in_file(const Profile *profile, LocationId location)
+{
+    return profile_module(profile, profile_location(profile, location)->module)->kind == MODULE_ELF;
+}
+
+static Step locate_step(const EdgeSink *sink, LocationId start, const TakenBranch *branch)
+{
+    Locator *locator = collector_locator(sink->collector);
+    Step step = {start, .from = locator_user(locator, branch->from)};
+    step.to = locator_user(locator, branch->to);
+    step.is_in_file = is_in_file(sink->profile, step.from) && is_in_file(sink->profile, step.to);
+    return step;
+}
+
+static uint64_t step_key(const Trace *trace, size_t index, uint64_t address_space)
+{
+    uint64_t start = index ? trace->branches[index - 1].to : 0;
+    const TakenBranch *branch = &trace->branches[index];
+    return hash_mix(hash_mix(hash_mix(address_space, start), branch->from), branch->to);
 }
 
 void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink)
 {
+    if (tally->index.count + trace->count > MOST_STEPS ||
+        tally->branches + trace->count > INT32_MAX)
+        edge_tally_flush(tally, sink);
+    tally->branches += trace->count;
     PerfSample thread = {.pid = trace->pid, .tid = trace->tid, .time = trace->time};
     tracker_meet(sink->tracker, &thread);
-    Locator *locator = collector_locator(sink->collector);
-    locator_enter(locator, &thread);
-    uint64_t serial =
-        task_table_view(tracker_tasks(sink->tracker), thread.pid, thread.tid, thread.time)
-            .maps_serial;
+    locator_enter(collector_locator(sink->collector), &thread);
+    ThreadView view =
+        task_table_view(tracker_tasks(sink->tracker), thread.pid, thread.tid, thread.time);
+    uint64_t address_space = hash_mix(0, view.maps_serial);
 
-    uint64_t start = 0;
-    LocationId start_location = ID_NONE;
+    LocationId start = ID_NONE;
     for (size_t i = 0; i < trace->count; i++) {
-        TakenBranch branch = trace->branches[i];
-        size_t slot = hash_mix(start ^ branch.from << 20, branch.to << 40 ^ serial) % STEP_SLOTS;
-        Step *step = &tally->steps[slot];
-        if (!step->count || step->count == UINT32_MAX || step->start != start ||
-            step->from != branch.from || step->to != branch.to || step->maps_serial != serial) {
-            if (step->count)
-                move_to_profile(step, sink);
-            else
-                tally->used_slots[tally->used++] = slot;
-            *step = (Step){start, branch.from, branch.to, serial, .start_location = start_location};
-            step->from_location = locator_user(locator, branch.from);
-            step->to_location = locator_user(locator, branch.to);
+        const TakenBranch *branch = &trace->branches[i];
+        uint32_t fresh = tally->index.count;
+        uint32_t id = id_table_intern(&tally->index, step_key(trace, i, address_space),
+                                      (uint32_t)branch->from, fresh);
+        Step *step = &tally->steps[id];
+        if (id == fresh || !step->is_in_file) {
+            if (id != fresh)
+                add_to_profile(step, sink);
+            *step = locate_step(sink, start, branch);
         }
         step->count++;
-        start = branch.to;
-        start_location = step->to_location;
+        start = step->to;
     }
 }
 
 void edge_tally_flush(EdgeTally *tally, const EdgeSink *sink)
 {
-    for (size_t i = 0; i < tally->used; i++)
-        move_to_profile(&tally->steps[tally->used_slots[i]], sink);
-    tally->used = 0;
+    for (size_t i = 0; i < tally->index.count; i++)
+        add_to_profile(&tally->steps[i], sink);
+    id_table_clear(&tally->index);
+    tally->branches = 0;
 }

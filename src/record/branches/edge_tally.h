@@ -1,6 +1,6 @@
 /*
  * Adds traces to a profile's branches and ranges. Hot code repeats itself, so a step of a trace is
- * counted in a small cache by its addresses, and goes to the profile when it leaves that.
+ * counted by its addresses, and only now and then are the counts moved to the profile.
  */
 #pragma once
 
@@ -22,5 +22,5 @@ typedef struct {
 
 void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink);
 
-/* Empties the cache into the profile. Call it before the profile is read, or another is used. */
+/* Moves the counts to the profile. Call it before the profile is read, or another is used. */
 void edge_tally_flush(EdgeTally *tally, const EdgeSink *sink);

@@ -9,7 +9,7 @@ enum {
     RING_BYTES = 128 << 10,
     CODE_CACHE_BYTES = 32 << 20,
     /* A quarter of a second at the training rate. */
-    WAITING_TRACES_PER_CPU = 512,
+    WAITING_TRACES_PER_CPU = 256,
 };
 
 struct LookAhead {
@@ -47,7 +47,6 @@ void look_ahead_free(LookAhead *look_ahead)
     }
     g_clear_pointer(&look_ahead->session, session_free);
     processes_free(commons->processes);
-    code_cache_free(commons->cache);
     close_fd(&commons->stop_fd);
     g_queue_clear_full(&commons->traces, g_free);
     burst_statistics_clear(&commons->statistics);
@@ -102,6 +101,7 @@ void look_ahead_stop(LookAhead *look_ahead)
 {
     eventfd_write(look_ahead->commons.stop_fd, 1);
     g_ptr_array_set_size(look_ahead->readers, 0);
+    g_clear_pointer(&look_ahead->commons.cache, code_cache_free);
     look_ahead->commons.budget.share = 0;
     if (look_ahead->session)
         session_stop(look_ahead->session);

@@ -1,6 +1,7 @@
 #include "record/branches/memory_map.h"
 
 #include "base/cleanup.h"
+#include "base/spare.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -52,7 +53,7 @@ static bool parse_region(char *line, Region *region)
     char *name = skip_field(inode);
     if (g_str_has_suffix(name, DELETED))
         name[strlen(name) - strlen(DELETED)] = '\0';
-    region->name = name;
+    region->name = spare_path_restore(name);
     return true;
 }
 

@@ -16,8 +16,8 @@ typedef struct {
 
 enum {
     DEFAULT_OVERHEAD_PERCENT = 1,
-    /* For a run whose only purpose is the profile. It takes up to half as long again. */
-    TRAINING_BURSTS_PER_SECOND = 1999,
+    /* For a run whose only purpose is the profile. It takes up to twice as long. */
+    TRAINING_BURSTS_PER_SECOND = 997,
     /* The default rate of time samples beside look-ahead, at which they cost next to nothing. */
     FREQUENCY_BESIDE_LOOK_AHEAD = 49,
 };

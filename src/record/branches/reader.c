@@ -1,6 +1,7 @@
 #include "record/branches/reader.h"
 
 #include "base/clock.h"
+#include "record/branches/page_forecast.h"
 #include "record/branches/thread_block.h"
 
 #include <poll.h>
@@ -10,7 +11,9 @@
 #include <unistd.h>
 
 enum {
-    BURST_BRANCHES = 1024,
+    /* Longer bursts cost less a branch and are as accurate, but hold the thread up for longer. */
+    BURST_BRANCHES = 2048,
+    PAGES_BETWEEN_CHECKS = 16,
     /* What the kernel takes from the target to write a record of a switch or a mapping. */
     RECORD_COST_NS = 200,
     /* Under the scheduler's default, so that waking up pre-empts (Linux 6.12), yet over a burst. */
@@ -24,11 +27,14 @@ struct BurstReader {
     GThread *thread;
     Interpreter *interpreter;
     TargetMemory memory;
+    PageForecast forecast;
     ThreadBlocks thread_blocks;
     Snapshot snapshot;
     bool stack_differs;
-    int64_t cpu_ns;     /* of this thread, as far as it is paid for */
-    int64_t way_out_ns; /* from the last good sample until its thread had left the CPU */
+    size_t pages_read;
+    size_t sure_branches; /* found before the thread was last seen to be holding still */
+    int64_t cpu_ns;       /* of this thread, as far as it is paid for */
+    int64_t way_out_ns;   /* from the last good sample until its thread had left the CPU */
     TakenBranch branches[BURST_BRANCHES];
 };
 
@@ -68,7 +74,12 @@ static void compare_stack(BurstReader *reader, uint64_t page, const uint8_t *byt
 static bool read_page(void *data, uint64_t address, uint8_t *bytes)
 {
     BurstReader *reader = data;
-    if (!target_memory_read_page(&reader->memory, address, bytes))
+    if (++reader->pages_read % PAGES_BETWEEN_CHECKS == 0) {
+        if (watch_check(reader->commons->watch, &reader->snapshot, true) != BURST_KEPT)
+            return false;
+        reader->sure_branches = interpreter_progress(reader->interpreter);
+    }
+    if (!page_forecast_read(&reader->forecast, &reader->memory, address, bytes))
         return false;
     compare_stack(reader, address, bytes);
     return !reader->stack_differs;
@@ -88,6 +99,8 @@ static Burst interpret(BurstReader *reader, uint64_t code_version)
                                        start->general[RSP]);
     MemorySource source = {read_page, code_kind, reader, code_version};
     reader->stack_differs = false;
+    reader->pages_read = reader->sure_branches = 0;
+    page_forecast_begin(&reader->forecast, &reader->memory);
     g_rw_lock_reader_lock(&commons->cache_use);
     Burst burst =
         interpreter_run(reader->interpreter, start, &source, reader->branches, BURST_BRANCHES);
@@ -121,8 +134,16 @@ static BurstFate look_ahead(BurstReader *reader, Burst *burst)
     *burst = interpret(reader, code_version);
     fate = watch_check(commons->watch, snapshot, true);
     interpreter_forget(reader->interpreter);
+    page_forecast_end(&reader->forecast);
     if (reader->memory.was_denied)
         return DROPPED_DENIED;
+    /* An idle CPU soon takes over a waiting thread. To drop those bursts would favour quick ones.
+     */
+    if (fate == DROPPED_RAN_AGAIN && reader->sure_branches) {
+        burst->branch_count = reader->sure_branches;
+        burst->end = END_THREAD_RAN;
+        return BURST_KEPT;
+    }
     return fate == BURST_KEPT && reader->stack_differs ? DROPPED_LATE : fate;
 }
 
@@ -143,7 +164,6 @@ static BurstFate queue_trace(BurstReader *reader, const Burst *burst)
 
     commons->statistics.ends[burst->end]++;
     commons->statistics.branches += burst->branch_count;
-    commons->statistics.instructions += burst->instructions;
     return BURST_KEPT;
 }
 

@@ -10,7 +10,6 @@
 #define FACT_DROP_REASONS "bursts dropped by"
 #define FACT_ENDS "bursts ended by"
 #define FACT_TAKEN "branches taken"
-#define FACT_INSTRUCTIONS "instructions interpreted"
 #define FACT_UNMODELLED "instructions not modelled"
 #define FACT_OVERHEAD "overhead percent"
 
@@ -106,7 +105,6 @@ void burst_statistics_to_facts(const BurstStatistics *statistics, Profile *profi
     set_number(profile, FACT_KEPT, statistics->fates[BURST_KEPT]);
     set_number(profile, FACT_DROPPED, dropped);
     set_number(profile, FACT_TAKEN, statistics->branches);
-    set_number(profile, FACT_INSTRUCTIONS, statistics->instructions);
     if (statistics->target_ns > 0) {
         char percent[G_ASCII_DTOSTR_BUF_SIZE];
         g_ascii_formatd(percent, sizeof percent, "%.2f",

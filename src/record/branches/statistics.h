@@ -21,9 +21,8 @@ typedef enum {
 /* Zeroed, it is empty and ready. */
 typedef struct {
     uint64_t fates[BURST_FATES];
-    uint64_t ends[BURST_ENDS]; /* of the kept ones, as are the next two */
+    uint64_t ends[BURST_ENDS]; /* of the kept ones, as is the next */
     uint64_t branches;
-    uint64_t instructions;
     int64_t cost_ns;
     int64_t target_ns;
     GHashTable *unmodelled; /* mnemonic to count */

@@ -54,7 +54,7 @@ static uint64_t pagemap_entry(TargetMemory *memory, uint64_t address)
     return run->entries[page % PAGEMAP_RUN];
 }
 
-static bool is_safe_to_read(TargetMemory *memory, uint64_t address)
+bool target_memory_may_read(TargetMemory *memory, uint64_t address)
 {
     Region *region = memory_map_find(memory->map, address);
     if (region && (region->has_fault_handler || !region_is_ordinary(memory->map, region)))
@@ -64,16 +64,23 @@ static bool is_safe_to_read(TargetMemory *memory, uint64_t address)
     return (entry & PAGE_IS_PRESENT) && (region || !(entry & PAGE_IS_FILE_OR_SHARED));
 }
 
+size_t target_memory_read_pages(TargetMemory *memory, const uint64_t *addresses, size_t count,
+                                uint8_t *bytes)
+{
+    struct iovec remote[MOST_PAGES_AT_ONCE];
+    for (size_t i = 0; i < count; i++)
+        remote[i] = (struct iovec){(void *)(uintptr_t)addresses[i], PAGE_BYTES};
+    /* Unlike /proc/PID/mem, this call refuses a device's registers whatever we believe. */
+    struct iovec local = {bytes, count * PAGE_BYTES};
+    ssize_t got = count ? process_vm_readv(memory->tid, &local, 1, remote, count, 0) : 0;
+    memory->was_denied |= got < 0 && errno == EPERM;
+    return MAX(got, 0) / PAGE_BYTES;
+}
+
 bool target_memory_read_page(TargetMemory *memory, uint64_t address, uint8_t *bytes)
 {
-    if (!is_safe_to_read(memory, address))
-        return false;
-    /* Unlike /proc/PID/mem, this call refuses a device's registers whatever we believe. */
-    struct iovec local = {bytes, PAGE_BYTES};
-    struct iovec remote = {(void *)(uintptr_t)address, PAGE_BYTES};
-    ssize_t got = process_vm_readv(memory->tid, &local, 1, &remote, 1, 0);
-    memory->was_denied |= got < 0 && errno == EPERM;
-    return got == PAGE_BYTES;
+    return target_memory_may_read(memory, address) &&
+           target_memory_read_pages(memory, &address, 1, bytes) == 1;
 }
 
 bool target_memory_is_allowed(pid_t pid)

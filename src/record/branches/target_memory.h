@@ -7,7 +7,7 @@
 
 #include "record/branches/memory_map.h"
 
-enum { PAGEMAP_RUN = 16, PAGEMAP_RUNS = 32 };
+enum { PAGEMAP_RUN = 8, PAGEMAP_RUNS = 64, MOST_PAGES_AT_ONCE = 32 };
 
 /* What /proc/PID/pagemap said of some neighbouring pages. */
 typedef struct {
@@ -30,6 +30,11 @@ void target_memory_clear(TargetMemory *memory);
 void target_memory_enter(TargetMemory *memory, MemoryMap *map, pid_t tid);
 
 bool target_memory_read_page(TargetMemory *memory, uint64_t address, uint8_t *bytes);
+
+/* The same in two steps, for several pages. Returns how many were read, from the first on. */
+bool target_memory_may_read(TargetMemory *memory, uint64_t address);
+size_t target_memory_read_pages(TargetMemory *memory, const uint64_t *addresses, size_t count,
+                                uint8_t *bytes);
 
 /* Whether we may read the process, found without reading it; errno says why not. */
 bool target_memory_is_allowed(pid_t pid);

@@ -200,11 +200,13 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
 }
 
 /* Fails before the recording rather than after it. */
-static bool prepare_destination(Request *request, GError **error)
+static bool prepare_destination(Cli *cli, Request *request, GError **error)
 {
     const char *path = request->output;
-    if (!path)
-        return fail(error, ERROR_USAGE, "name the file to write with -o");
+    if (!path) {
+        request->store = store_open(cli->store, error);
+        return request->store;
+    }
     if (g_str_equal(path, "-"))
         return !isatty(STDOUT_FILENO) ||
                fail(error, ERROR_USAGE, "a recording is not text; redirect it, or name a file");
@@ -240,6 +242,16 @@ static int finish_command(Child *child, RecorderStop stop, GError **error)
     return stop == RECORDER_TIME_UP ? EXIT_DONE : child_exit_code(&result);
 }
 
+static char *describe_target(const Request *request)
+{
+    if (request->command.argv)
+        return text_join_command(request->command.argv);
+    if (request->machine)
+        return g_strdup("the whole machine");
+    g_autofree char *list = g_strjoinv(",", request->cgroups ?: request->pid_lists);
+    return g_strconcat(request->cgroups ? "cgroup " : "process ", list, NULL);
+}
+
 static void summarize(Cli *cli, const Profile *profile)
 {
     uint64_t count = 0;
@@ -272,6 +284,19 @@ static bool save_to_file(Cli *cli, const char *path, const Profile *profile, GEr
     return true;
 }
 
+static bool save_to_store(Cli *cli, const Request *request, Profile *profile, GError **error)
+{
+    symbolizer_capture_code(request->options.symbolizer, profile);
+    g_autofree char *name = describe_target(request);
+    ProfileOrigin origin = {.kind = PROFILE_RECORDING, .name = name};
+    int64_t id = store_add_profile(request->store, profile, &origin, NULL, error);
+    if (id < 0)
+        return false;
+    g_autofree char *input = g_strdup_printf("store:%" PRId64, id);
+    print_report_command(cli, input, true);
+    return true;
+}
+
 /* A recording may not be repeatable, so one that cannot go where it should goes elsewhere. */
 static void rescue(Cli *cli, const Profile *profile)
 {
@@ -290,7 +315,8 @@ static bool save(Cli *cli, const Request *request, Profile *profile, GError **er
     if (request->branches)
         branches_report(profile, &cli->monitor);
     summarize(cli, profile);
-    bool is_saved = save_to_file(cli, request->output, profile, error);
+    bool is_saved = request->store ? save_to_store(cli, request, profile, error)
+                                   : save_to_file(cli, request->output, profile, error);
     if (!is_saved)
         rescue(cli, profile);
     return is_saved;
@@ -324,7 +350,7 @@ static JitSwitches *switch_on_jit_names(Cli *cli, Request *request)
 static int run(Cli *cli, GError **error)
 {
     g_auto(Request) request = {.pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
-    if (!parse_request(cli, &request, error) || !prepare_destination(&request, error))
+    if (!parse_request(cli, &request, error) || !prepare_destination(cli, &request, error))
         return CLI_ERROR;
     cli_catch_interrupts(cli);
     /* An interrupt ends the recording, and must not cut its naming short. */

@@ -9,6 +9,11 @@ enum { MAX_DEPTH = MAX_RECORD_SIZE / sizeof(uint64_t) + 1 };
 /* Followed by a cookie, where the kernel sends the user part of a chain later (Linux 6.19). */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
+#define NARROW_BRANCH_FILTERS                                                                    \
+    (PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN | PERF_SAMPLE_BRANCH_IND_CALL | \
+     PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_IN_TX | PERF_SAMPLE_BRANCH_NO_TX |         \
+     PERF_SAMPLE_BRANCH_COND | PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_CALL)
+
 typedef LocationId (*Locate)(Locator *locator, uint64_t address);
 
 struct Collector {
@@ -161,8 +166,8 @@ static void add_range(Profile *profile, LocationId from, LocationId to)
 static void add_branches(Collector *collector, const PerfSample *sample, const EventLayout *layout)
 {
     /* Under a narrower filter, code does not run straight from one entry to the next. */
-    bool has_every_branch =
-        !layout->branch_sample_type || (layout->branch_sample_type & PERF_SAMPLE_BRANCH_ANY);
+    bool has_every_branch = (layout->branch_sample_type & PERF_SAMPLE_BRANCH_ANY) ||
+                            !(layout->branch_sample_type & NARROW_BRANCH_FILTERS);
     Cursor branches = sample->branches;
     LocationId next_source = ID_NONE;
     for (BranchEntry branch; sample_next_branch(&branches, &branch);) {

@@ -3,8 +3,6 @@
 #include "base/spare.h"
 #include "base/text.h"
 
-#define DELETED_SUFFIX " (deleted)"
-
 static guint hash_image(const void *item)
 {
     const Image *image = item;
@@ -19,7 +17,8 @@ static gboolean images_equal(const void *left_item, const void *right_item)
     const Image *left = left_item;
     const Image *right = right_item;
     return left->module.kind == right->module.kind && left->device == right->device &&
-           left->inode == right->inode && left->generation == right->generation &&
+           left->was_deleted == right->was_deleted && left->inode == right->inode &&
+           left->generation == right->generation &&
            left->module.anchor_address == right->module.anchor_address &&
            g_str_equal(left->module.path, right->module.path) &&
            g_strcmp0(left->module.build_id, right->module.build_id) == 0;
@@ -89,13 +88,15 @@ static Image describe(const Change *map, GString *scratch)
         return (Image){.module = {.kind = MODULE_ANONYMOUS, .path = map->name}};
 
     g_string_assign(scratch, map->name);
-    if (g_str_has_suffix(scratch->str, DELETED_SUFFIX))
+    bool was_deleted = g_str_has_suffix(scratch->str, DELETED_SUFFIX);
+    if (was_deleted)
         g_string_truncate(scratch, scratch->len - strlen(DELETED_SUFFIX));
     return (Image){
         .module = {.kind = MODULE_ELF, .path = spare_path_restore(scratch->str)},
         .device = map->device,
         .inode = map->inode,
         .generation = map->generation,
+        .was_deleted = was_deleted,
     };
 }
 

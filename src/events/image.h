@@ -5,14 +5,16 @@
 #include "profile/profile.h"
 
 #define KERNEL_IMAGE_NAME "[kernel.kallsyms]"
+#define DELETED_SUFFIX " (deleted)"
 
 typedef struct {
     Module module; /* as far as the records tell */
     uint64_t device;
     uint64_t inode; /* 0 if not known */
     uint64_t generation;
-    uint64_t serial; /* never given to another image of the same set */
-    size_t users;    /* the mappings that show it */
+    bool was_deleted; /* so that a file at its path is another one */
+    uint64_t serial;  /* never given to another image of the same set */
+    size_t users;     /* the mappings that show it */
 } Image;
 
 /* Holds each image once. */

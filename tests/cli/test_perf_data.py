@@ -12,6 +12,7 @@ from harness import build, shared, tool, wait_until
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 WORK = ["main", "40", "thread", "40", "fork", "40"]
+FUNCTIONS = {"leaf", "main", "in_main", "in_thread", "in_child"}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def assert_same_as_perf(perfsmith, spin, path="perf.data"):
 
     def in_subject(totals):
         return {key: value for key, value in totals.items()
-                if key[-1] == f"({spin})" and key[1].isidentifier()}
+                if key[-1] == f"({spin})" and key[1] in FUNCTIONS}
     assert any(key[1] == "leaf" for key in in_subject(ours))
     assert in_subject(ours) == in_subject(theirs)
     assert [sum(column) for column in zip(*ours.values())] == [
@@ -127,7 +128,7 @@ def test_public_samples_fall_in_the_binaries_that_perf_finds(perfsmith, name):
     path = shared(f"perf/perf.data.{name}")
     theirs, ours = Counter(), Counter()
     for key, (count, _) in perf_totals(perfsmith, path, "period,ip,dso").items():
-        theirs[" ".join(key)[1:-1].removesuffix(" (deleted)")] += count
+        theirs[" ".join(key)[1:-1]] += count
     for row in perfsmith.json("report", path, "--by", "binary")["rows"]:
         ours[row["binary"]] += row["samples"]
 

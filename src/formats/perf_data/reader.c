@@ -227,11 +227,16 @@ static bool add_record(void *data, const PerfRecord *record, GError **error G_GN
     return true;
 }
 
-static void identify(void *data, uint32_t pid G_GNUC_UNUSED, const Mapping *mapping G_GNUC_UNUSED,
-                     Module *module)
+static void identify(void *data, uint32_t pid G_GNUC_UNUSED, const Mapping *mapping, Module *module)
 {
-    if (!module->build_id)
-        module->build_id = perf_file_build_id(data, module->path);
+    const Reading *reading = data;
+    if (module->build_id)
+        return;
+    if (mapping->image->was_deleted) {
+        g_autofree char *path = g_strconcat(module->path, DELETED_SUFFIX, NULL);
+        module->path = profile_intern(reading->profile, path);
+    }
+    module->build_id = perf_file_build_id(reading->file, module->path);
 }
 
 static uint16_t recorded_machine(const Reading *reading)
@@ -283,7 +288,7 @@ static void begin(Reading *reading)
     CollectorOptions options = {
         .tasks = reading->tasks,
         .hooks = {.identify = identify,
-                  .data = reading->file,
+                  .data = reading,
                   .locate_anonymous = reading->jit ? jit_replay_locate : NULL,
                   .anonymous_data = reading->jit},
         .symbolizer = reading->source->symbolizer,

@@ -7,8 +7,9 @@
 
 #define KERNEL UINT64_C(0xffffffff81000000)
 
-static const Change program = {CHANGE_MAP, .pid = 1, .start = 0x1000, .length = 0x1000,
-                               .file_offset = 0x5000, .name = "/bin/a"};
+static const Change program = {
+    CHANGE_MAP,      .pid = 1, .start = 0x1000, .length = 0x1000, .file_offset = 0x5000,
+    .name = "/bin/a"};
 
 static PerfWriter start(const WrittenEvent *events, size_t count, bool big_endian)
 {
@@ -69,10 +70,9 @@ static void assert_edges(const Profile *profile, const EdgeSet *set, const char 
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < set->edges->len; i++) {
         const Edge *edge = &g_array_index(set->edges, Edge, i);
-        g_string_append_printf(text, "%" PRIx64 ">%" PRIx64 "%s ",
-                               profile_location(profile, edge->from)->offset,
-                               profile_location(profile, edge->to)->offset,
-                               edge->mispredicts ? "!" : "");
+        g_string_append_printf(
+            text, "%" PRIx64 ">%" PRIx64 "%s ", profile_location(profile, edge->from)->offset,
+            profile_location(profile, edge->to)->offset, edge->mispredicts ? "!" : "");
     }
     g_assert_cmpstr(text->str, ==, expected);
 }
@@ -89,9 +89,9 @@ static const Module *module_at(const Profile *profile, const char *path)
 TEST(a_call_chain_crosses_from_the_kernel_to_its_process)
 {
     PerfWriter writer = start(&(WrittenEvent){.sample_type = PERF_SAMPLE_CALLCHAIN}, 1, false);
-    put_change(&writer, &(Change){CHANGE_MAP, .pid = KERNEL_PID, .is_kernel = true, .inode = 1,
-                                  .length = 1, .file_offset = KERNEL,
-                                  .name = "[kernel.kallsyms]_stext"});
+    put_change(&writer,
+               &(Change){CHANGE_MAP, .pid = KERNEL_PID, .is_kernel = true, .inode = 1, .length = 1,
+                         .file_offset = KERNEL, .name = "[kernel.kallsyms]_stext"});
     put_change(&writer, &(Change){CHANGE_MAP, .pid = KERNEL_PID, .is_kernel = true,
                                   .start = KERNEL + 0x900, .length = 0x100, .name = "/m.ko"});
     begin_sample(&writer, KERNEL + 0x910, 1);
@@ -156,7 +156,7 @@ TEST(a_leaders_sample_counts_what_each_member_gained)
 TEST(a_fork_that_perf_made_up_leaves_the_childs_maps_alone)
 {
     PerfWriter writer = start(&(WrittenEvent){0}, 1, false);
-    put_change(&writer, &(Change){CHANGE_MAP, .pid = 2, .length = 0x2000, .name = "/b (deleted)"});
+    put_change(&writer, &(Change){CHANGE_MAP, .pid = 2, .length = 0x2000, .name = "/b"});
     put_change(&writer, &(Change){CHANGE_FORK, .pid = 2, .parent_pid = 1, .was_running = true});
     put_plain_sample(&writer, 0x1004, 2);
     g_autoptr(Profile) profile = read_back(&writer);
@@ -178,6 +178,16 @@ TEST(build_ids_come_from_the_table_or_the_mapping)
     g_assert_cmpstr(module_at(profile, "/bin/a")->build_id, ==, "3132333435363738");
     g_assert_cmpstr(module_at(profile, "/b")->build_id, ==, "4142");
     g_assert_cmpstr(module_at(profile, "/c")->build_id, ==, "78797a");
+}
+
+TEST(a_deleted_file_does_not_pass_for_the_one_that_took_its_place)
+{
+    PerfWriter writer = start(&(WrittenEvent){0}, 1, false);
+    put_change(&writer, &(Change){CHANGE_MAP, .pid = 2, .length = 9, .name = "/bin/a (deleted)"});
+    put_build_id(&writer, "/bin/a", "12345678", false);
+    put_plain_sample(&writer, 1, 2);
+    g_autoptr(Profile) profile = read_back(&writer);
+    g_assert_null(module_at(profile, "/bin/a (deleted)")->build_id);
 }
 
 TEST(unknown_records_and_payloads_outside_records_are_passed_over)

@@ -141,10 +141,12 @@ static void assert_totals(const Profile *profile, GHashTable *expected)
         for (size_t level = 0; level < depth; level++) {
             const Location *location = profile_location(profile, stack[level]);
             g_string_append_printf(key, " %s+%" PRIx64,
-                                   profile_module(profile, location->module)->path, location->offset);
+                                   profile_module(profile, location->module)->path,
+                                   location->offset);
         }
         g_assert_true(g_hash_table_contains(expected, key->str));
-        g_assert_cmpuint(sample->value, ==, GPOINTER_TO_SIZE(g_hash_table_lookup(expected, key->str)));
+        g_assert_cmpuint(sample->value, ==,
+                         GPOINTER_TO_SIZE(g_hash_table_lookup(expected, key->str)));
     }
 }
 

@@ -41,7 +41,8 @@ TEST(windows_follow_one_another_and_hold_identified_modules)
     g_autoptr(Recorder) recorder = recorder_start(&options, NULL);
     int64_t next_start = 0;
     for (int full_windows = 0; full_windows < 5;) {
-        g_assert_cmpint(recorder_run(recorder, monotonic_seconds() + 0.01, -1), ==, RECORDER_TIME_UP);
+        g_assert_cmpint(recorder_run(recorder, monotonic_seconds() + 0.01, -1), ==,
+                        RECORDER_TIME_UP);
         g_autoptr(Profile) window = recorder_take(recorder);
         if (next_start)
             g_assert_cmpint(llabs(window->start_ns - next_start), <, NS_PER_SECOND);

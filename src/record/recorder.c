@@ -115,6 +115,7 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
     if (options->target.command)
         recorder->command = text_join_command(options->target.command->argv);
     recorder->tracker = tracker_new(recorder->session, options->symbolizer);
+    tracker_set_reader(recorder->tracker, &options->reader);
     watch_jit(recorder, options);
     begin_profile(recorder);
     return g_steal_pointer(&recorder);

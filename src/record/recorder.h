@@ -10,6 +10,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "record/binary_reader.h"
 #include "record/branches/options.h"
 #include "record/session.h"
 
@@ -34,6 +35,7 @@ typedef struct {
     bool user_only;         /* leave kernel code out even where it is allowed */
     /* Unwinds DWARF stacks, and is given the binaries that are no longer at their paths. */
     Symbolizer *symbolizer;
+    BinaryReader reader;         /* who parses ELF files; zero: this process */
     const ChildUser *jit_reader; /* root only: who parses JIT files; NULL: this process */
     JitSwitches *jit_switches;   /* those in the command's environment, or NULL */
     const Monitor *monitor;

@@ -88,6 +88,11 @@ void tracker_watch_jit(Tracker *tracker, JitWatch *watch)
     tracker->jit = watch;
 }
 
+void tracker_set_reader(Tracker *tracker, const BinaryReader *reader)
+{
+    binaries_set_reader(tracker->binaries, reader);
+}
+
 void tracker_observe(Tracker *tracker, const PerfRecord *record, const EventLayout *layout)
 {
     tracker->lost_by_records += record_lost_count(record);

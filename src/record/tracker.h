@@ -6,6 +6,7 @@
 #pragma once
 
 #include "events/collector.h"
+#include "record/binary_reader.h"
 #include "record/jit_watch.h"
 #include "record/session.h"
 
@@ -26,6 +27,9 @@ const TaskTable *tracker_tasks(const Tracker *tracker);
 
 /* From now on `watch`, which must outlive the tracker, locates code in anonymous memory. */
 void tracker_watch_jit(Tracker *tracker, JitWatch *watch);
+
+/* See binaries_set_reader(). Call it before the first sample. */
+void tracker_set_reader(Tracker *tracker, const BinaryReader *reader);
 
 /* Takes every record that is not a sample, in time order. */
 void tracker_observe(Tracker *tracker, const PerfRecord *record, const EventLayout *layout);

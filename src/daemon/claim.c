@@ -1,0 +1,47 @@
+#include "daemon/claim.h"
+
+#include "base/cleanup.h"
+
+#include <fcntl.h>
+
+/* A record lock is not inherited, so no child that outlives a kill can keep the next daemon out. */
+static int lock_folder(const char *folder, GError **error)
+{
+    if (!config_trust(folder, error))
+        return -1;
+    g_autofree char *path = g_build_filename(folder, "daemon.lock", NULL);
+    AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    struct flock lock = {.l_type = F_WRLCK};
+    if (fd >= 0 && fcntl(fd, F_SETLK, &lock) == 0)
+        return g_steal_fd(&fd);
+    if (fd >= 0 && (errno == EAGAIN || errno == EACCES) && fcntl(fd, F_GETLK, &lock) == 0)
+        set_error(error, ERROR_FAILED, "another daemon, process %d, is using %s", lock.l_pid,
+                  folder);
+    else
+        set_error_from_errno(error, "cannot lock %s", path);
+    return -1;
+}
+
+Claim *claim_take(Context *context, GError **error)
+{
+    g_autoptr(Claim) claim = g_new(Claim, 1);
+    *claim = (Claim){-1, -1};
+    if (!store_location_is_fleet(context->store)) {
+        g_autoptr(Store) store = store_open(context->store, error);
+        if (!store || (claim->store = lock_folder(store_directory(store), error)) < 0)
+            return NULL;
+    }
+    if (g_mkdir_with_parents(context->folder, 0700) < 0) {
+        set_error_from_errno(error, "cannot create %s", context->folder);
+        return NULL;
+    }
+    claim->state = lock_folder(context->folder, error);
+    return claim->state < 0 ? NULL : g_steal_pointer(&claim);
+}
+
+void claim_free(Claim *claim)
+{
+    close_fd(&claim->store);
+    close_fd(&claim->state);
+    g_free(claim);
+}

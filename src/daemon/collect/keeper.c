@@ -1,0 +1,164 @@
+#include "daemon/collect/keeper.h"
+
+#include "base/clock.h"
+#include "store/outbox.h"
+
+#include <sys/statvfs.h>
+
+enum {
+    NAMING_TIME_LIMIT = 120,
+    SECONDS_BETWEEN_UPKEEPS = 60,
+    /* A new parser sends every function's code again, which the store may have expired. */
+    PARSER_LIFE_SECONDS = 6 * 3600,
+};
+
+struct Keeper {
+    Context *context;
+    Parser *parser;
+    Outbox *outbox;
+    uint64_t pushed_out; /* of the spool, and counted */
+    double next_upkeep;
+    double next_parser;
+};
+
+Keeper *keeper_new(Context *context)
+{
+    g_autoptr(Config) config = context_config(context);
+    g_autofree char *spool = g_build_filename(context->folder, "spool", NULL);
+    Keeper *keeper = g_new(Keeper, 1);
+    *keeper = (Keeper){
+        .context = context,
+        .parser = parser_new(context, NAMING_TIME_LIMIT),
+        .outbox = outbox_new(context->store, spool, config->spool_size),
+    };
+    return keeper;
+}
+
+void keeper_free(Keeper *keeper)
+{
+    outbox_free(keeper->outbox);
+    parser_free(keeper->parser);
+    g_free(keeper);
+}
+
+const Parser *keeper_parser(const Keeper *keeper)
+{
+    return keeper->parser;
+}
+
+/* What stays free is for the services, and for a rollback. */
+static bool has_room(const Context *context, const Config *config, GError **error)
+{
+    const char *folder = store_location_is_fleet(context->store) ? context->folder : context->store;
+    struct statvfs disk;
+    if (statvfs(folder, &disk) < 0 || (uint64_t)disk.f_bavail * disk.f_frsize >= config->min_free)
+        return true;
+    return fail(error, ERROR_NO_SPACE, "the disk of %s has less free space than `min-free`",
+                folder);
+}
+
+static Profile *name_window(const Keeper *keeper, const Window *window, GError **error)
+{
+    for (guint i = 0; i < window->files->len; i++) {
+        const WindowFile *file = &g_array_index(window->files, WindowFile, i);
+        if (!parser_add_binary(keeper->parser, &file->module, file->fd, error))
+            return NULL;
+    }
+    return parser_name(keeper->parser, window->profile, error);
+}
+
+static bool deliver(Keeper *keeper, const Config *config, const Profile *profile, GError **error)
+{
+    const ProfileOrigin origin = {
+        .kind = PROFILE_WINDOW,
+        .host = config->host,
+        .service = config->service,
+    };
+    Context *context = keeper->context;
+    bool is_kept = outbox_deliver(keeper->outbox, profile, &origin, &context->monitor, error);
+    OutboxCounts counts = outbox_counts(keeper->outbox);
+    metrics_set(context->metrics, METRIC_SPOOLED_WINDOWS, counts.waiting);
+    metrics_add(context->metrics, METRIC_DROPPED_WINDOWS, counts.dropped - keeper->pushed_out);
+    keeper->pushed_out = counts.dropped;
+    return is_kept;
+}
+
+/* A window that cannot be named still tells which binaries are hot, and has their branches. */
+static bool name_and_deliver(Keeper *keeper, const Config *config, const Window *window,
+                             GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Profile) named = name_window(keeper, window, &cause);
+    if (!named)
+        context_trouble(keeper->context, "parse", NULL, cause);
+    if (deliver(keeper, config, named ? named : window->profile, error))
+        return true;
+    /* The code that came with this window has not arrived. */
+    parser_reset(keeper->parser);
+    return false;
+}
+
+static void count_window(Metrics *metrics, const Profile *profile)
+{
+    uint64_t samples = 0;
+    uint64_t branches = 0;
+    for (size_t i = 0; i < profile->samples->len; i++)
+        samples += profile_sample(profile, i)->count;
+    for (size_t i = 0; i < profile->branches.edges->len; i++)
+        branches += g_array_index(profile->branches.edges, Edge, i).count;
+    metrics_add(metrics, METRIC_WINDOWS, 1);
+    metrics_add(metrics, METRIC_SAMPLES, samples);
+    metrics_add(metrics, METRIC_BRANCHES, branches);
+    metrics_set(metrics, METRIC_LAST_WINDOW,
+                (double)(profile->start_ns + profile->duration_ns) / NS_PER_SECOND);
+}
+
+static void set_paused(Context *context, const GError *cause)
+{
+    bool is_paused = cause != NULL;
+    metrics_set(context->metrics, METRIC_PAUSED, is_paused);
+    if (atomic_exchange(&context->is_paused, is_paused) == is_paused)
+        return;
+    if (is_paused)
+        context_log(context, LOG_WARNING, "paused", NULL, "%s", cause->message);
+    else
+        context_log(context, LOG_INFO, "resumed", NULL, "there is room on the disk again");
+}
+
+bool keeper_take(Keeper *keeper, const Window *window)
+{
+    Context *context = keeper->context;
+    g_autoptr(Config) config = context_config(context);
+    g_autoptr(GError) error = NULL;
+    metrics_add(context->metrics, METRIC_LOST_SAMPLES, window->profile->lost_samples);
+    if (has_room(context, config, &error) && name_and_deliver(keeper, config, window, &error)) {
+        count_window(context->metrics, window->profile);
+        set_paused(context, NULL);
+        return true;
+    }
+    metrics_add(context->metrics, METRIC_DROPPED_WINDOWS, 1);
+    if (error_is(error, ERROR_NO_SPACE))
+        set_paused(context, error);
+    else
+        context_trouble(context, "store", NULL, error);
+    return false;
+}
+
+void keeper_tidy(Keeper *keeper)
+{
+    Context *context = keeper->context;
+    double now = monotonic_seconds();
+    if (now >= keeper->next_parser) {
+        parser_reset(keeper->parser);
+        keeper->next_parser = now + PARSER_LIFE_SECONDS;
+    }
+    if (now < keeper->next_upkeep || store_location_is_fleet(context->store))
+        return;
+    keeper->next_upkeep = now + SECONDS_BETWEEN_UPKEEPS;
+    g_autoptr(Config) config = context_config(context);
+    g_autoptr(GError) error = NULL;
+    Store *store = outbox_store(keeper->outbox, &error);
+    if (!store || !store_upkeep(store, &config->retention, clock_ns(CLOCK_REALTIME),
+                                &context->monitor, &error))
+        context_trouble(context, "store", NULL, error);
+}

@@ -1,0 +1,97 @@
+/* From a contender's profile to a verdict, and on to whoever takes the candidate. */
+#include "base/text.h"
+#include "daemon/decide/round.h"
+#include "daemon/decide/workshop.h"
+
+#include <inttypes.h>
+
+/* NULL when the daemon may deploy it. */
+static const char *why_a_person_decides(const Config *config, const char *path, Verdict verdict)
+{
+    if (!config_hook(config, path))
+        return "no hook matches it";
+    return verdict == VERDICT_UNVERIFIED ? "it has no benchmark" : NULL;
+}
+
+/* The pipeline's advice names the options of `optimize`. */
+static char *in_configuration_terms(const char *reason)
+{
+    GString *text = g_string_new(reason);
+    g_string_replace(text, "--budget ", "benchmark-time = ", 0);
+    g_string_replace(text, "--duet", "duet = yes", 0);
+    return g_string_free(text, FALSE);
+}
+
+static void note_verdict(const Round *round, const Contender *contender, const Outcome *outcome)
+{
+    Memo *memo = contender->memo;
+    const Attempt *attempt = &outcome->attempt;
+    const char *verdict = verdict_name(outcome->verdict);
+    bool is_fit = outcome->verdict == VERDICT_ACCEPTED || outcome->verdict == VERDICT_UNVERIFIED;
+    const char *obstacle = why_a_person_decides(round->config, memo->path, outcome->verdict);
+    g_autofree char *quoted = text_join_command((char *[]){memo->path, NULL});
+    g_autofree char *reason = in_configuration_terms(attempt->reason);
+    memo->attempt = attempt->id;
+    if (is_fit && obstacle)
+        memo_set_outcome(memo, OUTCOME_WAITING,
+                         "%s, so it is left to you: perfsmith deploy %s --attempt %" PRId64,
+                         obstacle, quoted, attempt->id);
+    else
+        memo_set_outcome(memo, verdict, "%s", reason);
+    metrics_count_verdict(round->context->metrics, outcome->verdict);
+    context_log(round->context, LOG_INFO, verdict, memo->path, "%s", memo->reason);
+}
+
+static bool make_candidate(Round *round, const Contender *contender, const Profile *profile,
+                           GError **error)
+{
+    const Inspection *installed = contender->installed;
+    g_autoptr(Workshop) workshop = workshop_new(
+        round->config, installed->path, round->context->folder, &round->context->monitor, error);
+    if (!workshop)
+        return false;
+    workshop->options.profile = profile;
+    workshop->options.original = installed->deployment ? installed->deployment->original : NULL;
+    g_autoptr(Outcome) outcome = optimize_binary(&workshop->options, error);
+    if (!outcome)
+        return false;
+    outcome->attempt.host = round->config->host;
+    if (!outcome_store(outcome, round->store, error))
+        return false;
+    note_verdict(round, contender, outcome);
+    return true;
+}
+
+/* An attempt that does not lead to a new deployment leaves the old one standing. */
+static void keep_deployment(Memo *memo, const Deployment *deployment)
+{
+    if (!deployment || g_str_equal(memo->outcome, OUTCOME_ACCEPTED))
+        return;
+    memo->attempt = deployment->evidence.attempt;
+    memo_set_outcome(memo, OUTCOME_DEPLOYED, "it stays; the latest attempt is %s: %s",
+                     memo->outcome, memo->reason);
+}
+
+bool attempt_candidate(Round *round, Contender *contender, GError **error)
+{
+    Memo *memo = contender->memo;
+    g_autoptr(Profile) profile = contender_profile(round, contender, error);
+    if (!profile || !memo_save_as(memo, round->store, round->config, "optimizing",
+                                  "BOLT or the gates are running", error))
+        return false;
+
+    g_autoptr(GError) fault = NULL;
+    if (!make_candidate(round, contender, profile, &fault)) {
+        if (!monitor_keep_going(&round->context->monitor, error))
+            return false;
+        context_trouble(round->context, "optimize", memo->path, fault);
+        memo->attempt = 0;
+        memo_set_outcome(memo, OUTCOME_FAILED, "%s", fault->message);
+    }
+    contender_remember(round, contender, profile);
+    keep_deployment(memo, contender->installed->deployment);
+    if (!memo_save(memo, round->store, round->config, error))
+        return false;
+    return !g_str_equal(memo->outcome, OUTCOME_ACCEPTED) ||
+           watches_add(round->watches, memo->path, memo->attempt, error);
+}

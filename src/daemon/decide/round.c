@@ -1,0 +1,171 @@
+#include "daemon/decide/round.h"
+
+#include "base/clock.h"
+#include "store/standing.h"
+
+/* All builds of one path. */
+typedef struct {
+    const char *path;
+    double share;
+} Hot;
+
+static int hotter_first(const void *left, const void *right)
+{
+    const Hot *a = left;
+    const Hot *b = right;
+    return a->share != b->share ? (a->share < b->share) - (a->share > b->share)
+                                : strcmp(a->path, b->path);
+}
+
+/* By value, so that a recording made by hand at another frequency weighs no more than its time. */
+static GArray *rank_paths(const GPtrArray *totals)
+{
+    GArray *ranked = g_array_new(FALSE, FALSE, sizeof(Hot));
+    g_autoptr(GHashTable) index_plus_one = g_hash_table_new(g_str_hash, g_str_equal);
+    double sum = 0;
+    for (guint i = 0; i < totals->len; i++) {
+        const BinaryTotal *total = totals->pdata[i];
+        if (g_strcmp0(total->metric, ((const BinaryTotal *)totals->pdata[0])->metric) != 0)
+            continue;
+        sum += total->value;
+        if (total->kind != MODULE_ELF || !total->path || total->value == 0)
+            continue;
+        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(index_plus_one, total->path));
+        if (place == 0) {
+            place = g_array_append_val(ranked, ((Hot){total->path, 0}))->len;
+            g_hash_table_insert(index_plus_one, (void *)total->path, GUINT_TO_POINTER(place));
+        }
+        g_array_index(ranked, Hot, place - 1).share += total->value;
+    }
+    for (guint i = 0; i < ranked->len; i++)
+        g_array_index(ranked, Hot, i).share /= sum;
+    g_array_sort(ranked, hotter_first);
+    return ranked;
+}
+
+static void contender_clear(void *item)
+{
+    g_clear_pointer(&((Contender *)item)->memo, memo_free);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Contender, contender_clear)
+
+static void count_installed_build(Contender *contender, const GPtrArray *totals)
+{
+    for (guint i = 0; i < totals->len; i++) {
+        const BinaryTotal *total = totals->pdata[i];
+        if (g_strcmp0(total->build_id, contender->installed->build_id) == 0) {
+            contender->samples += total->samples;
+            contender->branches += total->branches;
+        }
+    }
+}
+
+typedef struct {
+    const GPtrArray *totals;
+    uint64_t places_taken; /* of the top M */
+    GArray *due;           /* of Contender */
+} Ranking;
+
+static bool consider(Round *round, const Hot *hot, Ranking *ranking, GError **error)
+{
+    const Config *config = round->config;
+    if (watches_has(round->watches, hot->path)) {
+        ranking->places_taken++;
+        return true;
+    }
+    g_auto(Contender) contender = {.memo = memo_load(round->store, config, hot->path, error)};
+    Memo *memo = contender.memo;
+    if (!memo)
+        return false;
+    memo->share = hot->share;
+    if (!config_rule(config, hot->path))
+        return memo_save_as(memo, round->store, config, "observed",
+                            "no [binary] section of the configuration allows it", error);
+
+    g_autoptr(GError) refusal = NULL;
+    contender.installed =
+        inspect(round->inspections, hot->path, &round->context->monitor, &refusal);
+    if (!contender.installed)
+        return memo_save_as(memo, round->store, config, "refused", refusal->message, error);
+    if (contender.installed->eligibility != ELIGIBLE)
+        return memo_save_as(memo, round->store, config, "ineligible",
+                            eligibility_reason(contender.installed->eligibility), error);
+    if (++ranking->places_taken > config->top)
+        return memo_save_as(memo, round->store, config, "passed over",
+                            "hotter binaries take all the places that `top` gives", error);
+
+    count_installed_build(&contender, ranking->totals);
+    bool is_due;
+    if (!policy_is_due(round, &contender, &is_due, error))
+        return false;
+    if (is_due) {
+        g_array_append_val(ranking->due, contender);
+        contender.memo = NULL;
+    }
+    return true;
+}
+
+static double share_of(const GArray *ranked, const char *path)
+{
+    for (guint i = 0; i < ranked->len; i++) {
+        if (g_str_equal(g_array_index(ranked, Hot, i).path, path))
+            return g_array_index(ranked, Hot, i).share;
+    }
+    return 0;
+}
+
+/* A binary that has cooled is forgotten, unless an attempt on it has to be remembered. */
+static bool retire(Round *round, const char *path, double share, GError **error)
+{
+    g_hash_table_remove(round->inspections, path);
+    if (watches_has(round->watches, path))
+        return true;
+    g_autoptr(Memo) memo = memo_load(round->store, round->config, path, error);
+    if (!memo)
+        return false;
+    if (!memo->original_hash || !g_file_test(path, G_FILE_TEST_EXISTS))
+        return store_remove_standing(round->store, round->config->host, path, error);
+    memo->share = share;
+    return memo_save(memo, round->store, round->config, error);
+}
+
+static bool retire_cold(Round *round, const GArray *ranked, GError **error)
+{
+    g_autoptr(GPtrArray) standings =
+        store_list_standings(round->store, round->config->host, NULL, error);
+    for (guint i = 0; standings && i < standings->len; i++) {
+        const Standing *standing = standings->pdata[i];
+        double share = share_of(ranked, standing->path);
+        if ((share == 0 || share < round->config->threshold) &&
+            !retire(round, standing->path, share, error))
+            return false;
+    }
+    return standings != NULL;
+}
+
+bool round_run(Round *round, GError **error)
+{
+    const Config *config = round->config;
+    int64_t since_ns = clock_ns(CLOCK_REALTIME) - (int64_t)(config->period * NS_PER_SECOND);
+    round->recent = (HistoryQuery){.since_ns = since_ns, .host = config->host};
+    g_autoptr(GPtrArray) totals = history_binaries(round->store, &round->recent, error);
+    if (!totals)
+        return false;
+    g_autoptr(GArray) ranked = rank_paths(totals);
+    g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(Contender));
+    g_array_set_clear_func(due, contender_clear);
+    Ranking ranking = {.totals = totals, .due = due};
+    for (guint i = 0; i < ranked->len; i++) {
+        const Hot *hot = &g_array_index(ranked, Hot, i);
+        if (hot->share >= config->threshold && !consider(round, hot, &ranking, error))
+            return false;
+    }
+    if (!retire_cold(round, ranked, error))
+        return false;
+    for (guint i = 0; i < due->len && !round->context->is_paused; i++) {
+        if (!attempt_candidate(round, &g_array_index(due, Contender, i), error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,40 @@
+/* One round of deciding: which binaries are hot, where each stands, and which to optimize now. */
+#pragma once
+
+#include "daemon/context.h"
+#include "daemon/decide/inspection.h"
+#include "daemon/memo.h"
+#include "daemon/watch/watch.h"
+#include "store/history.h"
+
+typedef struct {
+    Context *context;
+    const Config *config;
+    Store *store;
+    Watches *watches;
+    GHashTable *inspections;
+    HistoryQuery recent; /* the windows that count */
+} Round;
+
+/* An allowed, eligible binary among the hottest. */
+typedef struct {
+    Inspection *installed;
+    Memo *memo;
+    uint64_t samples; /* of the installed build */
+    uint64_t branches;
+} Contender;
+
+/* Sets `recent`, updates every standing, and optimizes what is due, one binary at a time. */
+bool round_run(Round *round, GError **error);
+
+/* Whether to optimize it now. If not, saves its standing with the reason. */
+bool policy_is_due(Round *round, Contender *contender, bool *is_due, GError **error);
+
+/* Makes a candidate and gates it; one that passes both gates goes on to be deployed. */
+bool attempt_candidate(Round *round, Contender *contender, GError **error);
+
+/* The merged profile of the installed build. */
+Profile *contender_profile(const Round *round, const Contender *contender, GError **error);
+
+/* Makes this profile, and the present build and gates, what later ones are compared with. */
+void contender_remember(const Round *round, Contender *contender, const Profile *profile);

@@ -1,0 +1,110 @@
+#include "daemon/decide/workshop.h"
+
+#include "base/trust.h"
+
+#include <sys/stat.h>
+
+#define MARKER "scratch"
+#define STANDARD_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+enum { LOWEST_PRIORITY = 19, PASSABLE_FOLDER = 0711 };
+
+GStrv workshop_environment(const char *path, const char *home)
+{
+    const char *search = g_getenv("PATH");
+    GStrv environment = g_environ_setenv(NULL, "PATH", search ? search : STANDARD_PATH, TRUE);
+    environment = g_environ_setenv(environment, "PERFSMITH_BINARY", path, TRUE);
+    environment = g_environ_setenv(environment, "HOME", home ? home : "/", TRUE);
+    return home ? g_environ_setenv(environment, "TMPDIR", home, TRUE) : environment;
+}
+
+void workshop_clear_leftovers(const char *folder)
+{
+    g_autofree char *marker = g_build_filename(folder, MARKER, NULL);
+    g_autofree char *scratch = g_file_read_link(marker, NULL);
+    /* After a reboot, anybody may have made a folder of that name. */
+    if (scratch && config_trust(scratch, NULL))
+        file_remove_tree(scratch);
+    unlink(marker);
+}
+
+static bool make_folders(Workshop *workshop, const Config *config, const char *folder,
+                         GError **error)
+{
+    workshop_clear_leftovers(folder);
+    workshop->scratch = scratch_new(NULL, error);
+    if (!workshop->scratch)
+        return false;
+    workshop->marker = g_build_filename(folder, MARKER, NULL);
+    workshop->home = scratch_path(workshop->scratch, "home");
+    const ChildUser *user = config->user;
+    if (symlink(workshop->scratch->path, workshop->marker) < 0 ||
+        mkdir(workshop->home, S_IRWXU) < 0 ||
+        (user && chown(workshop->home, user->uid, user->gid) < 0) ||
+        chmod(workshop->scratch->path, PASSABLE_FOLDER) < 0)
+        return fail_errno(error, "cannot prepare %s", workshop->scratch->path);
+    return true;
+}
+
+Workshop *workshop_new(const Config *config, const char *path, const char *folder,
+                       const Monitor *monitor, GError **error)
+{
+    static const BinaryRule no_rule = {0};
+    const BinaryRule *rule = config_rule(config, path);
+    rule = rule ? rule : &no_rule;
+    const Hook *hook = config_hook(config, path);
+    g_autoptr(Workshop) workshop = g_new0(Workshop, 1);
+    if ((hook && !config_trust(hook->script, error)) ||
+        (rule->benchmark && !config_trust_command(rule->benchmark, error)) ||
+        !make_folders(workshop, config, folder, error))
+        return NULL;
+    workshop->test[0] = hook ? hook->script : NULL;
+    workshop->environment = workshop_environment(path, workshop->home);
+    workshop->options = (OptimizeOptions){
+        .path = path,
+        .test = hook ? workshop->test : NULL,
+        .bench = rule->benchmark,
+        .duet = rule->duet,
+        .budget = config->benchmark_time,
+        .test_time_limit = config->hook_time_limit,
+        .run_time_limit = config->benchmark_time_limit,
+        .bolt.program = config->bolt,
+        .bolt.time_limit = config->bolt_time_limit,
+        .bolt.memory_limit = config->bolt_memory_limit,
+        .children.envp = workshop->environment,
+        .children.directory = rule->directory ? rule->directory : workshop->home,
+        .children.user = config->user,
+        .children.nice = LOWEST_PRIORITY,
+        .scratch_parent = workshop->scratch->path,
+        .monitor = monitor,
+    };
+    return g_steal_pointer(&workshop);
+}
+
+void workshop_free(Workshop *workshop)
+{
+    g_clear_pointer(&workshop->scratch, scratch_free);
+    if (workshop->marker)
+        unlink(workshop->marker);
+    g_free(workshop->marker);
+    g_free(workshop->home);
+    g_strfreev(workshop->environment);
+    g_free(workshop);
+}
+
+char *workshop_gates(const Config *config, const char *path)
+{
+    const BinaryRule *rule = config_rule(config, path);
+    const Hook *hook = config_hook(config, path);
+    g_autofree char *script = hook ? file_hash(hook->script, NULL) : NULL;
+    g_autoptr(GString) all = g_string_new(script);
+    if (rule) {
+        const GStrv commands[] = {rule->benchmark, rule->restart, rule->health};
+        for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+            g_autofree char *words = commands[i] ? g_strjoinv("\t", commands[i]) : NULL;
+            g_string_append_printf(all, "\n%s", words ? words : "");
+        }
+        g_string_append_printf(all, "\n%d", rule->duet);
+    }
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, all->str, -1);
+}

@@ -1,0 +1,34 @@
+/* The folders and options for one run of the pipeline: unprivileged, limited, at low priority. */
+#pragma once
+
+#include "daemon/config.h"
+#include "optimize/pipeline.h"
+
+typedef struct {
+    /* Add the source of the candidate: `profile` and `original`, or `candidate`. */
+    OptimizeOptions options;
+
+    Scratch *scratch;
+    char *marker; /* names the scratch folder, for the run after a kill */
+    char *home;
+    GStrv environment;
+    char *test[2];
+} Workshop;
+
+/*
+ * `config`, `path` and `monitor` must outlive the workshop, and the workshop its outcome. `folder`
+ * is a private one that no other workshop uses.
+ */
+Workshop *workshop_new(const Config *config, const char *path, const char *folder,
+                       const Monitor *monitor, GError **error);
+void workshop_free(Workshop *workshop);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workshop, workshop_free)
+
+/* Removes the folders that a killed run left behind. */
+void workshop_clear_leftovers(const char *folder);
+
+/* A hash that changes with the path's hook and commands. */
+char *workshop_gates(const Config *config, const char *path);
+
+/* For hooks and commands. Ours is not passed on, since it may hold the store's credentials. */
+GStrv workshop_environment(const char *path, const char *home);

@@ -1,0 +1,166 @@
+#include "daemon/watch/service.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "daemon/decide/workshop.h"
+#include "optimize/deploy/running.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+enum { TICK_MS = 200, QUOTED_OUTPUT_SIZE = 200 };
+
+/* Keeps up with the crashes for a moment. `fd` may be -1; true once it is readable. */
+static bool tick(const Service *service, int fd)
+{
+    struct pollfd waits[] = {{fd, POLLIN}, {service->context->monitor.cancel_fd, POLLIN}};
+    bool is_woken = poll(waits, G_N_ELEMENTS(waits), TICK_MS) > 0;
+    if (service->crashes)
+        crashes_update(service->crashes);
+    return is_woken;
+}
+
+static char *last_output(int fd)
+{
+    char text[QUOTED_OUTPUT_SIZE + 1] = {0};
+    off_t size = fd > 0 ? lseek(fd, 0, SEEK_END) : 0;
+    if (size <= 0 || pread(fd, text, QUOTED_OUTPUT_SIZE, MAX(size - QUOTED_OUTPUT_SIZE, 0)) <= 0)
+        return g_strdup("");
+    return g_strconcat(": ", g_strstrip(text), NULL);
+}
+
+/* A command that cannot be started has not shown the service to be well either. */
+static bool run_command(const Service *service, const char *name, ChildOptions options,
+                        char **complaint, GError **error)
+{
+    g_auto(GStrv) environment = workshop_environment(service->path, NULL);
+    options.envp = environment;
+    options.directory = service->rule->directory ? service->rule->directory : "/";
+    options.time_limit = service->rule->command_time_limit;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Child) child =
+        config_trust_command(options.argv, &cause) ? child_start(&options, &cause) : NULL;
+    if (!child) {
+        *complaint = g_strdup_printf("the %s command did not start: %s", name, cause->message);
+        return true;
+    }
+    while (!tick(service, child_done_fd(child)))
+        continue;
+    ChildResult result;
+    if (!child_wait(child, &service->context->monitor, &result, error))
+        return false;
+    if (!child_succeeded(&result)) {
+        g_autofree char *ending = child_describe(&result);
+        g_autofree char *output = last_output(options.output_fd);
+        *complaint = g_strdup_printf("the %s command %s%s", name, ending, output);
+    }
+    return true;
+}
+
+/* Its output goes nowhere: a service that it starts would hold on to whatever we gave it. */
+bool service_restart(const Service *service, char **complaint, GError **error)
+{
+    const ChildOptions options = {.argv = service->rule->restart, .independent = true};
+    return !options.argv || run_command(service, "restart", options, complaint, error);
+}
+
+static bool check_health(const Service *service, char **complaint, GError **error)
+{
+    AUTO_FD int output = memfd_create("health", MFD_CLOEXEC);
+    const ChildOptions options = {
+        .argv = service->rule->health,
+        .user = service->config->user,
+        .output_fd = MAX(output, 0),
+        .error_fd = MAX(output, 0),
+    };
+    return !options.argv || run_command(service, "health", options, complaint, error);
+}
+
+static bool is_running_new_code(const Service *service)
+{
+    if (service->rule->restart || (service->crashes && crashes_saw_it_run(service->crashes)))
+        return true;
+    g_autoptr(GHashTable) found = running_find((const char *[]){service->path, NULL});
+    const GArray *runners = g_hash_table_lookup(found, service->path);
+    for (guint i = 0; i < runners->len; i++) {
+        if (!g_array_index(runners, Runner, i).is_stale)
+            return true;
+    }
+    return false;
+}
+
+typedef struct {
+    ino_t inode;
+    double end; /* 0 until the new code runs */
+    double next_check;
+    uint64_t failures;
+    bool is_over;
+    TrialResult result;
+    char *complaint;
+} Trial;
+
+static ino_t inode_of(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+static void end_trial(Trial *trial, TrialResult result, char *complaint)
+{
+    trial->is_over = true;
+    trial->result = result;
+    trial->complaint = complaint;
+}
+
+/* A trial ends well only with a check that passes. */
+static bool check(const Service *service, Trial *trial, GError **error)
+{
+    const BinaryRule *rule = service->rule;
+    g_autofree char *complaint = NULL;
+    if (!trial->end && is_running_new_code(service))
+        trial->end = monotonic_seconds() + rule->watch;
+    else if (trial->end && !check_health(service, &complaint, error))
+        return false;
+
+    double now = monotonic_seconds();
+    trial->failures = complaint ? trial->failures + 1 : 0;
+    trial->next_check = now + MIN(rule->health_every, rule->watch);
+    if (trial->failures >= rule->health_failures)
+        end_trial(trial, TRIAL_FAILED, g_steal_pointer(&complaint));
+    else if (complaint)
+        context_log(service->context, LOG_WARNING, "unhealthy", service->path, "%s", complaint);
+    else if (trial->end && now >= trial->end)
+        end_trial(trial, TRIAL_PASSED, NULL);
+    return true;
+}
+
+static bool has_crashed(const Service *service)
+{
+    return service->crashes && crashes_count(service->crashes) >= service->rule->crashes;
+}
+
+bool service_try(const Service *service, bool may_wait, TrialResult *result, char **complaint,
+                 GError **error)
+{
+    Trial trial = {.inode = inode_of(service->path)};
+    while (!trial.is_over && !has_crashed(service)) {
+        if (!monitor_keep_going(&service->context->monitor, error))
+            return false;
+        if (inode_of(service->path) != trial.inode)
+            end_trial(&trial, TRIAL_OVERTAKEN, NULL);
+        else if (monotonic_seconds() < trial.next_check)
+            tick(service, -1);
+        else if (!check(service, &trial, error))
+            return false;
+        else if (!trial.end && !may_wait)
+            return fail(error, ERROR_CANCELLED, "nothing runs the new code yet");
+    }
+    if (trial.result == TRIAL_PASSED && has_crashed(service))
+        end_trial(&trial, TRIAL_FAILED,
+                  g_strdup_printf("process %d crashed while running the new file",
+                                  crashes_last_pid(service->crashes)));
+    *result = trial.result;
+    *complaint = trial.complaint;
+    return true;
+}

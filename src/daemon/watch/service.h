@@ -1,0 +1,32 @@
+/* The service behind a deployed file: restarting it, and judging whether it is well. */
+#pragma once
+
+#include "daemon/context.h"
+#include "daemon/watch/crashes.h"
+
+typedef struct {
+    Context *context;
+    const Config *config;
+    const BinaryRule *rule;
+    const char *path;
+    Crashes *crashes; /* NULL where they cannot be seen */
+} Service;
+
+/*
+ * Both set `complaint` if the service has done wrong. They fail only when the daemon stops.
+ * Without a restart command there is nothing to do.
+ */
+bool service_restart(const Service *service, char **complaint, GError **error);
+
+typedef enum {
+    TRIAL_PASSED,
+    TRIAL_FAILED,
+    TRIAL_OVERTAKEN, /* the path has come to hold another file */
+} TrialResult;
+
+/*
+ * Watches for the rule's time, which counts from when the new code first runs. Unless `may_wait`,
+ * fails with ERROR_CANCELLED if it does not run yet.
+ */
+bool service_try(const Service *service, bool may_wait, TrialResult *result, char **complaint,
+                 GError **error);

@@ -1,0 +1,44 @@
+/*
+ * How far a candidate has come on its way into service, or out again. It is a file on the local
+ * disk, so that a daemon that was killed goes on from there, with or without the store.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+typedef enum {
+    STAGE_DEPLOY,
+    STAGE_RESTART,
+    STAGE_WATCH,
+    STAGE_ROLL_BACK,
+    STAGE_RESTART_ORIGINAL,
+    STAGE_REPORT,
+    STAGE_DONE,
+} Stage;
+
+typedef struct {
+    char *path;
+    int64_t attempt;
+    Stage stage;
+    /* Known once it is deployed. */
+    char *original_hash;
+    char *candidate_hash;
+    int64_t deployed_ns;
+    /* Known once its fate is decided: the event for the store's log. */
+    char *ending;
+    char *reason;
+    int64_t ended_ns;
+} Ticket;
+
+Ticket *ticket_new(const char *path, int64_t attempt);
+void ticket_free(Ticket *ticket);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ticket, ticket_free)
+
+/* One that is done is removed. */
+bool ticket_save(const Ticket *ticket, const char *folder, GError **error);
+
+Ticket *ticket_load(const char *file, GError **error);
+
+#define TICKET_SUFFIX ".ticket"

@@ -1,0 +1,171 @@
+"""The daemon as an observer."""
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from daemon_support import host, moods  # noqa: F401
+from harness import NOBODY, ROOT, needs_root, tool
+
+
+def rows(host, *options):
+    return host.perfsmith.json("report", "--since", "1h", *options)["rows"]
+
+
+def functions(host, binary):
+    return {row["name"] for row in rows(host) if row["binary"] == str(binary) and row["self"]}
+
+
+def metrics(text):
+    pairs = (line.split() for line in text.splitlines() if not line.startswith("#"))
+    return {name.removeprefix("perfsmith_"): float(value) for name, value in pairs}
+
+
+def descendants(pid):
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in children.read_text().split():
+            yield child
+            yield from descendants(child)
+
+
+def test_it_observes_what_ran_before_it_and_changes_nothing(host, moods):
+    host.install(moods[0])
+    host.binary.parent.chmod(0o700)
+    host.serve("a 0")
+    host.configure(metrics_file="metrics.prom")
+    host.start()
+    assert "no [binary] section" in host.wait_for_state("observed")["reason"]
+    assert "another daemon" in host.perfsmith("daemon", "--config", host.config, status=1).stderr
+
+    statuses = [Path(f"/proc/{pid}/status").read_text() for pid in descendants(host.daemon.pid)]
+    parsers = [status for status in statuses if "perfsmith-parse" in status]
+    assert len(parsers) == 2
+    assert all(f"Uid:\t{NOBODY}\t{NOBODY}\t{NOBODY}" in status for status in parsers)
+    assert str(host.binary) not in Path(f"/proc/{host.daemon.pid}/maps").read_text()
+
+    host.stop()
+
+    windows = host.windows()
+    final = metrics((host.home / "metrics.prom").read_text())
+    assert final["windows_total"] == len(windows) and final["errors_total"] == 0
+    assert final["samples_total"] == sum(window["samples"] for window in windows)
+    assert final["overhead_ratio"] > 0 and final['verdicts_total{verdict="accepted"}'] == 0
+    assert "mood_a" in functions(host, host.binary) and not host.is_optimized()
+
+
+def test_no_time_is_lost_between_windows_or_to_a_reload(host, moods):
+    host.run_inside("true")
+    host.configure(window="20ms", frequency=999)
+    host.start()
+    host.install(moods[0])
+    before = (host.cgroup / "cpu.stat").read_text().split()[1]
+    host.run_inside(f"{host.binary} a 100; kill -HUP {host.daemon.pid}; {host.binary} a 100")
+    spent = 1000 * (int((host.cgroup / "cpu.stat").read_text().split()[1]) - int(before))
+    host.stop()
+    assert len(host.windows()) > 5 and host.events("reloaded")
+    assert sum(row["self"] for row in rows(host)) > 0.6 * spent
+
+
+def test_short_lived_upgraded_and_contained_binaries(host, moods):
+    tool("unshare")
+    host.install(moods[0])
+    host.serve("a 0")
+    host.install(moods[1])
+    host.configure()
+    host.start()
+    brief, contained = host.home / "brief", host.home / "root" / "contained"
+    contained.parent.mkdir()
+    shutil.copy(moods[0], brief)
+    host.run_inside(f"for i in $(seq 30); do {brief} a 3; done; {host.binary} b 100;"
+                    f"unshare -m sh -ec 'mount -t tmpfs none {contained.parent};"
+                    f"cp {moods[1]} {contained}; {contained} b 200'")
+    host.stop()
+    shutil.rmtree(host.binary.parent)
+
+    assert "mood_a" in functions(host, brief) and "mood_b" in functions(host, contained)
+    assert {"mood_a", "mood_b"} <= functions(host, host.binary)
+    assert "ret" in host.perfsmith("annotate", "--since", "1h", "mood_b", "--binary",
+                                   host.binary).stdout
+
+
+def test_a_reload_takes_only_a_good_configuration_and_cgroups_are_waited_for(host, moods):
+    host.configure()
+    host.start()
+    assert "there is no cgroup" in host.wait_for("record")
+    host.config.write_text("windw = 1s")
+    assert "line 1: unknown key" in host.reload("not reloaded")
+    host.configure(rule={}, min_samples=1000000)
+    host.reload()
+    host.install(moods[0])
+    host.serve("a 0")
+    assert "of 1000000 samples" in host.wait_for_state("collecting")["reason"]
+    host.serve("b 0")
+    host.wait(lambda: "mood_b" in functions(host, host.binary), "the new cgroup is recorded")
+    host.stop()
+
+
+def test_a_parser_that_dies_is_replaced(host, moods):
+    host.install(moods[0])
+    host.serve("a 0")
+    host.configure()
+    host.start()
+    host.wait_for_state("observed")
+    for pid in list(descendants(host.daemon.pid)):
+        if Path(f"/proc/{pid}/comm").read_text() == "perfsmith-parse\n":
+            os.kill(int(pid), signal.SIGKILL)
+    assert "was replaced" in host.wait_for("parse")
+    host.serve("b 0")
+    host.wait(lambda: "mood_b" in functions(host, host.binary), "windows are named again")
+    host.stop()
+
+
+@pytest.mark.parametrize("min_free", ["0", "1M"])
+def test_a_full_disk_pauses_it(host, moods, min_free):
+    store = host.home / "store"
+    store.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m,mode=700", "none", store]).returncode:
+        pytest.skip("cannot mount a tmpfs")
+    try:
+        host.install(moods[0])
+        host.serve("a 0")
+        host.configure(min_free=min_free, window="50ms")
+        host.start()
+        host.wait_for_state("observed")
+        before = {window["id"] for window in host.windows()}
+        subprocess.run(["dd", "if=/dev/zero", f"of={store}/filler"], stderr=subprocess.DEVNULL)
+        host.wait_for("paused")
+        (store / "filler").unlink()
+        host.wait_for("resumed")
+        host.stop()
+        assert before < {window["id"] for window in host.windows()}
+        assert "mood_a" in functions(host, host.binary)
+    finally:
+        subprocess.run(["umount", "--lazy", store], check=True)
+
+
+@pytest.mark.parametrize("weak", ["daemon.conf", "hooks", "hook", "restart", "bin", "bin/service"])
+@pytest.mark.parametrize("weaken", [lambda path: path.chmod(0o777),
+                                    lambda path: os.chown(path, NOBODY, 0)])
+def test_root_refuses_what_another_user_could_change(host, moods, weak, weaken):
+    host.install(moods[0])
+    host.configure(rule={"restart": host.restart}, hook="true")
+    weaken(host.home / weak)
+    message = host.perfsmith("daemon", "--config", host.config, status=1).stderr
+    assert "another user could change" in message and f"{host.home / weak} " in message
+
+
+@needs_root
+@pytest.mark.parametrize("text, words", [("", "set `user`"), ("user = root", "must not be root")])
+def test_root_needs_another_user_for_what_it_runs(perfsmith, text, words):
+    (perfsmith.home / "conf").write_text(f"{text}\n[binary /no/such/program]")
+    assert words in perfsmith("daemon", "--config", "conf", "--check", status=1).stderr
+
+
+def test_the_samples_are_valid(perfsmith):
+    shutil.copy(ROOT / "packaging" / "hooks", perfsmith.home)
+    text = (ROOT / "packaging" / "daemon.conf").read_text()
+    (perfsmith.home / "conf").write_text(text + "\nhooks = hooks\n")
+    assert "only observes" in perfsmith("daemon", "--config", "conf", "--check").stdout

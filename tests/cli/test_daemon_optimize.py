@@ -1,0 +1,170 @@
+"""The daemon deciding, deploying and backing out, with the real BOLT."""
+import os
+import signal
+
+import pytest
+
+from daemon_support import RELOCATIONS, host, moods  # noqa: F401
+from harness import NOBODY, build, once
+
+AS_NOBODY = f'test "$(id -u)" = {NOBODY} && test -z "$PERFSMITH_STORE"'
+HOOK = f'{AS_NOBODY} && test "$(nice)" = 19 && "$1" a 1 && "$2" a 1'
+
+
+@pytest.fixture
+def served(host, moods):
+    host.install(moods[0])
+    host.serve("a 0")
+    return host
+
+
+def sure_gain(host):
+    """A benchmark that does more work with an original, so that any candidate is faster."""
+    return host.script("benchmark", f"""{AS_NOBODY} || exit 1
+        if grep -q note.bolt_info {host.binary}; then exec {host.binary} a 1; fi
+        exec {host.binary} a 40""")
+
+
+def watched(host, **keys):
+    return {"benchmark": sure_gain(host), "duet": "yes", "restart": host.restart, "watch": "10min",
+            "health_every": "100ms", **keys}
+
+
+def runs_optimized_code(host):
+    return [host.is_optimized(f"/proc/{pid}/exe") for pid in host.pids()] == [True]
+
+
+@once
+def test_a_sqlite_service_is_found_optimized_and_restarted(host):
+    host.install(build(host.home / "sqlite", "sqlite_workload.c", RELOCATIONS, "-l:libsqlite3.a",
+                       "-lm"))
+    host.serve("1000000000 1")
+    health = host.script("health", f"{AS_NOBODY} && grep -q . {host.cgroup}/cgroup.procs")
+    host.configure(hook='test "$("$1" 100 3)" = "$("$2" 100 3)"', min_branches=400000,
+                   benchmark_time="2min",
+                   rule=watched(host, benchmark=f"{host.binary} 300 2", health=health, watch="1s"))
+    host.start()
+    host.wait_for("healthy")
+    host.stop()
+    standing = host.standing()
+    assert (standing["state"], standing["profile"]) == ("deployed", "branches")
+    assert standing["speedup"] >= 0.03 and standing["speedup_low"] > 0
+    assert runs_optimized_code(host) and standing["old_code_pids"] is None
+    assert list(host.perfsmith.tmp.iterdir()) == []
+
+
+def test_a_failing_health_command_rolls_back_and_bars_the_candidate(served, moods):
+    host = served
+    host.configure(hook=HOOK, rule=watched(host, health=host.script("health", "echo ill; exit 7")))
+    host.start()
+    assert "health command exited with status 7: ill" in host.wait_for("rolled back")
+    host.wait_for_state("rolled back")
+    host.wait_for_rounds(2)
+    host.stop()
+    assert len(host.events("deployed")) == 1 and host.standing()["state"] == "rolled back"
+    assert host.binary.read_bytes() == moods[0].read_bytes()
+    assert host.pids() and not runs_optimized_code(host)
+    assert "is barred: the health" in host.perfsmith("deploy", host.binary, status=1).stderr
+
+
+def test_a_crash_rolls_back_also_after_the_daemon_was_killed(served):
+    host = served
+    host.configure(hook=HOOK, rule=watched(host, health=host.script("health", "false"),
+                                           health_failures=1000000))
+    host.start()
+    host.wait_for("unhealthy")
+    host.daemon.kill()
+    host.daemon.wait()
+    checks = len(host.events("unhealthy"))
+    host.start()
+    host.wait_for("unhealthy", checks + 1)
+    if host.events("watch"):
+        pytest.skip(host.wait_for("watch"))
+
+    # Neither another program's crash nor a plain stop counts.
+    host.run_inside(f"ulimit -c 0; sh -c 'kill -SEGV $$' || true; timeout 0.1 {host.binary} a 0 || :")
+    host.wait_for("unhealthy", len(host.events("unhealthy")) + 2)
+    (pid,) = host.pids()
+    assert runs_optimized_code(host)
+    os.kill(pid, signal.SIGSEGV)
+    assert f"process {pid} crashed" in host.wait_for("rolled back")
+    host.wait_for_state("rolled back")
+    host.stop()
+    assert not host.is_optimized() and host.pids() and not runs_optimized_code(host)
+
+
+def run_once(host, **keys):
+    host.configure(**{**keys, "round": "500ms"})
+    while host.standing()["state"] in (None, "collecting"):
+        host.perfsmith("daemon", "--config", host.config, "--once")
+    return host.standing()
+
+
+@once
+@pytest.mark.parametrize("lacking", ["hook", "benchmark"])
+def test_without_both_gates_a_person_deploys(served, lacking):
+    host = served
+    rule = watched(host) if lacking == "hook" else {}
+    standing = run_once(host, hook=None if lacking == "hook" else HOOK, rule=rule)
+    assert standing["state"] == "waiting" and f"no {lacking}" in standing["reason"]
+    assert not host.is_optimized()
+    if lacking == "hook":
+        os.chown(host.home / "store", NOBODY, NOBODY)
+        assert "only through --candidate" in host.perfsmith("deploy", host.binary, status=1).stderr
+        os.chown(host.home / "store", 0, 0)
+        host.perfsmith("deploy", host.binary)
+    else:
+        assert "no candidate for" in host.perfsmith("deploy", host.binary, status=1).stderr
+        host.perfsmith(*standing["reason"].split("perfsmith ")[-1].split())
+    assert host.is_optimized() and host.standing()["old_code_pids"] == str(host.pids()[0])
+
+
+@once
+def test_a_benchmark_that_never_maps_the_candidate_fails_the_gate(served):
+    standing = run_once(served, hook=HOOK, rule={"benchmark": "true"})
+    assert standing["state"] in ("rejected", "failed") and "map" in standing["reason"]
+    assert not served.is_optimized()
+
+
+@once
+def test_a_rejected_build_waits_for_drift_or_a_new_build(served, moods):
+    host = served
+    host.configure(hook="exit 1", rule=watched(host), period="2s", retry_after="1ms")
+    host.start()
+    host.wait_for("rejected")
+    host.wait_for_rounds(4)
+    host.serve("b 0")
+    host.wait(lambda: "has moved" in host.events("queued")[-1]["message"], "it has drifted")
+    assert [event for event in host.events("queued")[1:-1] if "richer" not in event["message"]] == []
+
+    host.configure(hook="exit 1", rule=watched(host), period="2s")
+    host.reload()
+    host.install(moods[1])
+    host.wait(lambda: "another build" in (host.standing()["reason"] or ""), "the upgrade is seen")
+    host.serve("b 0")
+    host.wait(lambda: "not been tried" in host.events("queued")[-1]["message"], "it is tried")
+    host.stop()
+    assert not host.is_optimized() and not host.events("deployed")
+
+
+@once
+def test_a_deployed_file_is_optimized_again_when_its_workload_drifts(served, moods):
+    host = served
+    host.configure(hook=HOOK, rule=watched(host, watch="100ms"), period="2s", retry_after="1ms")
+    host.start()
+    host.wait_for("healthy")
+    first = host.standing()
+    host.serve("b 0")
+    host.wait_for("healthy", 2)
+    host.stop()
+    second = host.standing()
+    assert second["deployed_hash"] != first["deployed_hash"]
+    host.perfsmith("rollback", host.binary)
+    assert host.binary.read_bytes() == moods[0].read_bytes()
+
+
+def test_status_says_why_a_hot_binary_is_left_alone(host):
+    host.install(build(host.home / "plain", "two_moods.c"))
+    host.serve("a 0")
+    standing = run_once(host, rule={})
+    assert standing["state"] == "ineligible" and "relocations" in standing["reason"]

@@ -32,6 +32,35 @@ static GStrv split_rules(const char *text)
     return g_steal_pointer(&rules);
 }
 
+static bool is_root_or_home(const char *directory)
+{
+    g_autofree char *home = realpath(g_get_home_dir(), NULL);
+    return g_str_equal(directory, "/") || g_strcmp0(directory, home) == 0;
+}
+
+SourceOptions source_options_confined(const SourceOptions *options)
+{
+    g_autoptr(GStrvBuilder) roots = g_strv_builder_new();
+    if (options->roots)
+        g_strv_builder_addv(roots, (const char **)options->roots);
+    if (options->directories)
+        g_strv_builder_addv(roots, (const char **)options->directories);
+    for (GStrv text = options->substitutions; text && *text; text++) {
+        g_auto(GStrv) rules = split_rules(*text);
+        for (GStrv rule = rules; *rule && find_separator(*rule); rule++)
+            g_strv_builder_add(roots, find_separator(*rule) + 1);
+    }
+    g_autofree char *here = realpath(".", NULL);
+    if (here && !is_root_or_home(here))
+        g_strv_builder_add(roots, here);
+    return (SourceOptions){
+        .substitutions = g_strdupv(options->substitutions),
+        .directories = g_strdupv(options->directories),
+        .is_confined = true,
+        .roots = g_strv_builder_end(roots),
+    };
+}
+
 static bool check_directories(GStrv directories, GError **error)
 {
     for (GStrv directory = directories; directory && *directory; directory++) {

@@ -14,6 +14,12 @@ typedef struct SourceOptions {
 
 void source_options_clear(SourceOptions *options);
 
+/*
+ * A confined copy. Its roots are those given, the directories that sources are searched in or
+ * moved to, and the current directory unless that is the root or a home directory.
+ */
+SourceOptions source_options_confined(const SourceOptions *options);
+
 /* A usage error for a malformed substitution or a directory that is not there. */
 bool source_options_check(const SourceOptions *options, GError **error);
 

@@ -1,0 +1,133 @@
+/* The routes of the flame graph and the differential flame graph. */
+#include "profile/flame.h"
+#include "web/selection.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { USUAL_RESOLUTION = 2000, FINEST_RESOLUTION = 50000, KEY_BITS = 40 };
+
+/* Stands for a function in a zoom path. It is the same in every profile, so that links last. */
+static uint64_t key_of(const Group *group)
+{
+    uint64_t hash = 0;
+    const char *texts[] = {group->name, group->binary ? group->binary : ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        for (const char *at = texts[i]; *at; at++)
+            hash = hash_mix(hash, (guchar)*at);
+        hash = hash_mix(hash, 0);
+    }
+    return hash >> (64 - KEY_BITS);
+}
+
+/* The groups of the keys in `zoom`, up to the first that the profile does not have. */
+static GArray *parse_zoom(const Grouping *grouping, const char *zoom)
+{
+    GArray *path = g_array_new(FALSE, FALSE, sizeof(GroupId));
+    if (!zoom)
+        return path;
+    g_auto(IdTable) groups = {0};
+    for (GroupId id = 0; id < grouping->groups->len; id++)
+        id_table_intern(&groups, key_of(grouping_group(grouping, id)), 0, id);
+    g_auto(GStrv) keys = g_strsplit(zoom, ".", -1);
+    for (GStrv key = keys; *key; key++) {
+        GroupId id = id_table_find(&groups, g_ascii_strtoull(*key, NULL, 16), 0);
+        if (id == ID_NONE)
+            break;
+        g_array_append_val(path, id);
+    }
+    return path;
+}
+
+static void write_function(Json *json, const Group *group)
+{
+    g_autofree char *key = g_strdup_printf("%" PRIx64, key_of(group));
+    bool is_jit = group->kind == MODULE_JIT || group->kind == MODULE_ANONYMOUS;
+    json_begin_object(json, NULL);
+    json_string(json, "name", group->name);
+    json_string(json, "binary", group->binary);
+    json_string(json, "kind", group->kind == MODULE_KERNEL ? "kernel" : is_jit ? "jit" : "user");
+    json_string(json, "key", key);
+    json_end_object(json);
+}
+
+static void write_frames(Json *json, const Grouping *grouping, const GArray *frames,
+                         const Diff *diff)
+{
+    g_auto(IdTable) numbers = {0};
+    json_begin_array(json, "functions");
+    for (size_t i = 1; i < frames->len; i++) {
+        GroupId group = g_array_index(frames, FlameFrame, i).group;
+        size_t fresh = numbers.count;
+        if (id_table_intern(&numbers, group, 0, fresh) == fresh)
+            write_function(json, grouping_group(grouping, group));
+    }
+    json_end_array(json);
+    json_begin_array(json, "frames");
+    for (size_t i = 0; i < frames->len; i++) {
+        const FlameFrame *frame = &g_array_index(frames, FlameFrame, i);
+        json_begin_array(json, NULL);
+        json_int(json, NULL, (int32_t)id_table_find(&numbers, frame->group, 0));
+        json_int(json, NULL, (int32_t)frame->parent);
+        json_uint(json, NULL, frame->start);
+        json_uint(json, NULL, frame->value);
+        json_uint(json, NULL, frame->self);
+        if (diff) {
+            double change = diff_frame_change(diff, frame->baseline, frame->value, frames->len);
+            json_uint(json, NULL, frame->baseline);
+            json_double(json, NULL, round(change * 1000) / 1000);
+        }
+        json_end_array(json);
+    }
+    json_end_array(json);
+}
+
+static bool write_flame(Request *request, const Grouping *grouping, MetricId metric,
+                        const Diff *diff, GError **error)
+{
+    uint64_t resolution = USUAL_RESOLUTION;
+    if (!request_number(request, "resolution", FINEST_RESOLUTION, &resolution, error))
+        return false;
+    g_autoptr(GArray) focus = parse_zoom(grouping, request_text(request, "zoom"));
+    FlameOptions options = {
+        .metric = metric,
+        .baseline = diff ? JOINT_BEFORE : ID_NONE,
+        .bottom_up = request_flag(request, "bottom_up"),
+        .min_share = 1.0 / (double)MAX(resolution, 1),
+        .focus = (const GroupId *)focus->data,
+        .focus_depth = focus->len,
+    };
+    g_autoptr(GArray) frames = flame_frames(grouping, &options);
+    const char *search = request_text(request, "search");
+    json_begin_object(request->json, NULL);
+    json_string(request->json, "unit", profile_metric(grouping->profile, metric)->unit);
+    write_frames(request->json, grouping, frames, diff);
+    if (search)
+        json_uint(request->json, "matched", flame_matched(grouping, metric, search));
+    json_end_object(request->json);
+    return true;
+}
+
+static bool answer_flame(Request *request, GError **error)
+{
+    Selection *selection = selection_get(request, NEEDS_NAMES, error);
+    MetricId metric;
+    return selection && selection_metric(request, selection->profile, &metric, error) &&
+           write_flame(request, selection_functions(selection, request, true), metric, NULL, error);
+}
+
+static bool answer_diff_flame(Request *request, GError **error)
+{
+    Selection *selection = selection_get_diff(request, error);
+    if (!selection)
+        return false;
+    const Diff *diff = selection->diff;
+    if (diff->grouping->options.by != GROUP_BY_FUNCTION)
+        return fail(error, ERROR_USAGE, "a flame graph is by function");
+    return write_flame(request, diff->grouping, JOINT_AFTER, diff, error);
+}
+
+static const Route flame_route = {"/api/v1/flame", true, answer_flame};
+static const Route diff_flame_route = {"/api/v1/diff-flame", true, answer_diff_flame};
+REGISTER_ROUTE(flame_route);
+REGISTER_ROUTE(diff_flame_route);

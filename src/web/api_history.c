@@ -1,0 +1,122 @@
+/* The routes of the overview: what the store holds, and where its time went. */
+#include "base/clock.h"
+#include "store/history.h"
+#include "web/route.h"
+
+enum { USUAL_STEPS = 120, MOST_STEPS = 2000, USUAL_ROWS = 200, MOST_ROWS = 10000 };
+
+static bool answer_extent(Request *request, GError **error)
+{
+    int64_t first_ns;
+    int64_t last_ns;
+    Store *store = request_store(request, error);
+    if (!store || !history_extent(store, &first_ns, &last_ns, error))
+        return false;
+    json_begin_object(request->json, NULL);
+    json_time(request->json, "first_ms", first_ns);
+    json_time(request->json, "last_ms", last_ns);
+    json_end_object(request->json);
+    return true;
+}
+
+static bool answer_profiles(Request *request, GError **error)
+{
+    HistoryQuery query;
+    uint64_t limit = USUAL_ROWS;
+    Store *store = request_store(request, error);
+    if (!store || !request_history_query(request, "", &query, error) ||
+        !request_number(request, "limit", MOST_ROWS, &limit, error))
+        return false;
+    unsigned kinds = KIND_BIT(PROFILE_RECORDING) | KIND_BIT(PROFILE_IMPORT);
+    g_autoptr(GPtrArray) entries =
+        store_list_profiles(store, &query, kinds, limit ? limit : MOST_ROWS, error);
+    if (!entries)
+        return false;
+    Json *json = request->json;
+    json_begin_object(json, NULL);
+    json_begin_array(json, "profiles");
+    for (size_t i = 0; i < entries->len; i++) {
+        const ProfileEntry *entry = entries->pdata[i];
+        json_begin_object(json, NULL);
+        json_int(json, "id", entry->id);
+        json_string(json, "kind", profile_kind_name(entry->kind));
+        json_string(json, "name", entry->name);
+        json_string(json, "host", entry->host);
+        json_time(json, "start_ms", entry->start_ns);
+        json_int(json, "duration_ns", entry->duration_ns);
+        json_uint(json, "samples", entry->samples);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+    return true;
+}
+
+static void write_totals(Json *json, const GPtrArray *totals, bool with_time)
+{
+    json_begin_array(json, "rows");
+    for (size_t i = 0; i < totals->len; i++) {
+        const BinaryTotal *total = totals->pdata[i];
+        json_begin_object(json, NULL);
+        if (with_time)
+            json_time(json, "start_ms", total->start_ns);
+        json_string(json, "binary", total->path);
+        json_string(json, "build_id", total->build_id);
+        json_string(json, "event", total->metric);
+        json_string(json, "unit", total->unit);
+        json_uint(json, "samples", total->samples);
+        json_uint(json, "self", total->value);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static bool answer_binaries(Request *request, GError **error)
+{
+    HistoryQuery query;
+    Store *store = request_store(request, error);
+    if (!store || !request_history_query(request, "", &query, error))
+        return false;
+    g_autoptr(GPtrArray) totals = history_binaries(store, &query, error);
+    if (!totals)
+        return false;
+    json_begin_object(request->json, NULL);
+    write_totals(request->json, totals, false);
+    json_end_object(request->json);
+    return true;
+}
+
+static bool answer_timeline(Request *request, GError **error)
+{
+    HistoryQuery query;
+    uint64_t steps = USUAL_STEPS;
+    int64_t first_ns;
+    int64_t last_ns;
+    Store *store = request_store(request, error);
+    if (!store || !request_history_query(request, "", &query, error) ||
+        !request_number(request, "steps", MOST_STEPS, &steps, error) ||
+        !history_extent(store, &first_ns, &last_ns, error))
+        return false;
+    int64_t span_ns =
+        (query.until_ns ? query.until_ns : last_ns) - (query.since_ns ? query.since_ns : first_ns);
+    int64_t step_ns = MAX(span_ns / (int64_t)MAX(steps, 1) / NS_PER_SECOND, 1) * NS_PER_SECOND;
+    g_autoptr(GPtrArray) totals = history_timeline(store, &query, &step_ns, error);
+    if (!totals)
+        return false;
+    json_begin_object(request->json, NULL);
+    json_time(request->json, "since_ms", query.since_ns);
+    json_time(request->json, "until_ms", query.until_ns);
+    json_time(request->json, "step_ms", step_ns);
+    write_totals(request->json, totals, true);
+    json_end_object(request->json);
+    return true;
+}
+
+static const Route extent_route = {"/api/v1/extent", false, answer_extent};
+static const Route profiles_route = {"/api/v1/profiles", false, answer_profiles};
+static const Route binaries_route = {"/api/v1/binaries", false, answer_binaries};
+static const Route timeline_route = {"/api/v1/timeline", false, answer_timeline};
+REGISTER_ROUTE(extent_route);
+REGISTER_ROUTE(profiles_route);
+REGISTER_ROUTE(binaries_route);
+REGISTER_ROUTE(timeline_route);

@@ -1,0 +1,163 @@
+/* The routes that show one profile as `report`, `annotate` and `diff` do. */
+#include "views/annotation_output.h"
+#include "views/changes.h"
+#include "views/report.h"
+#include "web/selection.h"
+
+enum { USUAL_ROWS = 100, MOST_ROWS = 100000, MOST_BODIES = 4 };
+
+static void write_events(Json *json, const Profile *profile)
+{
+    g_autofree Amount *wholes = totals_of_metrics(profile);
+    json_begin_array(json, "events");
+    for (MetricId id = 0; id < profile->metrics->len; id++) {
+        const Metric *metric = profile_metric(profile, id);
+        if (wholes[id].value == 0)
+            continue;
+        json_begin_object(json, NULL);
+        json_string(json, "name", metric->name);
+        json_string(json, "unit", metric->unit);
+        json_uint(json, "total", wholes[id].value);
+        if (metric->without_count)
+            json_null(json, "samples");
+        else
+            json_uint(json, "samples", wholes[id].count);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static bool answer_profile(Request *request, GError **error)
+{
+    Selection *selection = selection_get(request, NEEDS_NAMES, error);
+    if (!selection)
+        return false;
+    const Profile *profile = selection->profile;
+    Json *json = request->json;
+    json_begin_object(json, NULL);
+    json_time(json, "start_ms", profile->start_ns);
+    json_int(json, "duration_ns", profile->duration_ns);
+    json_uint(json, "lost_samples", profile->lost_samples);
+    write_events(json, profile);
+    json_begin_object(json, "facts");
+    for (GTreeNode *node = g_tree_node_first(profile->facts); node; node = g_tree_node_next(node))
+        json_string(json, g_tree_node_key(node), g_tree_node_value(node));
+    json_end_object(json);
+    json_end_object(json);
+    return true;
+}
+
+static int by_name(const void *left, const void *right, void *grouping)
+{
+    return g_ascii_strcasecmp(grouping_group(grouping, ((const Total *)left)->group)->name,
+                              grouping_group(grouping, ((const Total *)right)->group)->name);
+}
+
+static int by_binary(const void *left_row, const void *right_row, void *grouping)
+{
+    const char *left = grouping_group(grouping, ((const Total *)left_row)->group)->binary;
+    const char *right = grouping_group(grouping, ((const Total *)right_row)->group)->binary;
+    return strcmp(path_last_part(left ? left : ""), path_last_part(right ? right : ""));
+}
+
+static bool sort_rows(Report *report, const Request *request, GError **error)
+{
+    const char *sort = request_text(request, "sort");
+    if (g_strcmp0(sort, "name") == 0)
+        g_array_sort_with_data(report->rows, by_name, report->grouping);
+    else if (g_strcmp0(sort, "binary") == 0)
+        g_array_sort_with_data(report->rows, by_binary, report->grouping);
+    else if (sort && !g_str_equal(sort, "self") && !g_str_equal(sort, "total"))
+        return fail(error, ERROR_USAGE, "sort takes self, total, name or binary, not '%s'", sort);
+    Total *rows = (Total *)report->rows->data;
+    for (size_t i = 0; request_flag(request, "reverse") && i < report->rows->len / 2; i++) {
+        Total first = rows[i];
+        rows[i] = rows[report->rows->len - 1 - i];
+        rows[report->rows->len - 1 - i] = first;
+    }
+    return true;
+}
+
+static bool answer_report(Request *request, GError **error)
+{
+    const char *callers = request_text(request, "callers");
+    ReportOptions options = {
+        .grouping.inlined = selection_is_inlined(request),
+        .sorts_by_total = g_strcmp0(request_text(request, "sort"), "total") == 0,
+        .neighbours_of = callers ? callers : request_text(request, "callees"),
+        .neighbours = callers ? NEIGHBOURS_CALLERS : NEIGHBOURS_CALLEES,
+    };
+    uint64_t limit = USUAL_ROWS;
+    if (!report_parse_by(request_text(request, "by"), &options.grouping.by, error) ||
+        !request_number(request, "limit", MOST_ROWS, &limit, error))
+        return false;
+    Selection *selection =
+        selection_get(request, options.grouping.by == GROUP_BY_LINE ? NEEDS_LINES : NEEDS_NAMES, error);
+    RowChoice choice = {.limit = limit ? limit : MOST_ROWS, .search = request_text(request, "search")};
+    if (!selection || !selection_metric(request, selection->profile, &choice.metric, error))
+        return false;
+    g_autoptr(Report) report = report_new(selection->profile, &options, error);
+    if (!report || !sort_rows(report, request, error))
+        return false;
+    size_t left_out;
+    g_autoptr(Table) table = report_table(report, &choice, &left_out);
+    json_begin_object(request->json, NULL);
+    table_write_json(table, request->json, "rows");
+    json_uint(request->json, "left_out", left_out);
+    json_end_object(request->json);
+    return true;
+}
+
+static bool answer_annotate(Request *request, GError **error)
+{
+    if (!request_text(request, "name"))
+        return fail(error, ERROR_USAGE, "give the function's name");
+    Selection *selection = selection_get(request, NEEDS_CODE, error);
+    if (!selection)
+        return false;
+    AnnotateOptions options = {
+        .function = request_text(request, "name"),
+        .binary = request_text(request, "in"),
+        .symbolizer = request->site->options.symbolizer,
+        .sources = &request->site->sources,
+        .limit = MOST_BODIES,
+        .grouping = selection_functions(selection, request, false),
+    };
+    g_autoptr(GPtrArray) annotations = annotate(selection->profile, &options, error);
+    if (annotations)
+        annotations_write_json(annotations, request->json);
+    return annotations != NULL;
+}
+
+static bool answer_diff(Request *request, GError **error)
+{
+    uint64_t limit = USUAL_ROWS;
+    if (!request_number(request, "limit", MOST_ROWS, &limit, error))
+        return false;
+    Selection *selection = selection_get_diff(request, error);
+    if (!selection)
+        return false;
+    const Diff *diff = selection->diff;
+    g_autoptr(Table) table = changes_table_new(diff->grouping->options.by, false);
+    changes_add_rows(table, diff, limit ? limit : MOST_ROWS, false);
+    g_autofree char *summary = changes_describe(diff);
+    Json *json = request->json;
+    json_begin_object(json, NULL);
+    json_string(json, "summary", summary);
+    json_string(json, "unit", diff->metric.unit);
+    json_uint(json, "before", diff->before.value);
+    json_uint(json, "after", diff->after.value);
+    table_write_json(table, json, "rows");
+    json_uint(json, "left_out", diff->changes->len - table_row_count(table));
+    json_end_object(json);
+    return true;
+}
+
+static const Route profile_route = {"/api/v1/profile", true, answer_profile};
+static const Route report_route = {"/api/v1/report", true, answer_report};
+static const Route annotate_route = {"/api/v1/annotate", true, answer_annotate};
+static const Route diff_route = {"/api/v1/diff", true, answer_diff};
+REGISTER_ROUTE(profile_route);
+REGISTER_ROUTE(report_route);
+REGISTER_ROUTE(annotate_route);
+REGISTER_ROUTE(diff_route);

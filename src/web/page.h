@@ -1,0 +1,10 @@
+/* The one HTML page, with its scripts and styles inside it. */
+#pragma once
+
+#include <glib.h>
+
+/* The content security policy that lets only the page's own script and style run. */
+char *page_policy(void);
+
+/* `answers`, if not NULL, is JSON that the page uses in place of a server. */
+GString *page_html(const char *answers);

@@ -1,0 +1,54 @@
+/* What the routes share. A route is added by registering it, in a file of its topic. */
+#pragma once
+
+#include "base/json.h"
+#include "base/registry.h"
+#include "profile/diff.h"
+#include "store/profiles.h"
+#include "web/site.h"
+
+#include <pthread.h>
+
+struct Site {
+    SiteOptions options;
+    SourceOptions sources;
+    pthread_mutex_t lock; /* of the profiles, the symbolizer and the cache */
+    GQueue cache;         /* see selection.h */
+};
+
+typedef struct {
+    Site *site;
+    const char *tail; /* what follows a route that ends with a slash */
+    GHashTable *parameters;
+    Monitor monitor; /* cancels when the time is up */
+    Store *store;    /* see request_store() */
+    Json *json;      /* writes the answer */
+    char *text;      /* set this instead, for an answer in plain text */
+} Request;
+
+typedef struct {
+    const char *path;
+    bool uses_profiles; /* so it holds the site's lock */
+    bool (*answer)(Request *request, GError **error);
+} Route;
+
+#define REGISTER_ROUTE(route) REGISTRY_ADD(web_routes, route)
+
+/* NULL if it is absent or empty. */
+const char *request_text(const Request *request, const char *name);
+bool request_flag(const Request *request, const char *name);
+
+/* These two leave the value as it is when the parameter is absent. */
+bool request_number(const Request *request, const char *name, uint64_t most, uint64_t *number,
+                    GError **error);
+bool request_time(const Request *request, const char *name, int64_t *time_ns, GError **error);
+
+/* The range, host and service. `prefix` goes before "since" and "until". */
+bool request_history_query(const Request *request, const char *prefix, HistoryQuery *query,
+                           GError **error);
+
+/* The store, opened for this request. A site that shows a file has none. */
+Store *request_store(Request *request, GError **error);
+
+/* Milliseconds since 1970, which JavaScript holds exactly; null for 0. */
+void json_time(Json *json, const char *key, int64_t time_ns);

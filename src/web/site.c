@@ -1,0 +1,188 @@
+#include "web/site.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "store/when.h"
+#include "web/selection.h"
+
+#include <sys/timerfd.h>
+
+REGISTRY_DECLARE(web_routes);
+
+#define JSON_TYPE "application/json"
+#define NS_PER_MILLISECOND 1000000
+
+Site *site_new(const SiteOptions *options)
+{
+    Site *site = g_new0(Site, 1);
+    site->options = *options;
+    if (options->sources)
+        site->sources = source_options_confined(options->sources);
+    site->sources.is_confined = true;
+    pthread_mutex_init(&site->lock, NULL);
+    return site;
+}
+
+void site_free(Site *site)
+{
+    selection_clear_cache(site);
+    source_options_clear(&site->sources);
+    pthread_mutex_destroy(&site->lock);
+    g_free(site);
+}
+
+void answer_clear(Answer *answer)
+{
+    if (answer->body)
+        g_string_free(g_steal_pointer(&answer->body), TRUE);
+}
+
+Answer answer_error(HttpStatus status, const char *message)
+{
+    Answer answer = {status, JSON_TYPE, g_string_new(NULL)};
+    g_autoptr(Json) json = json_new(answer.body);
+    json_begin_object(json, NULL);
+    json_string(json, "error", message);
+    json_end_object(json);
+    return answer;
+}
+
+const char *request_text(const Request *request, const char *name)
+{
+    const char *text = g_hash_table_lookup(request->parameters, name);
+    return text && *text ? text : NULL;
+}
+
+bool request_flag(const Request *request, const char *name)
+{
+    const char *text = request_text(request, name);
+    return text && !g_str_equal(text, "0") && g_ascii_strcasecmp(text, "false") != 0;
+}
+
+bool request_number(const Request *request, const char *name, uint64_t most, uint64_t *number,
+                    GError **error)
+{
+    const char *text = request_text(request, name);
+    return !text || g_ascii_string_to_unsigned(text, 10, 0, most, number, NULL) ||
+           fail(error, ERROR_USAGE, "%s takes a number up to %" G_GUINT64_FORMAT ", not '%s'", name,
+                most, text);
+}
+
+bool request_time(const Request *request, const char *name, int64_t *time_ns, GError **error)
+{
+    const char *text = request_text(request, name);
+    return !text || when_parse(text, clock_ns(CLOCK_REALTIME), time_ns, error);
+}
+
+bool request_history_query(const Request *request, const char *prefix, HistoryQuery *query,
+                           GError **error)
+{
+    *query = (HistoryQuery){
+        .host = request_text(request, "host"),
+        .service = request_text(request, "service"),
+    };
+    g_autofree char *since = g_strconcat(prefix, "since", NULL);
+    g_autofree char *until = g_strconcat(prefix, "until", NULL);
+    if (!request_time(request, since, &query->since_ns, error) ||
+        !request_time(request, until, &query->until_ns, error))
+        return false;
+    return !query->until_ns || query->since_ns < query->until_ns ||
+           fail(error, ERROR_USAGE, "the range ends before it starts");
+}
+
+Store *request_store(Request *request, GError **error)
+{
+    if (request->site->options.profile)
+        set_error(error, ERROR_NOT_FOUND, "this shows one file; 'perfsmith serve' shows the store");
+    else if (!request->store)
+        request->store = store_open_read_only(request->site->options.store, error);
+    return request->store;
+}
+
+void json_time(Json *json, const char *key, int64_t time_ns)
+{
+    if (time_ns)
+        json_int(json, key, time_ns / NS_PER_MILLISECOND);
+    else
+        json_null(json, key);
+}
+
+static const Route *find_route(const char *path)
+{
+    REGISTRY_FOREACH (web_routes, entry) {
+        const Route *route = *entry;
+        if (g_str_has_suffix(route->path, "/") ? g_str_has_prefix(path, route->path)
+                                               : g_str_equal(path, route->path))
+            return route;
+    }
+    return NULL;
+}
+
+static Answer answer_failure(const GError *error)
+{
+    switch ((ErrorCode)error->code) {
+    case ERROR_USAGE:
+        return answer_error(HTTP_BAD_REQUEST, error->message);
+    case ERROR_NOT_FOUND:
+        return answer_error(HTTP_NOT_FOUND, error->message);
+    case ERROR_DENIED:
+        return answer_error(HTTP_FORBIDDEN, error->message);
+    case ERROR_CANCELLED:
+        return answer_error(HTTP_UNAVAILABLE, "this took too long; choose a shorter range");
+    default:
+        return answer_error(HTTP_FAILED, error->message);
+    }
+}
+
+static bool run_route(const Route *route, Request *request, GError **error)
+{
+    if (!route->uses_profiles)
+        return route->answer(request, error);
+    struct timespec deadline = {clock_ns(CLOCK_REALTIME) / NS_PER_SECOND + SITE_SECONDS_PER_ANSWER};
+    if (pthread_mutex_timedlock(&request->site->lock, &deadline) != 0)
+        return fail(error, ERROR_CANCELLED, "busy");
+    bool done = route->answer(request, error);
+    selection_trim_cache(request->site);
+    pthread_mutex_unlock(&request->site->lock);
+    return done;
+}
+
+Answer site_answer(Site *site, const char *path, GHashTable *parameters)
+{
+    const Route *route = find_route(path);
+    if (!route)
+        return answer_error(HTTP_NOT_FOUND, "there is no such route");
+    AUTO_FD int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = SITE_SECONDS_PER_ANSWER},
+                    NULL);
+    g_autoptr(GString) body = g_string_new(NULL);
+    g_autoptr(Json) json = json_new(body);
+    Request request = {site, path + strlen(route->path), parameters, {.cancel_fd = timer},
+                       .json = json};
+    g_autoptr(GError) error = NULL;
+    bool done = run_route(route, &request, &error);
+    g_clear_pointer(&request.store, store_free);
+    g_autofree char *text = request.text;
+    if (!done)
+        return answer_failure(error);
+    if (text)
+        return (Answer){HTTP_OK, "text/plain; charset=utf-8", g_string_new(text)};
+    return (Answer){HTTP_OK, JSON_TYPE, g_steal_pointer(&body)};
+}
+
+static bool answer_site(Request *request, GError **error G_GNUC_UNUSED)
+{
+    const SiteOptions *options = &request->site->options;
+    json_begin_object(request->json, NULL);
+    json_string(request->json, "version", PERFSMITH_VERSION);
+    json_string(request->json, "title", options->title);
+    json_string(request->json, "shows", options->profile ? "file" : "store");
+    json_string(request->json, "format",
+                options->profile ? profile_fact(options->profile, "format") : NULL);
+    json_bool(request->json, "has_baseline", options->baseline != NULL);
+    json_end_object(request->json);
+    return true;
+}
+
+static const Route site_route = {"/api/v1/site", true, answer_site};
+REGISTER_ROUTE(site_route);

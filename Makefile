@@ -31,6 +31,7 @@ lint:
 
 format:
 	git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp' | xargs clang-format -i
+	[ ! -d web/node_modules ] || npm run --silent --prefix web format
 
 demo:
 	@scripts/setup build

@@ -3,24 +3,26 @@
 
 /** @type {SiteAnswer} */
 let site;
+const showsStore = () => site.shows === "store";
 
 /** @type {Page[]} */
 const PAGES = [
-  { name: "overview", title: "Overview", draw: overviewPage, needsStore: true },
+  { name: "overview", title: "Overview", draw: overviewPage, isOffered: showsStore },
   { name: "profile", title: "Profile", draw: profilePage },
   { name: "code", title: "Code", draw: codePage, partOf: "profile" },
   { name: "diff", title: "Diff", draw: diffPage },
-  { name: "optimizations", title: "Optimizations", draw: optimizationsPage, needsStore: true },
+  { name: "optimizations", title: "Optimizations", draw: optimizationsPage, isOffered: showsStore },
+  { name: "traces", title: "Traces", draw: tracesPage, isOffered: showsStore },
 ];
 
 const pageLinks = h("nav", { "aria-label": "Pages" });
 const pageArea = h("main", { tabindex: -1 });
 const drawLatest = onlyLatest((/** @type {Page} */ page, /** @type {Params} */ params) =>
-  page.draw(params)
+  page.draw(params),
 );
 
 function availablePages() {
-  return PAGES.filter((page) => site.shows === "store" || !page.needsStore);
+  return PAGES.filter((page) => page.isOffered?.() ?? true);
 }
 
 /** @param {Page} shown */
@@ -29,7 +31,11 @@ function drawLinks(shown) {
     .filter((page) => !page.partOf)
     .map(({ name, title }) => {
       const isCurrent = name === (shown.partOf || shown.name);
-      return h("a", { id: `to-${name}-page`, href: addressOf(name), "aria-current": isCurrent && "page" }, title);
+      return h(
+        "a",
+        { id: `to-${name}-page`, href: addressOf(name), "aria-current": isCurrent && "page" },
+        title,
+      );
     });
   refill(pageLinks, links);
 }

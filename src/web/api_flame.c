@@ -1,6 +1,6 @@
 /* The routes of the flame graph and the differential flame graph. */
 #include "profile/flame.h"
-#include "web/selection.h"
+#include "web/loaded.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -110,18 +110,18 @@ static bool write_flame(Request *request, const Grouping *grouping, MetricId met
 
 static bool answer_flame(Request *request, GError **error)
 {
-    Selection *selection = selection_get(request, NEEDS_NAMES, error);
+    Loaded *loaded = loaded_get(request, NEEDS_NAMES, error);
     MetricId metric;
-    return selection && selection_metric(request, selection->profile, &metric, error) &&
-           write_flame(request, selection_functions(selection, request, true), metric, NULL, error);
+    return loaded && loaded_metric(request, loaded->profile, &metric, error) &&
+           write_flame(request, loaded_functions(loaded, request, true), metric, NULL, error);
 }
 
 static bool answer_diff_flame(Request *request, GError **error)
 {
-    Selection *selection = selection_get_diff(request, error);
-    if (!selection)
+    Loaded *loaded = loaded_get_diff(request, error);
+    if (!loaded)
         return false;
-    const Diff *diff = selection->diff;
+    const Diff *diff = loaded->diff;
     if (diff->grouping->options.by != GROUP_BY_FUNCTION)
         return fail(error, ERROR_USAGE, "a flame graph is by function");
     return write_flame(request, diff->grouping, JOINT_AFTER, diff, error);

@@ -98,9 +98,9 @@ static bool answer_deployments(Request *request, GError **error)
     Store *store = request_store(request, error);
     if (!store || !request_number(request, "limit", MOST_ROWS, &limit, error))
         return false;
-    GPtrArray *events = store_list_events(store, request_text(request, "host"),
-                                          request_text(request, "binary"),
-                                          limit ? limit : MOST_ROWS, error);
+    GPtrArray *events =
+        store_list_events(store, request_text(request, "host"), request_text(request, "binary"),
+                          limit ? limit : MOST_ROWS, error);
     return write_list(request->json, "deployments", events, write_event);
 }
 

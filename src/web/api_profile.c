@@ -2,7 +2,7 @@
 #include "views/annotation_output.h"
 #include "views/changes.h"
 #include "views/report.h"
-#include "web/selection.h"
+#include "web/loaded.h"
 
 enum { USUAL_ROWS = 100, MOST_ROWS = 100000, MOST_BODIES = 4 };
 
@@ -29,10 +29,10 @@ static void write_events(Json *json, const Profile *profile)
 
 static bool answer_profile(Request *request, GError **error)
 {
-    Selection *selection = selection_get(request, NEEDS_NAMES, error);
-    if (!selection)
+    Loaded *loaded = loaded_get(request, NEEDS_NAMES, error);
+    if (!loaded)
         return false;
-    const Profile *profile = selection->profile;
+    const Profile *profile = loaded->profile;
     Json *json = request->json;
     json_begin_object(json, NULL);
     json_time(json, "start_ms", profile->start_ns);
@@ -82,7 +82,7 @@ static bool answer_report(Request *request, GError **error)
 {
     const char *callers = request_text(request, "callers");
     ReportOptions options = {
-        .grouping.inlined = selection_is_inlined(request),
+        .grouping.inlined = loaded_is_inlined(request),
         .sorts_by_total = g_strcmp0(request_text(request, "sort"), "total") == 0,
         .neighbours_of = callers ? callers : request_text(request, "callees"),
         .neighbours = callers ? NEIGHBOURS_CALLERS : NEIGHBOURS_CALLEES,
@@ -91,12 +91,13 @@ static bool answer_report(Request *request, GError **error)
     if (!report_parse_by(request_text(request, "by"), &options.grouping.by, error) ||
         !request_number(request, "limit", MOST_ROWS, &limit, error))
         return false;
-    Selection *selection =
-        selection_get(request, options.grouping.by == GROUP_BY_LINE ? NEEDS_LINES : NEEDS_NAMES, error);
-    RowChoice choice = {.limit = limit ? limit : MOST_ROWS, .search = request_text(request, "search")};
-    if (!selection || !selection_metric(request, selection->profile, &choice.metric, error))
+    Loaded *loaded = loaded_get(
+        request, options.grouping.by == GROUP_BY_LINE ? NEEDS_LINES : NEEDS_NAMES, error);
+    RowChoice choice = {.limit = limit ? limit : MOST_ROWS,
+                        .search = request_text(request, "search")};
+    if (!loaded || !loaded_metric(request, loaded->profile, &choice.metric, error))
         return false;
-    g_autoptr(Report) report = report_new(selection->profile, &options, error);
+    g_autoptr(Report) report = report_new(loaded->profile, &options, error);
     if (!report || !sort_rows(report, request, error))
         return false;
     size_t left_out;
@@ -112,8 +113,8 @@ static bool answer_annotate(Request *request, GError **error)
 {
     if (!request_text(request, "name"))
         return fail(error, ERROR_USAGE, "give the function's name");
-    Selection *selection = selection_get(request, NEEDS_CODE, error);
-    if (!selection)
+    Loaded *loaded = loaded_get(request, NEEDS_CODE, error);
+    if (!loaded)
         return false;
     AnnotateOptions options = {
         .function = request_text(request, "name"),
@@ -121,9 +122,9 @@ static bool answer_annotate(Request *request, GError **error)
         .symbolizer = request->site->options.symbolizer,
         .sources = &request->site->sources,
         .limit = MOST_BODIES,
-        .grouping = selection_functions(selection, request, false),
+        .grouping = loaded_functions(loaded, request, false),
     };
-    g_autoptr(GPtrArray) annotations = annotate(selection->profile, &options, error);
+    g_autoptr(GPtrArray) annotations = annotate(loaded->profile, &options, error);
     if (annotations)
         annotations_write_json(annotations, request->json);
     return annotations != NULL;
@@ -134,10 +135,10 @@ static bool answer_diff(Request *request, GError **error)
     uint64_t limit = USUAL_ROWS;
     if (!request_number(request, "limit", MOST_ROWS, &limit, error))
         return false;
-    Selection *selection = selection_get_diff(request, error);
-    if (!selection)
+    Loaded *loaded = loaded_get_diff(request, error);
+    if (!loaded)
         return false;
-    const Diff *diff = selection->diff;
+    const Diff *diff = loaded->diff;
     g_autoptr(Table) table = changes_table_new(diff->grouping->options.by, false);
     changes_add_rows(table, diff, limit ? limit : MOST_ROWS, false);
     g_autofree char *summary = changes_describe(diff);

@@ -58,9 +58,9 @@ bool listener_open(Listener *listener, const char *address_text, int port, bool 
     AUTO_FD int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0)
         return fail_errno(error, "cannot make a socket for %s", listener->host);
-    bool is_bound = port >= 0 ? bind_port(fd, &address, port)
-                              : bind_port(fd, &address, LISTENER_USUAL_PORT) ||
-                                    bind_port(fd, &address, 0);
+    bool is_bound =
+        port >= 0 ? bind_port(fd, &address, port)
+                  : bind_port(fd, &address, LISTENER_USUAL_PORT) || bind_port(fd, &address, 0);
     socklen_t size = sizeof address;
     if (!is_bound || listen(fd, SOMAXCONN) < 0 || getsockname(fd, &address.any, &size) < 0)
         return fail_errno(error, "cannot listen on %s:%d (--port 0 takes any free port)",

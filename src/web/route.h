@@ -13,7 +13,7 @@ struct Site {
     SiteOptions options;
     SourceOptions sources;
     pthread_mutex_t lock; /* of the profiles, the symbolizer and the cache */
-    GQueue cache;         /* see selection.h */
+    GQueue cache;         /* see loaded.h */
 };
 
 typedef struct {

@@ -152,7 +152,8 @@ static const char *header_of(const Server *server, struct MHD_Connection *connec
 static bool has_token(const Server *server, const char *authorization, GHashTable *parameters)
 {
     static const char scheme[] = "Bearer ";
-    bool is_bearer = authorization && g_ascii_strncasecmp(authorization, scheme, strlen(scheme)) == 0;
+    bool is_bearer =
+        authorization && g_ascii_strncasecmp(authorization, scheme, strlen(scheme)) == 0;
     return !server->token || is_token(server->token, g_hash_table_lookup(parameters, "token")) ||
            (is_bearer && is_token(server->token, authorization + strlen(scheme)));
 }

@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "store/when.h"
-#include "web/selection.h"
+#include "web/loaded.h"
 
 #include <sys/timerfd.h>
 
@@ -25,7 +25,7 @@ Site *site_new(const SiteOptions *options)
 
 void site_free(Site *site)
 {
-    selection_clear_cache(site);
+    loaded_clear_cache(site);
     source_options_clear(&site->sources);
     pthread_mutex_destroy(&site->lock);
     g_free(site);
@@ -142,7 +142,7 @@ static bool run_route(const Route *route, Request *request, GError **error)
     if (pthread_mutex_timedlock(&request->site->lock, &deadline) != 0)
         return fail(error, ERROR_CANCELLED, "busy");
     bool done = route->answer(request, error);
-    selection_trim_cache(request->site);
+    loaded_trim_cache(request->site);
     pthread_mutex_unlock(&request->site->lock);
     return done;
 }
@@ -157,8 +157,8 @@ Answer site_answer(Site *site, const char *path, GHashTable *parameters)
                     NULL);
     g_autoptr(GString) body = g_string_new(NULL);
     g_autoptr(Json) json = json_new(body);
-    Request request = {site, path + strlen(route->path), parameters, {.cancel_fd = timer},
-                       .json = json};
+    Request request = {
+        site, path + strlen(route->path), parameters, {.cancel_fd = timer}, .json = json};
     g_autoptr(GError) error = NULL;
     bool done = run_route(route, &request, &error);
     g_clear_pointer(&request.store, store_free);

@@ -41,10 +41,12 @@ function builtInAnswer(answers, path, params) {
     ({ path: own, parameters }) =>
       own === path &&
       (parameters.sort === "total") === (params.sort === "total") &&
-      deciding.every((name) => (parameters[name] || "") === (params[name] || ""))
+      deciding.every((name) => (parameters[name] || "") === (params[name] || "")),
   );
   if (!found) {
-    throw new Error("This file has the code of the hottest functions only; perfsmith serve has all.");
+    throw new Error(
+      "This file has the code of the hottest functions only; perfsmith serve has all.",
+    );
   }
   return path === "api/v1/report" ? refineReport(found.answer, params) : found.answer;
 }
@@ -76,7 +78,7 @@ function onlyLatest(asking) {
     return new Promise((resolve, reject) => {
       asking(...args).then(
         (answer) => own === latest && resolve(answer),
-        (error) => own === latest && reject(error)
+        (error) => own === latest && reject(error),
       );
     });
   };

@@ -20,7 +20,7 @@ function codePane(title, rows, format, choose) {
       },
       h("span", { class: "heat" }, row.value > 0 && format(row.value)),
       h("span", { class: "place" }, row.label),
-      h("span", {}, row.text)
+      h("span", {}, row.text),
     );
     if (row.value > 0) element.style.setProperty("--heat", String(Math.sqrt(row.value / hottest)));
     body.append(element);
@@ -69,8 +69,8 @@ function codePanes(lists, format, params) {
   const element = h(
     "div",
     {},
-    hot.length > 0 && toolbar(next, details),
-    sideBySide(panes.map((pane) => pane.element))
+    hot.length > 0 && fieldRow(next, details),
+    sideBySide(panes.map((pane) => pane.element)),
   );
   const first = shown.flatMap(([, rows]) => rows).find((row) => row.id === params.at) || hot[0];
   if (first) whenShown(element, () => show(first, true));

@@ -2,7 +2,7 @@
 "use strict";
 
 /** @param {Child[]} fields */
-function toolbar(...fields) {
+function fieldRow(...fields) {
   return h("div", { class: "toolbar" }, fields);
 }
 
@@ -10,7 +10,7 @@ function toolbar(...fields) {
  * @param {string | undefined} chosen @param {(value: string) => void} choose */
 function selectField(id, label, choices, chosen, choose = (value) => goWith({ [id]: value })) {
   const options = choices.map(([value, text = value]) =>
-    h("option", { value, selected: value === (chosen || "") }, text)
+    h("option", { value, selected: value === (chosen || "") }, text),
   );
   const select = h("select", { id, onchange: () => choose(select.value) }, options);
   return h("label", {}, label, select);

@@ -41,7 +41,7 @@ function flameLevels(focus, narrowest) {
   /** @type {FlameFrame[][]} */
   const levels = [];
   for (let at = focus.parent; at; at = at.parent) levels[at.depth] = [at];
-  for (let level = [focus]; level.length > 0; ) {
+  for (let level = [focus]; level.length > 0;) {
     levels.push(level);
     level = level.flatMap((frame) => frame.children.filter((child) => child.value >= narrowest));
   }
@@ -52,7 +52,7 @@ function flameLevels(focus, narrowest) {
  * @param {FlameFrame} root @param {(frame: FlameFrame) => boolean} matches */
 function matchedValue(root, matches) {
   let value = 0;
-  for (let level = [root]; level.length > 0; ) {
+  for (let level = [root]; level.length > 0;) {
     value += sum(level.filter(matches).map((frame) => frame.value));
     level = level.flatMap((frame) => (matches(frame) ? [] : frame.children));
   }

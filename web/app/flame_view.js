@@ -34,6 +34,7 @@ class FlameView {
       onkeydown: (event) => this.press(event),
     });
     this.spacer = h("div", {}, this.canvas);
+    /** @type {HTMLElement} */
     this.scroller = h("div", { class: "flame", onscroll: () => this.draw() }, this.spacer);
     this.details = h("span", { id: "flame-details", "aria-live": "polite" });
     this.matched = h("span", { id: "flame-matched" });
@@ -53,7 +54,7 @@ class FlameView {
     if (!path || !hasServer) return;
     this.askZoomed({ zoom: path }).then(
       (answer) => this.path === path && this.show(frameAtPath(flameTree(answer), path)),
-      (error) => fill(this.details, failure(error))
+      (error) => fill(this.details, failure(error)),
     );
   }
 
@@ -78,7 +79,7 @@ class FlameView {
     refill(
       this.actions,
       address && h("a", { id: "flame-code", href: address }, "Show code"),
-      focus.parent && h("button", { id: "flame-reset", onclick: reset }, "Reset zoom")
+      focus.parent && h("button", { id: "flame-reset", onclick: reset }, "Reset zoom"),
     );
     this.describe(this.pointed || focus);
     this.layOut();
@@ -95,7 +96,7 @@ class FlameView {
     if (hasServer) {
       this.askMatched({ search: text, resolution: "1" }).then(
         (answer) => report(answer.matched || 0),
-        (error) => fill(this.matched, failure(error))
+        (error) => fill(this.matched, failure(error)),
       );
     } else {
       report(matchedValue(this.root, (frame) => this.matches(frame)));
@@ -201,7 +202,7 @@ class FlameView {
     fill(
       this.details,
       h("b", { title: frame.what.name }, frame.what.name),
-      h("span", {}, facts.filter(Boolean).join(" · "))
+      h("span", {}, facts.filter(Boolean).join(" · ")),
     );
   }
 

@@ -40,7 +40,7 @@ function annotationView(body, event, params) {
     note(
       `${body.name === params.name ? "In" : `Inlined into ${body.name} in`} ${body.binary}. `,
       `Its own code has ${quantityText(self, event.unit)} of ${event.name}, `,
-      `${percentText(self, event.total)} of the profile; the shares below are of that.`
+      `${percentText(self, event.total)} of the profile; the shares below are of that.`,
     ),
     body.notes.map((text) => h("p", { class: "warning" }, capitalised(text))),
     lacksLines && note("The binary has no line information; build it with -g to see its source."),
@@ -83,7 +83,7 @@ async function codePage(params) {
   return [
     h("a", { class: "back", href: addressOf("profile", selection) }, "← Profile"),
     h("h1", { class: "symbol" }, params.name),
-    toolbar(eventField(profile.events, event.name)),
+    fieldRow(eventField(profile.events, event.name)),
     bodies.map((body) => annotationView(body, event, params)),
     sideBySide(callers, callees),
   ];

@@ -28,7 +28,8 @@ function diffTable(diff, search) {
 async function diffViews(params) {
   /** @type {ProfileAnswer} */
   const { events } = await ask("api/v1/profile", pick(params, SELECTION));
-  if (events.length === 0) return emptyState("No samples", "Choose another range or fewer filters.");
+  if (events.length === 0)
+    return emptyState("No samples", "Choose another range or fewer filters.");
   if (site.shows === "store") {
     const { base_id: id, base_since: since, base_until: until } = params;
     const before = await ask("api/v1/profile", { ...pick(params, SELECTION), id, since, until });
@@ -48,12 +49,12 @@ async function diffViews(params) {
     fill(rows, diffTable(diff, text));
   };
   const ways = [["", "whichever fits"], ["amounts"], ["shares"]];
-  const controls = toolbar(
+  const controls = fieldRow(
     eventField(events, event),
     hasServer && selectField("compare", "Compare", ways, params.compare),
     directionSwitch(params),
     hasServer && checkField("total", "Totals, not self", params),
-    searchField(params, search)
+    searchField(params, search),
   );
   const key = "Widths are after. Red grew, blue shrank, grey is within sampling noise.";
   const showMore = () => goWith({ limit: String(4 * limit) });
@@ -71,7 +72,7 @@ async function diffPage(params) {
       "Nothing to compare with",
       "Name the earlier profile as the baseline.",
       "perfsmith serve AFTER --baseline BEFORE",
-      "perfsmith export AFTER --baseline BEFORE --to html -o diff.html"
+      "perfsmith export AFTER --baseline BEFORE --to html -o diff.html",
     );
   }
   const profiles = await storedProfiles();
@@ -85,7 +86,7 @@ async function diffPage(params) {
     : emptyState(
         "Choose what to compare",
         "Give a recording or a range as Before, or record a program before and after a change.",
-        "perfsmith record -g -- ./program"
+        "perfsmith record -g -- ./program",
       );
   return [
     h("h1", {}, "Diff"),

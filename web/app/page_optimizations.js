@@ -62,7 +62,7 @@ function pairPlots({ pairs, speedup, speedup_low: low, speedup_high: high }) {
       { label: "candidate", points: points((pair) => pair.candidate) },
     ],
     x,
-    { title: "Time", format: secondsText, more: { beginAtZero: true } }
+    { title: "Time", format: secondsText, more: { beginAtZero: true } },
   );
   const speedups = pointPlot(
     "The speedup of each pair",
@@ -73,7 +73,7 @@ function pairPlots({ pairs, speedup, speedup_low: low, speedup_high: high }) {
       ...level("high", high, REST_COLOUR),
     ],
     x,
-    { title: "Speedup", format: changeText, more: { beginAtZero: true } }
+    { title: "Speedup", format: changeText, more: { beginAtZero: true } },
   );
   return sideBySide(card("Paired runs", times), card("Speedup of each pair", speedups));
 }
@@ -112,7 +112,7 @@ async function attemptView(id) {
   const { deployments } = await optimizerRecords({ binary: attempt.binary });
   const hash = attempt.candidate_hash;
   const own = deployments.filter(
-    (one) => one.attempt_id === attempt.id || (hash && one.candidate_hash === hash)
+    (one) => one.attempt_id === attempt.id || (hash && one.candidate_hash === hash),
   );
   return [
     h("a", { class: "back", href: addressOf("optimizations") }, "← Optimizations"),
@@ -134,7 +134,7 @@ async function optimizationsPage(params) {
     return emptyState(
       "Nothing has been optimized yet",
       "Give the optimizer a command to make faster. Every attempt shows here, with its evidence.",
-      "perfsmith optimize -- ./program ARGUMENTS"
+      "perfsmith optimize -- ./program ARGUMENTS",
     );
   }
   return [

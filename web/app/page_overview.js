@@ -71,13 +71,17 @@ function rangeOf(since, until) {
 /** @param {number} since @param {number} until @param {Params} range */
 function rangeLinks(since, until, range) {
   const earlier = rangeOf(Math.max(2 * since - until, 1000), since);
-  const diff = addressOf("diff", { ...range, base_since: earlier.since, base_until: earlier.until });
+  const diff = addressOf("diff", {
+    ...range,
+    base_since: earlier.since,
+    base_until: earlier.until,
+  });
   const profile = addressOf("profile", range);
   const span = `${timeText(since)} to ${timeText(until)}. Drag to choose a range.`;
-  return toolbar(
+  return fieldRow(
     h("span", { class: "note grow" }, span),
     h("a", { id: "to-profile", class: "button", href: profile }, "Profile this range"),
-    h("a", { id: "to-diff", class: "button", href: diff }, "Compare with the range before")
+    h("a", { id: "to-diff", class: "button", href: diff }, "Compare with the range before"),
   );
 }
 
@@ -105,9 +109,9 @@ async function historyViews(params, extent) {
   return [
     card(
       "Use by binary",
-      toolbar(eventField(events, event)),
+      fieldRow(eventField(events, event)),
       timelinePlot({ ...timeline, rows }, coloured, [since, until], choose),
-      rangeLinks(since, until, range)
+      rangeLinks(since, until, range),
     ),
     card("Hottest binaries", binaryTable(binaries, rows[0].unit, range, records)),
   ];
@@ -119,7 +123,7 @@ function rangeSwitch(params) {
   const chosen = params.until ? null : params.since || "";
   return switchField(
     "range",
-    Object.entries(presets).map(([text, since]) => [text, { since, until: "" }, since === chosen])
+    Object.entries(presets).map(([text, since]) => [text, { since, until: "" }, since === chosen]),
   );
 }
 
@@ -127,11 +131,11 @@ function rangeSwitch(params) {
 async function overviewPage(params) {
   const [extent, profiles] = await Promise.all([ask("api/v1/extent"), storedProfiles()]);
   if (!extent.last_ms) return noProfilesYet();
-  const fields = toolbar(
+  const fields = fieldRow(
     rangeSwitch(params),
     textField("since", "From", params, "the start"),
     textField("until", "To", params, "now"),
-    textField("host", "Host", params, "any")
+    textField("host", "Host", params, "any"),
   );
   return [
     h("h1", {}, "Overview"),

@@ -56,7 +56,7 @@ function reportTable(selection, unit) {
       element,
       dataTable(answer.rows, reportColumns(answer.rows, by, unit, selection), order),
       answer.rows.length === 0 && note("No name holds that text."),
-      moreButton(answer.left_out, showMore)
+      moreButton(answer.left_out, showMore),
     );
   }
   const refresh = () => update().catch((error) => fill(element, failure(error)));
@@ -81,7 +81,7 @@ function groupingSwitch(params) {
   const keys = ["function", "binary", "thread", ...(hasServer ? ["line"] : [])];
   return switchField(
     "by",
-    keys.map((by) => [`By ${by}`, { by, sort: "", reverse: "" }, by === (params.by || "function")])
+    keys.map((by) => [`By ${by}`, { by, sort: "", reverse: "" }, by === (params.by || "function")]),
   );
 }
 
@@ -91,7 +91,7 @@ async function profileViews(params, profile) {
     return emptyState(
       "No samples",
       "Choose another range or fewer filters, or record a program that is busy.",
-      "perfsmith record -g -- ./program"
+      "perfsmith record -g -- ./program",
     );
   }
   const event = chosenEvent(profile.events, params);
@@ -101,22 +101,22 @@ async function profileViews(params, profile) {
   const table = reportTable(selection, event.unit);
   const [whole] = await Promise.all([askFlame({}), table.refresh()]);
   const flame = new FlameView(whole, params, askFlame, (what) =>
-    codeAddress(selection, what.name, what.binary)
+    codeAddress(selection, what.name, what.binary),
   );
   const search = (/** @type {string} */ text) => {
     flame.search(text);
     table.refresh();
   };
-  const controls = toolbar(
+  const controls = fieldRow(
     eventField(profile.events, event.name),
     directionSwitch(params),
     hasServer && checkField("inline", "Inlined functions", params),
-    searchField(params, search)
+    searchField(params, search),
   );
   return [
     profileSummary(profile, event),
     card("", controls, flame.element),
-    card("", toolbar(groupingSwitch(params)), table.element),
+    card("", fieldRow(groupingSwitch(params)), table.element),
   ];
 }
 

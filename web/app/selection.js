@@ -24,10 +24,10 @@ function sourceFields(label, prefix, profiles, params) {
   if (chosen && !choices.some(([value]) => value === chosen)) choices.push([chosen, `#${chosen}`]);
   const choose = (/** @type {string} */ value) =>
     goWith({ [id]: value, [since]: value ? "" : "1d", [until]: "", zoom: "", event: "" });
-  return toolbar(
+  return fieldRow(
     selectField(id, label, [["", "A range of time"], ...choices], chosen, choose),
     !chosen && textField(since, "From", params, "2h, yesterday 14:00"),
-    !chosen && textField(until, "To", params, "now")
+    !chosen && textField(until, "To", params, "now"),
   );
 }
 
@@ -39,7 +39,7 @@ function filterFields(params) {
     "details",
     { class: "filters", open: active.length > 0 },
     h("summary", {}, active.length > 0 ? `Filtered by ${active.join(", ")}` : "Filters"),
-    toolbar(names.map((name) => textField(name, capitalised(name), params, "any")))
+    fieldRow(names.map((name) => textField(name, capitalised(name), params, "any"))),
   );
 }
 
@@ -66,7 +66,7 @@ function noProfilesYet() {
     "Record a command, import a file, or let the daemon watch the machine; then reload this page.",
     "perfsmith record -g -- ./program",
     "perfsmith import perf.data",
-    "perfsmith daemon --config FILE"
+    "perfsmith daemon --config FILE",
   );
 }
 

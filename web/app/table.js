@@ -13,7 +13,7 @@ function headingCell(column, order) {
   const button = h(
     "button",
     { id: `sort-${sort}`, onclick: () => order.change(sort, isSorted && !order.isReversed) },
-    column.heading
+    column.heading,
   );
   const direction = isSorted && (ascends ? "ascending" : "descending");
   return h("th", { class: column.kind, scope: "col", "aria-sort": direction }, button);

@@ -25,7 +25,8 @@
     };
   });
 
-  /** @param {typeof frames[0]} frame @param {number} x @param {number} width */
+  /** @param {{name: string, rect: Element, label: Element}} frame
+   * @param {number} x @param {number} width */
   function place(frame, x, width) {
     const room = Math.floor((width - 2 * LABEL_INSET) / CHARACTER_WIDTH);
     const cut = room < 3 ? "" : frame.name.slice(0, room - 1) + "…";

@@ -63,6 +63,7 @@ static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, c
         .metric = totals_default_metric(profile),
         .binary = chosen ? chosen[0] : NULL,
         .title = arguments->title ? arguments->title : path_last_part(operand ? operand : "store"),
+        .sources = &input->sources,
         .symbolizer = input->symbolizer,
         .monitor = &cli->monitor,
     };
@@ -81,11 +82,13 @@ static int run(Cli *cli, GError **error)
         {"output", 'o', 0, text, &arguments.output, "Write here, not to standard output", "FILE"},
         {"baseline", 0, 0, text, &arguments.baseline, "Show the change from this profile", "INPUT"},
         {"title", 0, 0, text, &arguments.title, "The title of a graph or page", "TEXT"},
+        {"source-root", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input.sources.roots,
+         "Let html quote sources beneath this too", "DIR"},
         {"inline", 0, 0, G_OPTION_ARG_NONE, &arguments.inlined, "Add lines and inlined functions"},
         {0},
     };
     if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
- !input_complete_operands(&input, cli, 1, 1, error))
+        !input_complete_operands(&input, cli, 1, 1, error))
         return CLI_ERROR;
     if (!arguments.to) {
         set_error(error, ERROR_USAGE, "name a format with --to");

@@ -71,6 +71,8 @@ static bool serve(Cli *cli, const SiteOptions *shown, const Arguments *arguments
 
 static bool serve_input(Cli *cli, Input *input, const Arguments *arguments, GError **error)
 {
+    if (!input_complete_operands(input, cli, 1, 1, error))
+        return false;
     const char *operand = cli->arguments[0];
     g_autoptr(Profile) profile = input_load(input, cli, operand, NAME_FUNCTIONS, error);
     if (!profile)
@@ -108,7 +110,7 @@ static bool serve_store(Cli *cli, Input *input, const Arguments *arguments, GErr
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Input) input = {0};
+    g_auto(Input) input = {.needs_code = true};
     g_auto(Arguments) arguments = {.port = -1};
     const GOptionArg one = G_OPTION_ARG_FILENAME;
     const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
@@ -130,7 +132,8 @@ static int run(Cli *cli, GError **error)
         set_error(error, ERROR_USAGE, "give --token-file or --no-token, not both");
         return CLI_ERROR;
     }
-    bool done = (cli->argument_count > 0 ? serve_input : serve_store)(cli, &input, &arguments, error);
+    bool has_input = cli->argument_count > 0 || range_is_given(&input.range);
+    bool done = (has_input ? serve_input : serve_store)(cli, &input, &arguments, error);
     return done ? EXIT_DONE : CLI_ERROR;
 }
 

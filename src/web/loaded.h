@@ -14,28 +14,28 @@ typedef struct {
     double expiry; /* a range that may still grow is loaded again after this; or 0 */
     Profile *profile;
     bool owns_profile;
-    Grouping *groupings[2]; /* see selection_functions() */
+    Grouping *groupings[2]; /* see loaded_functions() */
     Diff *diff;
     /* What a route keeps about the profile. */
     void *extra;
     GDestroyNotify free_extra;
-} Selection;
+} Loaded;
 
 /* "inline" among the parameters adds NEEDS_LINES. */
-Selection *selection_get(Request *request, Needs needs, GError **error);
+Loaded *loaded_get(Request *request, Needs needs, GError **error);
 
 /* The same profile, compared with its baseline: `diff` is set, and `profile` is not. */
-Selection *selection_get_diff(Request *request, GError **error);
+Loaded *loaded_get_diff(Request *request, GError **error);
 
 /* Whether inlined functions are frames of their own. */
-bool selection_is_inlined(const Request *request);
+bool loaded_is_inlined(const Request *request);
 
 /* The parameter "event", or else the first with samples. */
-bool selection_metric(const Request *request, const Profile *profile, MetricId *metric,
-                      GError **error);
+bool loaded_metric(const Request *request, const Profile *profile, MetricId *metric,
+                   GError **error);
 
 /* By function; for a flame graph, with the unnamed code of each binary as one. */
-const Grouping *selection_functions(Selection *selection, const Request *request, bool for_flame);
+const Grouping *loaded_functions(Loaded *loaded, const Request *request, bool for_flame);
 
-void selection_trim_cache(Site *site);
-void selection_clear_cache(Site *site);
+void loaded_trim_cache(Site *site);
+void loaded_clear_cache(Site *site);

@@ -1,55 +1,55 @@
-#include "web/selection.h"
+#include "web/loaded.h"
 
 #include "base/clock.h"
 #include "profile/filter.h"
 #include "store/history.h"
 #include "views/report.h"
 
-enum { CACHED_SELECTIONS = 8, SECONDS_A_RANGE_IS_FRESH = 30 };
+enum { CACHED_PROFILES = 8, SECONDS_A_RANGE_IS_FRESH = 30 };
 
-static void selection_free(void *item)
+static void loaded_free(void *item)
 {
-    Selection *selection = item;
-    if (selection->extra)
-        selection->free_extra(selection->extra);
-    g_clear_pointer(&selection->groupings[0], grouping_free);
-    g_clear_pointer(&selection->groupings[1], grouping_free);
-    g_clear_pointer(&selection->diff, diff_free);
-    if (selection->owns_profile)
-        profile_free(selection->profile);
-    g_free(selection->key);
-    g_free(selection);
+    Loaded *loaded = item;
+    if (loaded->extra)
+        loaded->free_extra(loaded->extra);
+    g_clear_pointer(&loaded->groupings[0], grouping_free);
+    g_clear_pointer(&loaded->groupings[1], grouping_free);
+    g_clear_pointer(&loaded->diff, diff_free);
+    if (loaded->owns_profile)
+        profile_free(loaded->profile);
+    g_free(loaded->key);
+    g_free(loaded);
 }
 
-void selection_trim_cache(Site *site)
+void loaded_trim_cache(Site *site)
 {
-    while (site->cache.length > CACHED_SELECTIONS)
-        selection_free(g_queue_pop_tail(&site->cache));
+    while (site->cache.length > CACHED_PROFILES)
+        loaded_free(g_queue_pop_tail(&site->cache));
 }
 
-void selection_clear_cache(Site *site)
+void loaded_clear_cache(Site *site)
 {
-    g_queue_clear_full(&site->cache, selection_free);
+    g_queue_clear_full(&site->cache, loaded_free);
 }
 
-static Selection *find_cached(Site *site, const char *key)
+static Loaded *find_cached(Site *site, const char *key)
 {
     for (GList *link = site->cache.head; link; link = link->next) {
-        Selection *selection = link->data;
-        if (g_str_equal(selection->key, key) &&
-            (selection->expiry == 0 || monotonic_seconds() < selection->expiry)) {
+        Loaded *loaded = link->data;
+        if (g_str_equal(loaded->key, key) &&
+            (loaded->expiry == 0 || monotonic_seconds() < loaded->expiry)) {
             g_queue_unlink(&site->cache, link);
             g_queue_push_head_link(&site->cache, link);
-            return selection;
+            return loaded;
         }
     }
     return NULL;
 }
 
-static Selection *add_cached(Site *site, const char *key, Selection selection)
+static Loaded *add_cached(Site *site, const char *key, Loaded loaded)
 {
-    selection.key = g_strdup(key);
-    g_queue_push_head(&site->cache, g_memdup2(&selection, sizeof selection));
+    loaded.key = g_strdup(key);
+    g_queue_push_head(&site->cache, g_memdup2(&loaded, sizeof loaded));
     return site->cache.head->data;
 }
 
@@ -81,8 +81,8 @@ static Filter filter_of(const Request *request)
     };
 }
 
-static bool load_from_store(Request *request, const char *prefix, bool with_code,
-                            Selection *selection, GError **error)
+static bool load_from_store(Request *request, const char *prefix, bool with_code, Loaded *loaded,
+                            GError **error)
 {
     g_autofree char *id_name = g_strconcat(prefix, "id", NULL);
     uint64_t id = 0;
@@ -92,45 +92,45 @@ static bool load_from_store(Request *request, const char *prefix, bool with_code
         !request_history_query(request, prefix, &query, error))
         return false;
     if (request_text(request, id_name)) {
-        selection->profile = store_load_profile(store, (int64_t)id, with_code, error);
+        loaded->profile = store_load_profile(store, (int64_t)id, with_code, error);
     } else {
-        selection->profile = history_load(store, &query, with_code, &request->monitor, error);
-        selection->expiry = monotonic_seconds() + SECONDS_A_RANGE_IS_FRESH;
+        loaded->profile = history_load(store, &query, with_code, &request->monitor, error);
+        loaded->expiry = monotonic_seconds() + SECONDS_A_RANGE_IS_FRESH;
     }
-    selection->owns_profile = true;
-    return selection->profile != NULL;
+    loaded->owns_profile = true;
+    return loaded->profile != NULL;
 }
 
-static bool load(Request *request, bool is_baseline, Needs needs, bool with_lines,
-                 Selection *selection, GError **error)
+static bool load(Request *request, bool is_baseline, Needs needs, bool with_lines, Loaded *loaded,
+                 GError **error)
 {
     const SiteOptions *options = &request->site->options;
     g_auto(Filter) filter = filter_of(request);
     if (!filter_check(&filter, error))
         return false;
-    selection->profile = is_baseline ? options->baseline : options->profile;
-    if (!selection->profile &&
-        !load_from_store(request, is_baseline ? "base_" : "", needs == NEEDS_CODE, selection, error))
+    loaded->profile = is_baseline ? options->baseline : options->profile;
+    if (!loaded->profile &&
+        !load_from_store(request, is_baseline ? "base_" : "", needs == NEEDS_CODE, loaded, error))
         return false;
-    /* Lines go into a copy, since other selections hold groupings of the site's own profile. */
-    if (with_lines && !selection->owns_profile) {
-        selection->profile = filter_apply(&(Filter){0}, selection->profile);
-        selection->owns_profile = true;
+    /* Lines go into a copy, since other entries hold groupings of the site's own profile. */
+    if (with_lines && !loaded->owns_profile) {
+        loaded->profile = filter_apply(&(Filter){0}, loaded->profile);
+        loaded->owns_profile = true;
     }
-    if (selection->owns_profile)
-        symbolizer_name_profile(options->symbolizer, selection->profile,
+    if (loaded->owns_profile)
+        symbolizer_name_profile(options->symbolizer, loaded->profile,
                                 with_lines ? NAME_LINES : NAME_FUNCTIONS);
     if (!filter_is_empty(&filter)) {
-        Profile *whole = selection->profile;
-        selection->profile = filter_apply(&filter, whole);
-        if (selection->owns_profile)
+        Profile *whole = loaded->profile;
+        loaded->profile = filter_apply(&filter, whole);
+        if (loaded->owns_profile)
             profile_free(whole);
-        selection->owns_profile = true;
+        loaded->owns_profile = true;
     }
     return true;
 }
 
-static Selection *get_side(Request *request, bool is_baseline, Needs needs, GError **error)
+static Loaded *get_side(Request *request, bool is_baseline, Needs needs, GError **error)
 {
     static const char *const own_names[] = {"id", "since", "until", NULL};
     static const char *const shared_names[] = {"host", "service", "binary", "command",  "cgroup",
@@ -142,27 +142,26 @@ static Selection *get_side(Request *request, bool is_baseline, Needs needs, GErr
                     !is_file && needs == NEEDS_CODE);
     add_to_key(key, request, is_baseline ? "base_" : "", own_names);
     add_to_key(key, request, "", shared_names);
-    Selection *cached = find_cached(request->site, key->str);
+    Loaded *cached = find_cached(request->site, key->str);
     if (cached)
         return cached;
-    Selection selection = {0};
-    if (!load(request, is_baseline, needs, with_lines, &selection, error))
+    Loaded loaded = {0};
+    if (!load(request, is_baseline, needs, with_lines, &loaded, error))
         return NULL;
-    return add_cached(request->site, key->str, selection);
+    return add_cached(request->site, key->str, loaded);
 }
 
-Selection *selection_get(Request *request, Needs needs, GError **error)
+Loaded *loaded_get(Request *request, Needs needs, GError **error)
 {
     return get_side(request, false, needs, error);
 }
 
-bool selection_is_inlined(const Request *request)
+bool loaded_is_inlined(const Request *request)
 {
     return request->site->options.inlined || request_flag(request, "inline");
 }
 
-bool selection_metric(const Request *request, const Profile *profile, MetricId *metric,
-                      GError **error)
+bool loaded_metric(const Request *request, const Profile *profile, MetricId *metric, GError **error)
 {
     if (profile->metrics->len == 0)
         return fail(error, ERROR_NOT_FOUND, "there are no samples");
@@ -176,7 +175,7 @@ bool selection_metric(const Request *request, const Profile *profile, MetricId *
 static bool parse_diff_options(const Request *request, DiffOptions *options, GError **error)
 {
     *options = (DiffOptions){
-        .inlined = selection_is_inlined(request),
+        .inlined = loaded_is_inlined(request),
         .of_totals = request_flag(request, "total"),
     };
     if (!report_parse_by(request_text(request, "by"), &options->by, error))
@@ -190,33 +189,33 @@ static bool parse_diff_options(const Request *request, DiffOptions *options, GEr
     return diff_parse_compare(request_text(request, "compare"), &options->compare, error);
 }
 
-Selection *selection_get_diff(Request *request, GError **error)
+Loaded *loaded_get_diff(Request *request, GError **error)
 {
     DiffOptions options;
     if (!parse_diff_options(request, &options, error))
         return NULL;
-    Selection *before = get_side(request, true, NEEDS_NAMES, error);
-    Selection *after = before ? get_side(request, false, NEEDS_NAMES, error) : NULL;
+    Loaded *before = get_side(request, true, NEEDS_NAMES, error);
+    Loaded *after = before ? get_side(request, false, NEEDS_NAMES, error) : NULL;
     MetricId metric;
-    if (!after || !selection_metric(request, after->profile, &metric, error))
+    if (!after || !loaded_metric(request, after->profile, &metric, error))
         return NULL;
     g_autofree char *key =
         g_strdup_printf("diff %u %d %d %d %f %f %s %s", metric, options.by, options.of_totals,
                         options.compare, before->expiry, after->expiry, before->key, after->key);
-    Selection *cached = find_cached(request->site, key);
+    Loaded *cached = find_cached(request->site, key);
     if (cached)
         return cached;
     Diff *diff = diff_new(before->profile, after->profile, metric, &options, error);
-    return diff ? add_cached(request->site, key, (Selection){.diff = diff}) : NULL;
+    return diff ? add_cached(request->site, key, (Loaded){.diff = diff}) : NULL;
 }
 
-const Grouping *selection_functions(Selection *selection, const Request *request, bool for_flame)
+const Grouping *loaded_functions(Loaded *loaded, const Request *request, bool for_flame)
 {
     GroupingOptions options = {
-        .inlined = !for_flame || selection_is_inlined(request),
+        .inlined = !for_flame || loaded_is_inlined(request),
         .merge_unnamed = for_flame,
     };
-    if (!selection->groupings[for_flame])
-        selection->groupings[for_flame] = grouping_new(selection->profile, &options);
-    return selection->groupings[for_flame];
+    if (!loaded->groupings[for_flame])
+        loaded->groupings[for_flame] = grouping_new(loaded->profile, &options);
+    return loaded->groupings[for_flame];
 }

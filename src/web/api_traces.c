@@ -1,0 +1,46 @@
+/* The routes of trace experiments. */
+#include "store/experiments.h"
+#include "views/experiment.h"
+#include "web/route.h"
+
+enum { USUAL_FUNCTIONS = 30, MOST_FUNCTIONS = 1000 };
+
+static bool answer_experiments(Request *request, GError **error)
+{
+    Store *store = request_store(request, error);
+    g_autoptr(GPtrArray) entries = store ? store_list_experiments(store, error) : NULL;
+    if (!entries)
+        return false;
+    g_autoptr(Table) table = experiments_table(entries);
+    json_begin_object(request->json, NULL);
+    table_write_json(table, request->json, "experiments");
+    json_end_object(request->json);
+    return true;
+}
+
+static bool answer_experiment(Request *request, GError **error)
+{
+    const char *name = request_text(request, "name");
+    uint64_t limit = USUAL_FUNCTIONS;
+    if (!name)
+        return fail(error, ERROR_USAGE, "give the experiment's name");
+    Store *store = request_store(request, error);
+    if (!store || !request_number(request, "limit", MOST_FUNCTIONS, &limit, error))
+        return false;
+    g_autoptr(GPtrArray) runs = experiment_load(store, name, error);
+    if (!runs)
+        return false;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Selection) selection = selection_load(store, name, &cause);
+    if (!selection && !error_is(cause, ERROR_NOT_FOUND)) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    experiment_write_json(runs, selection, limit ? limit : MOST_FUNCTIONS, request->json, NULL);
+    return true;
+}
+
+static const Route experiments_route = {"/api/v1/experiments", false, answer_experiments};
+static const Route experiment_route = {"/api/v1/experiment", false, answer_experiment};
+REGISTER_ROUTE(experiments_route);
+REGISTER_ROUTE(experiment_route);

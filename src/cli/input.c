@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "formats/format.h"
+#include "views/moved_binaries.h"
 
 void input_clear(Input *input)
 {
@@ -45,8 +46,9 @@ bool input_complete_operands(Input *input, Cli *cli, size_t inputs, size_t count
     const Range *range = &input->range;
     size_t missing = count - cli->argument_count;
     if (missing > (range_is_given(range) ? inputs : 0))
-        return fail(error, ERROR_USAGE, "an argument is missing; INPUT is a file, store:ID, or a "
-                                        "range such as --since 1h");
+        return fail(error, ERROR_USAGE,
+                    "an argument is missing; INPUT is a file, store:ID, or a "
+                    "range such as --since 1h");
     bool has_range = false;
     bool has_options_range = false;
     char **given = cli->arguments;
@@ -62,8 +64,9 @@ bool input_complete_operands(Input *input, Cli *cli, size_t inputs, size_t count
     cli->argument_count = count;
     if (range->since || range->until ? has_options_range : has_range || !range_is_given(range))
         return true;
-    return fail(error, ERROR_USAGE, "--since, --until, --host and --service choose from the "
-                                    "store's history, in place of an INPUT");
+    return fail(error, ERROR_USAGE,
+                "--since, --until, --host and --service choose from the "
+                "store's history, in place of an INPUT");
 }
 
 static bool check_exists(const char *option, const char *path, GError **error)
@@ -121,6 +124,8 @@ static Profile *read_filtered(Input *input, Cli *cli, const char *operand, NameD
     if (!input_prepare(input, cli, error))
         return NULL;
     g_autoptr(Profile) whole = read_whole(input, cli, operand, error);
+    if (whole)
+        moved_binaries_offer(&input->sources, whole, input->symbolizer);
     if (!whole || filter_is_empty(&input->filter))
         return g_steal_pointer(&whole);
     if (input->filter.functions)

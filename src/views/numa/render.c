@@ -1,0 +1,237 @@
+#include "base/text.h"
+#include "profile/grouping.h"
+#include "profile/quantity.h"
+#include "views/numa/report.h"
+
+#include <math.h>
+
+enum { TEXT_WIDTH = 96, MAX_NAME_WIDTH = 60 };
+
+static const struct {
+    const char *key;
+    const char *title;
+} sections[NUMA_RANKINGS] = {
+    {"functions", "Functions, most remote first"},
+    {"lines", "Lines"},
+    {"allocation_sites", "Allocation sites"},
+    {"first_touches", "First touches, in 4 KiB pages"},
+};
+
+static Table *ranking_table(const NumaReport *report, NumaRanking ranking)
+{
+    bool of_use = ranking != NUMA_FIRST_TOUCH_LINES;
+    bool has_unknown = report->numa->sampling.frequency > 0 && ranking <= NUMA_LINES;
+    const Column columns[] = {
+        {"ranking"},
+        {"remote", of_use ? "Remote" : NULL},
+        {"local", of_use ? "Local" : NULL},
+        {"remote_percent", of_use ? "Remote %" : NULL},
+        {"unpinned", of_use && report->total.unpinned ? "Unpinned" : NULL},
+        {"without_address", has_unknown ? "No address" : NULL},
+        {"first_touches", "First touches"},
+        {"place", ranking == NUMA_FUNCTIONS ? NULL : "Place"},
+        {"function", "Function"},
+        {"file"},
+        {"line"},
+        {"binary", ranking == NUMA_FUNCTIONS ? "Binary" : NULL},
+        {0},
+    };
+    return table_new(columns);
+}
+
+static void add_count(Table *table, uint64_t count)
+{
+    table_add_uint(table, count);
+    table_show_as(table, "%s", count_text(count).text);
+}
+
+static void add_row(Table *table, const NumaReport *report, NumaRanking ranking, const NumaRow *row)
+{
+    const NumaSymbol *symbol = row->symbol;
+    table_add_text(table, sections[ranking].key);
+    add_count(table, row->tally.remote);
+    add_count(table, row->tally.local);
+    double remote = numa_remote_percent(&row->tally);
+    table_add_number(table, remote);
+    if (!isnan(remote))
+        table_show_as(table, "%.1f%%", remote);
+    add_count(table, row->tally.unpinned);
+    add_count(table, row->without_address);
+    add_count(table, row->tally.first_touches);
+    bool is_place = ranking != NUMA_FUNCTIONS;
+    g_autofree char *place = is_place ? numa_describe_place(report->numa, symbol) : NULL;
+    table_add_text(table, place);
+    table_add_text(table, symbol->function);
+    if (strlen(symbol->function) > MAX_NAME_WIDTH)
+        table_show_as(table, "%.*s...", MAX_NAME_WIDTH, symbol->function);
+    table_add_text(table, symbol->file);
+    if (is_place && symbol->line > 0)
+        table_add_uint(table, symbol->line);
+    else
+        table_add_null(table);
+    table_add_text(table, symbol->binary);
+    table_show_as(table, "%s", path_last_part(symbol->binary));
+}
+
+static void add_rows(Table *table, const NumaReport *report, NumaRanking ranking, size_t limit)
+{
+    const GArray *rows = report->rankings[ranking];
+    for (size_t i = 0; i < rows->len && (limit == 0 || i < limit); i++)
+        add_row(table, report, ranking, &g_array_index(rows, NumaRow, i));
+}
+
+static Table *matrix_table(const NumaProfile *numa)
+{
+    size_t nodes = numa->node_count;
+    g_autoptr(GStringChunk) names = g_string_chunk_new(TEXT_WIDTH);
+    g_autofree Column *columns = g_new0(Column, nodes + 2);
+    columns[0] = (Column){"thread_node", "Thread on"};
+    for (size_t node = 0; node < nodes; node++) {
+        g_autofree char *key = g_strdup_printf("node_%zu", node);
+        g_autofree char *heading = g_strdup_printf("Page on node %zu", node);
+        columns[node + 1] =
+            (Column){g_string_chunk_insert(names, key), g_string_chunk_insert(names, heading)};
+    }
+    Table *table = table_new(columns);
+    /* Our own recordings know the node of every sample. */
+    for (size_t row = numa->sampling.frequency ? 1 : 0; row <= nodes; row++) {
+        g_autofree char *name = row ? g_strdup_printf("node %zu", row - 1) : g_strdup("unpinned");
+        table_add_text(table, name);
+        for (size_t node = 0; node < nodes; node++)
+            add_count(table, numa->matrix[row * nodes + node]);
+    }
+    return table;
+}
+
+static void write_summary(const NumaReport *report, Json *json)
+{
+    const NumaSampling *sampling = &report->numa->sampling;
+    json_begin_object(json, "summary");
+    json_string(json, "command", report->numa->command);
+    json_uint(json, "nodes", report->numa->node_count);
+    json_uint(json, "threads", report->numa->threads->len);
+    json_string(json, "unit", sampling->frequency ? "samples of CPU time" : "accesses");
+    json_uint(json, "remote", report->total.remote);
+    json_uint(json, "local", report->total.local);
+    json_double(json, "remote_percent", numa_remote_percent(&report->total));
+    json_uint(json, "unpinned", report->total.unpinned);
+    json_uint(json, "first_touches", report->total.first_touches);
+    json_uint(json, "without_address", sampling->without_address);
+    json_uint(json, "without_node", sampling->without_node);
+    json_uint(json, "on_stack", sampling->on_stack);
+    json_uint(json, "lost_records", sampling->lost_records);
+    json_end_object(json);
+}
+
+static void render_json(const NumaReport *report, size_t limit, GString *out)
+{
+    g_autoptr(Json) json = json_new(out);
+    json_begin_object(json, NULL);
+    write_summary(report, json);
+    g_autoptr(Table) matrix = matrix_table(report->numa);
+    table_write_json(matrix, json, "matrix");
+    for (NumaRanking ranking = 0; ranking < NUMA_RANKINGS; ranking++) {
+        g_autoptr(Table) table = ranking_table(report, ranking);
+        add_rows(table, report, ranking, limit);
+        table_write_json(table, json, sections[ranking].key);
+    }
+    json_begin_array(json, "findings");
+    for (size_t i = 0; i < report->findings->len; i++) {
+        const NumaFinding *finding = &g_array_index(report->findings, NumaFinding, i);
+        json_begin_object(json, NULL);
+        json_string(json, "kind", finding->kind);
+        json_string(json, "text", finding->text);
+        json_string(json, "remedy", finding->remedy);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void append_paragraph(GString *out, const char *lead, const char *text)
+{
+    g_autofree char *printable = text_printable(text);
+    g_auto(GStrv) words = g_strsplit(printable, " ", -1);
+    size_t line_start = out->len;
+    g_string_append(out, lead);
+    for (char **word = words; *word; word++) {
+        if (word != words && out->len - line_start + strlen(*word) >= TEXT_WIDTH) {
+            line_start = out->len + 1;
+            g_string_append(out, "\n ");
+        }
+        g_string_append_printf(out, " %s", *word);
+    }
+    g_string_append_c(out, '\n');
+}
+
+static void append_figure(GString *out, const char *name, uint64_t count, uint64_t whole)
+{
+    g_string_append_printf(out, "  %-36s %15s", name, count_text(count).text);
+    if (whole > 0)
+        g_string_append_printf(out, " %6.1f%%", 100 * (double)count / (double)whole);
+    g_string_append_c(out, '\n');
+}
+
+static void append_summary(const NumaReport *report, GString *out)
+{
+    const NumaProfile *numa = report->numa;
+    const NumaSampling *sampling = &numa->sampling;
+    text_append_printable(out, numa->command ? numa->command : "unknown");
+    g_string_append_printf(out, ": %u thread%s on %zu node%s; %s pages touched first\n\n",
+                           numa->threads->len, numa->threads->len == 1 ? "" : "s", numa->node_count,
+                           numa->node_count == 1 ? "" : "s",
+                           count_text(report->total.first_touches).text);
+    uint64_t whole = sampling->frequency ? sampling->samples : numa_accesses(&report->total);
+    if (sampling->frequency)
+        g_string_append_printf(out, "Samples of CPU time at %s Hz, not access counts\n",
+                               count_text(sampling->frequency).text);
+    else
+        g_string_append(out, "Accesses\n");
+    append_figure(out, "remote", report->total.remote, whole);
+    append_figure(out, "local", report->total.local, whole);
+    if (!sampling->frequency) {
+        append_figure(out, "not known: thread or page unpinned", report->total.unpinned, whole);
+        return;
+    }
+    append_figure(out, "on the stack", sampling->on_stack, whole);
+    append_figure(out, "no address recovered", sampling->without_address, whole);
+    append_figure(out, "page gone before its node was known", sampling->without_node, whole);
+}
+
+static void render_text(const NumaReport *report, size_t limit, GString *out)
+{
+    append_summary(report, out);
+    g_autoptr(Table) matrix = matrix_table(report->numa);
+    g_string_append_c(out, '\n');
+    table_render(matrix, FORMAT_TABLE, NULL, out);
+    for (NumaRanking ranking = 0; ranking < NUMA_RANKINGS; ranking++) {
+        g_autoptr(Table) table = ranking_table(report, ranking);
+        add_rows(table, report, ranking, limit);
+        g_string_append_printf(out, "\n%s\n", sections[ranking].title);
+        if (table_row_count(table) > 0)
+            table_render(table, FORMAT_TABLE, NULL, out);
+        else
+            g_string_append(out, "  none recorded\n");
+    }
+    g_string_append(out, report->findings->len ? "\nFindings\n" : "\nNo findings.\n");
+    for (size_t i = 0; i < report->findings->len; i++) {
+        const NumaFinding *finding = &g_array_index(report->findings, NumaFinding, i);
+        append_paragraph(out, "-", finding->text);
+        append_paragraph(out, "  Remedy:", finding->remedy);
+    }
+}
+
+void numa_report_render(const NumaReport *report, TableFormat format, size_t limit, GString *out)
+{
+    if (format == FORMAT_TABLE) {
+        render_text(report, limit, out);
+    } else if (format == FORMAT_JSON) {
+        render_json(report, limit, out);
+        g_string_append_c(out, '\n');
+    } else {
+        g_autoptr(Table) table = ranking_table(report, NUMA_LINES);
+        for (NumaRanking ranking = 0; ranking < NUMA_RANKINGS; ranking++)
+            add_rows(table, report, ranking, limit);
+        table_render(table, format, NULL, out);
+    }
+}

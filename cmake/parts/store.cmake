@@ -11,3 +11,7 @@ foreach(path ${STORE_SQL})
 endforeach()
 file(CONFIGURE OUTPUT generated/store/store_sql.h CONTENT "${STORE_SQL_HEADER}" @ONLY)
 target_include_directories(core SYSTEM PRIVATE ${CMAKE_BINARY_DIR}/generated/store)
+
+# Fills stores for bench/bench_history.py and bench_fleet.py, which build it.
+add_executable(simulate-hosts EXCLUDE_FROM_ALL bench/simulate_hosts.c)
+target_link_libraries(simulate-hosts PRIVATE core)

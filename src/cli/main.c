@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "store/db/url.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -113,6 +114,22 @@ static void fill_standard_streams(void)
     }
 }
 
+/* Returns a copy of the words, and takes a store's password out of those that `ps` shows. */
+static char **hide_passwords(char **argv)
+{
+    char **copy = g_strdupv(argv);
+    for (; *argv && !g_str_equal(*argv, "--"); argv++) {
+        char *url = g_str_has_prefix(*argv, "--store=") ? strchr(*argv, '=') + 1 : *argv;
+        if (url_is_postgres(url)) {
+            g_autofree char *shown = url_without_password(url);
+            size_t size = strlen(url);
+            memset(url, 0, size);
+            g_strlcpy(url, shown, size + 1);
+        }
+    }
+    return copy;
+}
+
 int main(int argc, char **argv)
 {
     fill_standard_streams();
@@ -121,7 +138,10 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     /* Only the character set: numbers and messages are the same in every locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
-    char **words = argv + 1;
+    g_auto(GStrv) copy = hide_passwords(argv);
+    /* Parsing rearranges these. */
+    g_autofree char **all_words = g_memdup2(copy, (argc + 1) * sizeof *copy);
+    char **words = all_words + 1;
     if (argc == 2 && g_str_equal(words[0], "--version")) {
         puts("perfsmith " PERFSMITH_VERSION);
         return EXIT_DONE;

@@ -49,6 +49,14 @@ static bool has_stacks(const Report *report)
     return false;
 }
 
+static void finish_rows(Report *report)
+{
+    if (profile_find_metric(report->profile, CALLS_METRIC) != ID_NONE)
+        report->calls = report_match_calls(report->grouping, report->rows);
+    report->has_stacks = has_stacks(report);
+    g_array_sort_with_data(report->rows, compare_rows, report);
+}
+
 Report *report_new(const Profile *profile, const ReportOptions *options, GError **error)
 {
     g_autoptr(Report) report = g_new0(Report, 1);
@@ -66,11 +74,20 @@ Report *report_new(const Profile *profile, const ReportOptions *options, GError 
     } else {
         report->rows = totals_of_groups(report->grouping);
     }
-    if (profile_find_metric(profile, CALLS_METRIC) != ID_NONE)
-        report->calls = report_match_calls(report->grouping, report->rows);
-    report->has_stacks = has_stacks(report);
-    g_array_sort_with_data(report->rows, compare_rows, report);
+    finish_rows(report);
     return g_steal_pointer(&report);
+}
+
+Report *report_from_summary(const Summary *summary, const ReportOptions *options)
+{
+    Report *report = g_new0(Report, 1);
+    report->profile = summary->profile;
+    report->options = *options;
+    report->grouping = grouping_new(summary->profile, &options->grouping);
+    report->wholes = totals_of_metrics(summary->profile);
+    report->rows = summary_totals(summary, report->grouping);
+    finish_rows(report);
+    return report;
 }
 
 void report_free(Report *report)

@@ -3,6 +3,7 @@
 
 #include "profile/calls.h"
 #include "profile/totals.h"
+#include "store/history/summary.h"
 #include "views/table.h"
 
 /* Zero is the default of every field. */
@@ -26,6 +27,8 @@ typedef struct {
 
 /* Fails only if `neighbours_of` is not in the profile. */
 Report *report_new(const Profile *profile, const ReportOptions *options, GError **error);
+/* The same from the store's roll-ups, which it borrows. They know no callers. */
+Report *report_from_summary(const Summary *summary, const ReportOptions *options);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from fleet_fixtures import database, postgres, s3  # noqa: F401
 from harness import NOBODY, PERFSMITH, Perfsmith
 
 

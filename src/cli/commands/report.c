@@ -54,6 +54,15 @@ static Profile *load(Input *input, Cli *cli, const GroupingOptions *grouping, GE
     return input_read(input, cli, cli->arguments[0], error);
 }
 
+/* Whether the store's roll-ups by function have the answer, so that no profile need be opened. */
+static bool is_summed_up(const Input *input, const Cli *cli, const ReportOptions *options)
+{
+    const GroupingOptions *grouping = &options->grouping;
+    return operand_is_range(cli->arguments[0]) && filter_is_empty(&input->filter) &&
+           !options->neighbours_of && !grouping->inlined &&
+           (grouping->by == GROUP_BY_FUNCTION || grouping->by == GROUP_BY_BINARY);
+}
+
 static void print_rows(Cli *cli, const Report *report, MetricId metric, size_t limit)
 {
     RowChoice choice = {metric, limit, .for_people = cli->format == FORMAT_TABLE};
@@ -100,6 +109,18 @@ static void print_report(Cli *cli, const Report *report, int limit)
         monitor_note(&cli->monitor, "no stack shows such a call; 'record -g' records stacks");
 }
 
+static int report_summary(Input *input, Cli *cli, const ReportOptions *options, int limit,
+                          GError **error)
+{
+    g_autoptr(Summary) summary =
+        range_summarize(&input->range, cli, cli->arguments[0], options->grouping.by, error);
+    if (!summary)
+        return CLI_ERROR;
+    g_autoptr(Report) report = report_from_summary(summary, options);
+    print_report(cli, report, limit);
+    return EXIT_DONE;
+}
+
 static int run(Cli *cli, GError **error)
 {
     g_auto(Input) input = {0};
@@ -118,9 +139,11 @@ static int run(Cli *cli, GError **error)
     };
     ReportOptions options;
     if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
- !input_complete_operands(&input, cli, 1, 1, error) ||
+        !input_complete_operands(&input, cli, 1, 1, error) ||
         !make_options(&arguments, &options, error))
         return CLI_ERROR;
+    if (is_summed_up(&input, cli, &options))
+        return report_summary(&input, cli, &options, arguments.limit, error);
     g_autoptr(Profile) profile = load(&input, cli, &options.grouping, error);
     g_autoptr(Report) report = profile ? report_new(profile, &options, error) : NULL;
     if (!report)

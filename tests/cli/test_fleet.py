@@ -1,0 +1,111 @@
+"""The store on PostgreSQL and S3."""
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import PERFSMITH, once
+
+FOLDED = "main;parse 30\nmain;run;step 70\n"
+
+
+def run_store_tests(**env):
+    suites = [f"-p=/store/test_{name}" for name in ("catalog", "history", "jobs")]
+    done = subprocess.run([PERFSMITH.parent / "unit-tests", *suites], text=True,
+                          env={**os.environ, "no_proxy": "127.0.0.1", **env}, capture_output=True)
+    assert done.returncode == 0 and "ok 20 " in done.stdout, done.stdout + done.stderr
+
+
+def test_the_store_tests_pass_on_postgres(postgres):
+    run_store_tests(PERFSMITH_TEST_POSTGRES=postgres.url())
+
+
+@once
+def test_the_store_tests_pass_with_blobs_in_s3(postgres, s3):
+    run_store_tests(PERFSMITH_TEST_POSTGRES=postgres.url(), PERFSMITH_TEST_S3=s3.url, **s3.env)
+
+
+def test_profiles_go_to_the_bucket_and_its_key_to_no_message(perfsmith, postgres, database, s3):
+    perfsmith.env.update(s3.env, PERFSMITH_STORE=postgres.url(database))
+    wrong = perfsmith("store", "init", "--s3", s3.url, env={"AWS_SECRET_ACCESS_KEY": "bad-secret"},
+                      status=1)
+    assert "403" in wrong.stderr and "secret" not in wrong.stderr
+    perfsmith("store", "init", "--s3", s3.url + "/own")
+    perfsmith.env["PERFSMITH_STORE"] = postgres.url(database, "host")
+    perfsmith("import", "-", input=FOLDED)
+    stored = postgres.sql("SELECT hash FROM profiles", database)
+    assert s3.request("GET", "?prefix=own").count(stored) == 1
+    assert perfsmith.json("report", "store:1")["rows"][0]["name"] == "step"
+    del perfsmith.env["AWS_ACCESS_KEY_ID"]
+    assert "AWS_ACCESS_KEY_ID" in perfsmith("report", "store:1", status=1).stderr
+
+
+def test_a_copied_store_gives_the_same_answers(perfsmith, postgres, database):
+    perfsmith("import", "-", "--host", "web1", "--service", "shop", input=FOLDED)
+    local = perfsmith.env["PERFSMITH_STORE"]
+    for new in (1, 0):
+        copied = perfsmith.json("store", "copy", local, postgres.url(database, "host"))
+        assert copied["copied"][0]["profiles"] == new
+    for command in (["list"], ["list", "--binaries"], ["report", "store:1"],
+                    ["report", "--since", "1h", "--service", "shop"]):
+        assert perfsmith.json(*command, "--store", postgres.url(database, "reader")) == \
+            perfsmith.json(*command)
+    refused = perfsmith("import", "-", "--store", postgres.url(database, "reader"), input="a 1\n",
+                        status=1)
+    assert "permission denied" in refused.stderr
+
+
+@pytest.mark.parametrize("statement", [
+    "UPDATE jobs SET state = 'done', candidate_hash = 'c'",
+    "INSERT INTO jobs (original_hash, generation, build_id, path, requested_by, requested_ns,"
+    " state, candidate_hash) VALUES ('o', 2, 'b', '/p', 'h', 1, 'done', 'c')",
+    "UPDATE attempts SET candidate_hash = 'c'",
+    "UPDATE blob_chunks SET content = 'x'",
+    "UPDATE settings SET value = '9'",
+    "DELETE FROM bars",
+    "DELETE FROM profiles",
+])
+def test_a_host_cannot_publish_or_remove(postgres, database, statement):
+    with pytest.raises(RuntimeError, match="permission denied"):
+        postgres.sql(statement, database, "host")
+    postgres.sql(statement, database, "worker")
+
+
+def test_the_attempt_of_a_host_offers_no_candidate(postgres, database):
+    insert = ("INSERT INTO attempts (time_ns, host, uid, profile_id, candidate_hash)"
+              " VALUES (1, 'h', 0, 0, 'c') RETURNING candidate_hash")
+    assert postgres.sql(insert, database, "host") == ""
+    assert postgres.sql(insert, database, "worker") == "c"
+
+
+def test_set_up_mistakes_are_explained(perfsmith, postgres):
+    postgres.sql("CREATE DATABASE bare")
+    early = perfsmith("import", "-", "--store", postgres.url("bare", "host"), input=FOLDED, status=1)
+    assert "store init" in early.stderr
+    owner = perfsmith("store", "init", "--store", postgres.url("bare"), "--host-role", "owner",
+                      status=2)
+    assert "a role of its own" in owner.stderr
+
+
+def test_no_message_has_the_password(perfsmith, postgres):
+    address = f"127.0.0.1:{postgres.port}"
+    for url in (f"postgresql://host:hunter2@{address}/postgres",
+                f"postgresql://{address}/postgres?user=host&password=hunter2",
+                f"postgresql://host:hunter2%zz@{address}/postgres",
+                f"postgresql://host:a@hunter2@{address}/postgres",
+                f"mysql://host:hunter2@{address}/postgres"):
+        done = perfsmith("list", "--store", url, status=None)
+        assert done.returncode != 0 and "hunter2" not in done.stdout + done.stderr
+
+
+def test_the_process_list_has_no_password(perfsmith):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        process = perfsmith.start(
+            "list", f"--store=postgresql://u:hunter2@127.0.0.1:{silent.getsockname()[1]}/d")
+        with silent.accept()[0]:
+            shown = Path(f"/proc/{process.pid}/cmdline").read_text()
+    process.communicate()
+    assert "postgresql://u@" in shown and "hunter2" not in shown

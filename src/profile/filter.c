@@ -27,8 +27,8 @@ bool filter_check(const Filter *filter, GError **error)
 {
     for (GStrv pid = filter->pids; pid && *pid; pid++) {
         if (!is_list_of_numbers(*pid))
-            return fail(error, ERROR_USAGE,
-                        "--pid takes numbers, not '%s'; --command takes a name", *pid);
+            return fail(error, ERROR_USAGE, "--pid takes numbers, not '%s'; --command takes a name",
+                        *pid);
     }
     return true;
 }
@@ -82,7 +82,7 @@ bool filter_matches_function(const char *pattern, const char *function)
     if (!function)
         return false;
     return matches_name(pattern, function) ||
-           (g_str_has_prefix(function, pattern) && function[strlen(pattern)] == '(');
+           (g_str_has_prefix(function, pattern) && strspn(function + strlen(pattern), "(@") > 0);
 }
 
 bool filter_find_metric(const Profile *profile, const char *pattern, MetricId *metric,
@@ -96,8 +96,8 @@ bool filter_find_metric(const Profile *profile, const char *pattern, MetricId *m
             *metric = id;
         g_string_append_printf(known, "%s%s", id ? ", " : "", name);
     }
-    return *metric != ID_NONE || fail(error, ERROR_NOT_FOUND, "there is no event '%s', only: %s",
-                                      pattern, known->str);
+    return *metric != ID_NONE ||
+           fail(error, ERROR_NOT_FOUND, "there is no event '%s', only: %s", pattern, known->str);
 }
 
 static bool any_matches(GStrv patterns, bool (*matches)(const char *, const char *),

@@ -32,7 +32,7 @@ Profile *filter_apply(const Filter *filter, const Profile *profile);
 bool filter_matches_binary(const char *pattern, const Module *module);
 bool filter_matches_cgroup(const char *pattern, const char *cgroup);
 bool filter_matches_event(const char *pattern, const char *event);
-/* A C++ function also matches without its parameters. */
+/* A function also matches without its parameters or symbol version. */
 bool filter_matches_function(const char *pattern, const char *function);
 
 /* The metric that `pattern` names. The error lists the profile's events. */

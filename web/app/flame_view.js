@@ -23,6 +23,7 @@ class FlameView {
     this.askMatched = onlyLatest(askFor);
     this.addressOfCode = addressOfCode;
 
+    /** @type {HTMLCanvasElement} */
     this.canvas = h("canvas", {
       id: "flame",
       tabindex: 0,

@@ -38,7 +38,8 @@ static inline size_t size_of_fields(uint64_t present, uint64_t fields)
 /* Field by field: a wider copy of what was only just stored stalls the processor. */
 static inline Cursor body_of(const PerfRecord *record)
 {
-    return (Cursor){.data = record->body.data, .size = record->body.size, .swap = record->body.swap};
+    return (Cursor){
+        .data = record->body.data, .size = record->body.size, .swap = record->body.swap};
 }
 
 static inline uint64_t word_if(Cursor *body, uint64_t is_present)

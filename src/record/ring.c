@@ -1,6 +1,7 @@
 #include "record/ring.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "record/perf_event.h"
 
 #include <sys/mman.h>
@@ -72,4 +73,49 @@ void ring_advance(Ring *ring, const PerfRecord *record)
 {
     ring->position += RECORD_HEADER_SIZE + record->body.size;
     __atomic_store_n(&ring->control->data_tail, ring->position, __ATOMIC_RELEASE);
+}
+
+/* A ring's next record, in the merge. */
+typedef struct {
+    Ring *ring;
+    uint64_t old_head;
+    PerfRecord record;
+    uint64_t time;
+} Front;
+
+/* What was there at the last drain is due whatever its time, as a time namespace shifts our clock.
+ */
+static bool load_front(Front *front, const EventLayout *layout, uint64_t horizon)
+{
+    if (!ring_peek(front->ring, &front->record))
+        return false;
+    front->time = record_time(&front->record, layout);
+    return front->time <= horizon || front->ring->position < front->old_head;
+}
+
+void rings_drain(const GPtrArray *rings, const EventLayout *layout, RecordHandler handle,
+                 void *data)
+{
+    /*
+     * What a record depends on, such as a sample's mapping, was written before that record's time.
+     * So with the clock read before the heads, nothing up to the horizon lacks its causes.
+     */
+    uint64_t horizon = clock_ns(CLOCK_MONOTONIC);
+    g_autofree Front *fronts = g_new(Front, rings->len);
+    size_t count = 0;
+    for (size_t i = 0; i < rings->len; i++) {
+        Ring *ring = rings->pdata[i];
+        fronts[count] = (Front){.ring = ring, .old_head = ring->head};
+        ring_refresh(ring);
+        count += load_front(&fronts[count], layout, horizon);
+    }
+    while (count > 0) {
+        Front *earliest = fronts;
+        for (size_t i = 1; i < count; i++)
+            earliest = fronts[i].time < earliest->time ? &fronts[i] : earliest;
+        handle(data, &earliest->record);
+        ring_advance(earliest->ring, &earliest->record);
+        if (!load_front(earliest, layout, horizon))
+            *earliest = fronts[--count];
+    }
 }

@@ -31,3 +31,9 @@ bool ring_peek(Ring *ring, PerfRecord *record);
 
 /* Moves past the record that ring_peek() gave, and lets the kernel write over it. */
 void ring_advance(Ring *ring, const PerfRecord *record);
+
+typedef void (*RecordHandler)(void *data, const PerfRecord *record);
+
+/* Hands over the records of all the rings up to now, in time order. */
+void rings_drain(const GPtrArray *rings, const EventLayout *layout, RecordHandler handle,
+                 void *data);

@@ -1,7 +1,6 @@
 #include "record/session.h"
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "record/cgroups.h"
 #include "record/perf_event.h"
 #include "record/procfs.h"
@@ -250,8 +249,9 @@ static bool attach_cgroup(Session *session, const struct perf_event_attr *attr, 
         return true;
     if (errno == ENOENT || errno == EBADF)
         return fail(error, ERROR_UNSUPPORTED,
-                    "cannot record the cgroup %s: the perf_event controller is not on cgroup2; "
-                    "boot with cgroup_no_v1=perf_event, or record processes by their ids",
+                    "cannot record the cgroup %s: cgroup2 lacks the perf_event controller; enable "
+                    "any controller in the root's cgroup.subtree_control or, if cgroup v1 has "
+                    "perf_event, boot with cgroup_no_v1=perf_event",
                     folder);
     return perf_event_explain(SCOPE_CPU, error);
 }
@@ -395,48 +395,9 @@ RecorderStop session_wait(Session *session, double seconds, bool watch_rings, in
     return waits[WAKE].revents ? RECORDER_WOKEN : RECORDER_TIME_UP;
 }
 
-/* A ring's next record, in the merge. */
-typedef struct {
-    Ring *ring;
-    uint64_t old_head;
-    PerfRecord record;
-    uint64_t time;
-} Front;
-
-/* What was there at the last drain is due whatever its time, as a time namespace shifts our clock.
- */
-static bool load_front(Front *front, const EventLayout *layout, uint64_t horizon)
-{
-    if (!ring_peek(front->ring, &front->record))
-        return false;
-    front->time = record_time(&front->record, layout);
-    return front->time <= horizon || front->ring->position < front->old_head;
-}
-
 void session_drain(Session *session, const EventLayout *layout, RecordHandler handle, void *data)
 {
-    /*
-     * What a record depends on, such as a sample's mapping, was written before that record's time.
-     * So with the clock read before the heads, nothing up to the horizon lacks its causes.
-     */
-    uint64_t horizon = clock_ns(CLOCK_MONOTONIC);
-    g_autofree Front *fronts = g_new(Front, session->rings->len);
-    size_t count = 0;
-    for (size_t i = 0; i < session->rings->len; i++) {
-        Ring *ring = session->rings->pdata[i];
-        fronts[count] = (Front){.ring = ring, .old_head = ring->head};
-        ring_refresh(ring);
-        count += load_front(&fronts[count], layout, horizon);
-    }
-    while (count > 0) {
-        Front *earliest = fronts;
-        for (size_t i = 1; i < count; i++)
-            earliest = fronts[i].time < earliest->time ? &fronts[i] : earliest;
-        handle(data, &earliest->record);
-        ring_advance(earliest->ring, &earliest->record);
-        if (!load_front(earliest, layout, horizon))
-            *earliest = fronts[--count];
-    }
+    rings_drain(session->rings, layout, handle, data);
 }
 
 uint64_t session_count_lost(const Session *session)

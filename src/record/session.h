@@ -66,8 +66,6 @@ GArray *session_running_processes(const Session *session);
 RecorderStop session_wait(Session *session, double seconds, bool watch_rings, int wake_fd,
                           const Monitor *monitor);
 
-typedef void (*RecordHandler)(void *data, const PerfRecord *record);
-
 /*
  * Hands over all records up to now, in time order. `layout` only finds their times, so the events
  * must agree in the fields up to PERF_SAMPLE_CPU.

@@ -1,0 +1,53 @@
+"""What the tests of `optimize` share."""
+import re
+import subprocess
+
+from harness import build
+
+RELOCATIONS = "-Wl,--emit-relocs"
+# The fewest pairs and the shortest training that the product allows.
+BRIEF = ["--budget", "1ms", "--training-budget", "0.2"]
+
+
+def planted(path, *flags, **macros):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return build(path, "planted.c", RELOCATIONS, *flags,
+                 *(f"-D{name}={value}" for name, value in macros.items()))
+
+
+def script(path, body):
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def optimize(perfsmith, *arguments, status=0, **options):
+    """The first result."""
+    return perfsmith.json("optimize", *arguments, status=status, **options)["results"][0]
+
+
+def denying(perfsmith, call):
+    """Makes every later run of `perfsmith` meet a kernel that refuses this system call."""
+    wrapper = build(perfsmith.home / f"deny-{call}", "deny_syscall.c")
+    perfsmith.program = script(perfsmith.home / f"without-{call}",
+                               f'exec "{wrapper}" {call} "{perfsmith.program}" "$@"')
+
+
+def candidate_of(perfsmith, result):
+    path = perfsmith.home / f"candidate-{result['attempt']}"
+    perfsmith("attempts", result["attempt"], "-o", path)
+    return path
+
+
+def output_of(*command):
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True,
+                          text=True).stdout
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", output_of("readelf", "-n", path))[1]
+
+
+def rewritten_functions(path):
+    """The functions in the code that BOLT laid out anew."""
+    return set(re.findall(r" F \.text\s+\w+\s+(?:\.hidden )?(\w+)", output_of("objdump", "-t", path)))

@@ -1,0 +1,165 @@
+"""The way through the real BOLT: ranking, profiles, its traps, and the result."""
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import SUBJECTS, build, once, tool
+from optimizing import (BRIEF, RELOCATIONS, build_id, candidate_of, denying, optimize, output_of,
+                        planted, rewritten_functions, script)
+
+VERSIONS = ["19", "22"]
+FAMILY = {"only_in_thread", "only_in_child", "first_twin", "second_twin"}
+
+
+def bolt(version):
+    return tool(f"/usr/lib/llvm-{version}/bin/llvm-bolt")
+
+
+def family(path, *flags):
+    return build(path, "busy_family.c", "-pthread", "-fno-ipa-icf", "-fno-if-conversion", *flags)
+
+
+def sqlite(path):
+    return build(path, "sqlite_workload.c", RELOCATIONS, "-l:libsqlite3.a", "-lm")
+
+
+@once
+def test_sqlite_is_optimized_deployed_optimized_again_and_restored(unprivileged):
+    perfsmith = unprivileged
+    program = sqlite(perfsmith.home / "sqlite")
+    if perfsmith.user:
+        subprocess.run(["chown", f"{perfsmith.user}:{perfsmith.user}", program], check=True)
+    original = program.read_bytes()
+    timing = ["--duet", "--budget", "6", "--bench", f"{program} 200 2"]
+    first = optimize(perfsmith, *timing, "--deploy", "--", program, "500", "1")
+    assert (first["verdict"], first["profile"], first["deployed"]) == ("accepted", "branches", True)
+    assert program.read_bytes() != original
+    assert "taken branches" in perfsmith.json("attempts", first["attempt"])["dyno_stats"]
+
+    perfsmith("record", "--branches", "--overhead", "30", "-o", "drift", "--", program, 2500, 3)
+    again = perfsmith("optimize", "--from", "drift", *timing)
+    assert "starting from its original" in again.stderr and "back to its original" in again.stderr
+    newer, older = perfsmith.json("attempts")["attempts"]
+    assert newer["original_hash"] == older["original_hash"]
+    assert len({newer["candidate_build_id"], older["candidate_build_id"],
+                older["original_build_id"]}) == 3
+    perfsmith("rollback", program)
+    assert program.read_bytes() == original
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("source", ["branches", "instrument", "samples"])
+def test_each_profile_covers_children_and_threads(perfsmith, tmp_path, source, version):
+    program = family(tmp_path / "family", RELOCATIONS, "-g", "-Wl,-z,relro,-z,now")
+    result = optimize(perfsmith, "--binary", program, "--bolt", bolt(version), "--profile", source,
+                      *BRIEF, "--bench", f"{program} 300", "--", program, "10000", status=None)
+    assert result["profile"] == source and result["speedup"] is not None, result["reason"]
+    candidate = candidate_of(perfsmith, result)
+    assert FAMILY <= rewritten_functions(candidate)
+    assert output_of(candidate, 10).endswith("distinct\n")
+
+    headers = output_of("readelf", "-lW", candidate)
+    assert re.search(r"GNU_STACK .* RW ", headers) and "GNU_RELRO" in headers
+    address = re.search(r"(\w+) t only_in_child$", output_of("nm", candidate), re.MULTILINE)[1]
+    assert "busy_family.c:" in output_of("addr2line", "-e", candidate, address)
+    assert build_id(candidate)[:-1] != build_id(program)[:-1]
+    flags = perfsmith.json("attempts")["attempts"][0]["bolt_flags"]
+    assert ("-split-functions" in flags) == (source != "samples")
+
+
+def test_instrumented_runs_of_several_processes_are_summed(perfsmith, tmp_path):
+    program = planted(tmp_path / "program")
+
+    def counted(body):
+        done = perfsmith("optimize", "--binary", program, "--profile", "instrument", *BRIEF, "--",
+                         script(tmp_path / "run", body), status=None)
+        return int(re.search(r"counted (\d+) branches", done.stderr)[1])
+
+    assert counted(f"{program} 50 & {program} 50; wait") == 2 * counted(f"{program} 50")
+
+
+@pytest.mark.parametrize("namespaces", [True, False])
+def test_without_perf_event_it_instruments_the_command(unprivileged, namespaces):
+    denying(unprivileged, "perf_event_open")
+    if not namespaces:
+        denying(unprivileged, "unshare")
+    program = family(unprivileged.home / "family", RELOCATIONS)
+    result = optimize(unprivileged, *BRIEF, "--", program, "1000", status=None)
+    assert (result["binary"], result["profile"]) == (str(program), "instrument")
+    assert result["speedup"] is not None
+
+
+def test_ranking_takes_the_top_eligible_binaries(perfsmith, tmp_path):
+    library = planted(tmp_path / "libwork.so", "-shared", "-fPIC", LIBRARY=1)
+    caller = planted(tmp_path / "caller", library, CALLER=1)
+    program = planted(tmp_path / "program")
+    plain = build(tmp_path / "plain", "planted.c")
+    run = script(tmp_path / "run", f"{plain} 120000; {caller} 60000; {program} 20000")
+    perfsmith("record", "-o", "profile", "--", run)
+    results = perfsmith.json("optimize", "--from", "profile", "--top", "2", "-o", "out")["results"]
+    assert [(Path(result["binary"]).name, result["verdict"]) for result in results] == [
+        ("libwork.so", "unverified"), ("program", "unverified"), ("plain", "ineligible")]
+    assert "-Wl,--emit-relocs" in results[2]["reason"]
+    assert "planted_work" in rewritten_functions(tmp_path / "out" / "libwork.so")
+    assert output_of(tmp_path / "out" / "program") == "42\n"
+
+
+def test_profile_of_another_build_is_refused(perfsmith, tmp_path):
+    program = planted(tmp_path / "program")
+    perfsmith("record", "-o", "profile", "--", program, "50000")
+    planted(program, COST=99)
+    assert "another build" in perfsmith("optimize", "--from", "profile", status=1).stderr
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("record, flags", [(["--branches", "--overhead", "20"], ["-pa", "-p"]),
+                                           ([], ["-data"])])
+def test_export_is_what_bolt_takes(perfsmith, tmp_path, version, record, flags):
+    program = family(tmp_path / "family", RELOCATIONS)
+    perfsmith("record", *record, "-o", "profile", "--", program, "40000")
+    perfsmith("export", "profile", "--to", "bolt", "-o", "for-bolt")
+    output_of(bolt(version), program, "-o", tmp_path / "out", *flags, tmp_path / "for-bolt")
+    assert FAMILY <= rewritten_functions(tmp_path / "out")
+
+
+@once
+@pytest.mark.parametrize("version", VERSIONS)
+def test_lua_pie_needs_no_flags(perfsmith, tmp_path, version):
+    lua = build(tmp_path / "lua", "lua_driver.c", "-fPIE", "-pie", "-I/usr/include/lua5.4",
+                RELOCATIONS, "-l:liblua5.4.a", "-lm")
+    result = optimize(perfsmith, "--binary", lua, "--bolt", version, *BRIEF, "--",
+                      lua, SUBJECTS / "lua_workload.lua", "300", "1", status=None)
+    assert result["speedup"] is not None, result["reason"]
+    log = perfsmith.json("attempts", result["attempt"])["bolt_log"]
+    assert version != "19" or "-skip-funcs=luaV_execute" in log
+
+
+def test_compressed_debug_info_is_given_up_with_a_warning(perfsmith, tmp_path):
+    program = planted(tmp_path / "program", "-g", "-gz")
+    perfsmith("record", "-o", "profile", "--", program, "50000")
+    assert "-gz=none" in perfsmith("optimize", "--from", "profile").stderr
+
+
+@pytest.mark.parametrize("body, limits, reason", [
+    ('echo half >"$3"; echo "BOLT-ERROR: no good"', [], "BOLT-ERROR: no good"),
+    ('echo half >"$3"; kill -SEGV $$', [], "was killed by SIGSEGV"),
+    ("exit 0", [], "wrote no output"),
+    ('cp "$1" "$3"', [], "to no function"),
+    ("sleep 600", ["--bolt-time-limit", "0.2"], "raise --bolt-time-limit"),
+    ("yes", [], "printed without end"),
+    ('exec {real} "$@"', ["--bolt-memory-limit", "12M"], "raise --bolt-memory-limit"),
+    ('exec {real} "$@"', ["--bolt-flags=-use-gnu-stack"], "executable stack"),
+])
+def test_failures_of_bolt_are_told_and_kept(perfsmith, tmp_path, body, limits, reason):
+    program = planted(tmp_path / "program")
+    perfsmith("record", "-o", "profile", "--", program, "50000")
+    real = bolt("19")
+    wrapper = script(tmp_path / "bolt", f'[ "$1" = --version ] && exec {real} "$1"\n'
+                     + body.format(real=real))
+    result = optimize(perfsmith, "--from", "profile", "-o", "out", *limits, status=1,
+                      env={"PERFSMITH_BOLT": str(wrapper)})
+    assert result["verdict"] == "rejected" and reason in result["reason"]
+    assert "$ " in perfsmith.json("attempts", result["attempt"])["bolt_log"]
+    assert not (tmp_path / "out").exists() and not list(perfsmith.tmp.iterdir())

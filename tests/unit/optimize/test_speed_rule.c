@@ -1,0 +1,73 @@
+#include "support/test.h"
+
+#include "optimize/speed_rule.h"
+
+#include <math.h>
+
+enum { TRIALS = 1000, BUDGET_PAIRS = 300 };
+
+static double normal(void)
+{
+    return sqrt(-2 * log(1 - g_test_rand_double())) * cos(2 * G_PI * g_test_rand_double());
+}
+
+/* One run in twenty is held up, as on a shared machine. */
+static double noisy_seconds(double deviation)
+{
+    double delay = g_test_rand_int_range(0, 20) == 0 ? 5 * deviation : 0;
+    return exp(normal() * deviation + delay);
+}
+
+static int count_verdicts(double gain, double deviation, Verdict verdict)
+{
+    int count = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        Paired paired = {0};
+        do
+            paired_add(&paired, (1 + gain) * noisy_seconds(deviation), noisy_seconds(deviation));
+        while (!speed_rule_stops(&paired, (double)paired.count, BUDGET_PAIRS));
+        count += speed_rule_verdict(&paired) == verdict;
+    }
+    return count;
+}
+
+TEST(equal_programs_pass_in_under_one_trial_of_a_hundred)
+{
+    g_assert_cmpint(count_verdicts(0, 0.02, VERDICT_ACCEPTED), <, TRIALS / 100);
+    g_assert_cmpint(count_verdicts(0, 0.15, VERDICT_ACCEPTED), <, TRIALS / 100);
+}
+
+TEST(a_clear_gain_passes_and_a_small_one_does_not)
+{
+    g_assert_cmpint(count_verdicts(0.08, 0.02, VERDICT_ACCEPTED), >, TRIALS * 98 / 100);
+    g_assert_cmpint(count_verdicts(0.015, 0.01, VERDICT_REJECTED), >, TRIALS * 98 / 100);
+}
+
+TEST(interval_covers_the_truth_at_every_look_together)
+{
+    int misses = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        Paired paired = {0};
+        bool missed = false;
+        while (paired.count < BUDGET_PAIRS && !missed) {
+            paired_add(&paired, 1.1 * exp(0.1 * normal()), 1);
+            Speedup speedup = paired_speedup(&paired);
+            missed = speedup.low > 0.1 || speedup.high < 0.1;
+        }
+        misses += missed;
+    }
+    g_assert_cmpint(misses, <=, TRIALS * 5 / 100);
+    g_assert_cmpint(misses, >, 0);
+}
+
+TEST(the_foreseen_number_of_pairs_does_decide)
+{
+    Paired paired = {0};
+    for (int i = 0; i < FEWEST_PAIRS; i++)
+        paired_add(&paired, i % 2 ? 1.3 : 0.9, 1);
+    g_assert_cmpint(speed_rule_verdict(&paired), ==, VERDICT_UNDECIDED);
+    size_t needed = paired_needed(&paired, 0);
+    while (paired.count < needed)
+        paired_add(&paired, paired.count % 2 ? 1.3 : 0.9, 1);
+    g_assert_cmpint(speed_rule_verdict(&paired), ==, VERDICT_ACCEPTED);
+}

@@ -27,7 +27,7 @@ def cached(name: str, command: Command) -> Path:
 
 
 def sqlite() -> Path:
-    """Arguments: ROUNDS SEED."""
+    """Arguments: ROUNDS SEED [THREADS]."""
     return cached("sqlite", ["gcc", "-O2", TEST_SUBJECTS / "sqlite_workload.c", RELOCATIONS,
                              "-l:libsqlite3.a", "-lm"])
 

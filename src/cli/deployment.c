@@ -33,7 +33,13 @@ bool cli_report_deployed(Cli *cli, const char *path, GError **error)
         return fail(error, ERROR_FAILED, "%s was deployed, but no longer holds that file", path);
     g_autofree char *name = text_printable(deployment->path);
     g_autofree char *quoted = text_join_command((char *[]){name, NULL});
-    cli_print(cli, "Deployed %s. To undo: perfsmith rollback %s\n", name, quoted);
+    g_autofree char *text =
+        g_strdup_printf("Deployed %s. To undo: perfsmith rollback %s", name, quoted);
+    /* A command that prints rows keeps standard output for them. */
+    if (cli->command->takes_format)
+        monitor_note(&cli->monitor, "%s", text);
+    else
+        cli_print(cli, "%s\n", text);
     mention_old_code(cli, deployment->path);
     note_in_store(cli, deployment, "deployed");
     return true;

@@ -29,7 +29,7 @@ static void add_flag(GStrvBuilder *flags, const Job *job, const char *flag)
     g_strv_builder_add(flags, flag);
 }
 
-/* No -icf, not even -icf=safe: both can make the addresses of two functions compare equal. */
+/* No -icf: even -icf=safe makes two functions that a library exports compare equal. */
 static GStrv choose_flags(const Job *job, const Training *training, Ambitions ambitions)
 {
     g_autoptr(GStrvBuilder) flags = g_strv_builder_new();

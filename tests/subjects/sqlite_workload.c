@@ -1,17 +1,19 @@
 /*
- * Usage: sqlite_workload ROUNDS SEED
- * Many short, varied statements on an in-memory SQLite database. Prints a checksum of all the
- * results, which depends only on the arguments.
+ * Usage: sqlite_workload ROUNDS SEED [THREADS]
+ * Many short, varied statements on an in-memory SQLite database, one for each thread. Prints a
+ * checksum of all the results, which depends only on the arguments.
  */
 #include <inttypes.h>
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CUSTOMERS = 64, PRODUCTS = 32, KEPT_ORDERS = 128 };
+enum { CUSTOMERS = 64, PRODUCTS = 32, KEPT_ORDERS = 128, MOST_THREADS = 16 };
 
 typedef struct {
     sqlite3 *database;
+    long rounds;
     uint64_t random;
     uint64_t checksum;
 } Workload;
@@ -93,25 +95,43 @@ static void create_tables(Workload *workload)
         execute(workload, "INSERT INTO products VALUES ($1, 'item $1', $2 % 400 / 4.0, 50)", id);
 }
 
+static void *run_rounds(void *data)
+{
+    Workload *workload = data;
+    if (sqlite3_open(":memory:", &workload->database) != SQLITE_OK)
+        exit(1);
+    create_tables(workload);
+    size_t kinds = sizeof statements / sizeof *statements;
+    for (long round = 0; round < workload->rounds; round++) {
+        execute(workload, statements[0], round);
+        for (size_t i = 1; i < kinds; i++)
+            execute(workload, statements[1 + next_random(workload) % (kinds - 1)], round);
+        execute(workload, "DELETE FROM orders WHERE id = $1", round - KEPT_ORDERS);
+    }
+    sqlite3_close(workload->database);
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 3) {
-        fprintf(stderr, "usage: %s ROUNDS SEED\n", argv[0]);
+    long thread_count = argc == 4 ? strtol(argv[3], NULL, 10) : 1;
+    if (argc < 3 || thread_count < 1 || thread_count > MOST_THREADS) {
+        fprintf(stderr, "usage: %s ROUNDS SEED [THREADS]\n", argv[0]);
         return 2;
     }
-    long rounds = strtol(argv[1], NULL, 10);
-    Workload workload = {.random = strtoull(argv[2], NULL, 10)};
-    if (sqlite3_open(":memory:", &workload.database) != SQLITE_OK)
-        return 1;
-    create_tables(&workload);
-    size_t kinds = sizeof statements / sizeof *statements;
-    for (long round = 0; round < rounds; round++) {
-        execute(&workload, statements[0], round);
-        for (size_t i = 1; i < kinds; i++)
-            execute(&workload, statements[1 + next_random(&workload) % (kinds - 1)], round);
-        execute(&workload, "DELETE FROM orders WHERE id = $1", round - KEPT_ORDERS);
+    Workload workloads[MOST_THREADS];
+    pthread_t threads[MOST_THREADS];
+    for (long i = 0; i < thread_count; i++) {
+        workloads[i] = (Workload){.rounds = strtol(argv[1], NULL, 10),
+                                  .random = strtoull(argv[2], NULL, 10) + i * 1000};
+        if (i > 0 && pthread_create(&threads[i], NULL, run_rounds, &workloads[i]) != 0)
+            return 1;
     }
-    sqlite3_close(workload.database);
-    printf("%ld rounds, checksum %016" PRIx64 "\n", rounds, workload.checksum);
+    run_rounds(&workloads[0]);
+    for (long i = 1; i < thread_count; i++) {
+        pthread_join(threads[i], NULL);
+        workloads[0].checksum += workloads[i].checksum;
+    }
+    printf("%ld rounds, checksum %016" PRIx64 "\n", workloads[0].rounds, workloads[0].checksum);
     return 0;
 }

@@ -57,6 +57,11 @@ typedef struct {
     double bolt_time_limit;
     uint64_t bolt_memory_limit;
 
+    /* For a fleet's workers. */
+    double lease;
+    uint64_t canaries;
+    uint64_t fleet_max_bytes;
+
     char *metrics_file;
     char *metrics_listen;
     GPtrArray *rules; /* of BinaryRule */

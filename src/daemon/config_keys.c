@@ -47,6 +47,9 @@ static const Key daemon_keys[] = {
     {"bolt", PATH, IN_CONFIG(bolt)},
     {"bolt-time-limit", DURATION, IN_CONFIG(bolt_time_limit), "30min"},
     {"bolt-memory-limit", SIZE, IN_CONFIG(bolt_memory_limit), "8G"},
+    {"lease", DURATION, IN_CONFIG(lease), "2min"},
+    {"canaries", COUNT, IN_CONFIG(canaries), "1"},
+    {"fleet-max-size", SIZE, IN_CONFIG(fleet_max_bytes), "0", true},
     {"metrics-file", PATH, IN_CONFIG(metrics_file)},
     {0},
 };

@@ -3,31 +3,31 @@
 #include "store/db/record.h"
 #include "store/internal.h"
 
-#define REQUEST_FIELDS                                                                      \
-    FIELD(Job, original_hash, FIELD_TEXT), FIELD(Job, generation, FIELD_INT),               \
-        FIELD(Job, build_id, FIELD_TEXT), FIELD(Job, path, FIELD_TEXT),                     \
-        FIELD(Job, requested_by, FIELD_TEXT), FIELD(Job, requested_ns, FIELD_INT)
+#define REQUEST_FIELDS                                                                  \
+    FIELD(FleetJob, original_hash, FIELD_TEXT), FIELD(FleetJob, generation, FIELD_INT), \
+        FIELD(FleetJob, build_id, FIELD_TEXT), FIELD(FleetJob, path, FIELD_TEXT),       \
+        FIELD(FleetJob, requested_by, FIELD_TEXT), FIELD(FleetJob, requested_ns, FIELD_INT)
 
 static const Field request_fields[] = {REQUEST_FIELDS, {0}};
 static const Field job_fields[] = {
     REQUEST_FIELDS,
-    FIELD(Job, id, FIELD_INT),
-    FIELD(Job, state, FIELD_TEXT),
-    FIELD(Job, worker, FIELD_TEXT),
-    FIELD(Job, claims, FIELD_INT),
-    FIELD(Job, takeovers, FIELD_INT),
-    FIELD(Job, finished_ns, FIELD_INT),
-    FIELD(Job, attempt_id, FIELD_INT),
-    FIELD(Job, verdict, FIELD_TEXT),
-    FIELD(Job, reason, FIELD_TEXT),
-    FIELD(Job, candidate_hash, FIELD_TEXT),
-    FIELD(Job, canaries, FIELD_INT),
+    FIELD(FleetJob, id, FIELD_INT),
+    FIELD(FleetJob, state, FIELD_TEXT),
+    FIELD(FleetJob, worker, FIELD_TEXT),
+    FIELD(FleetJob, claims, FIELD_INT),
+    FIELD(FleetJob, takeovers, FIELD_INT),
+    FIELD(FleetJob, finished_ns, FIELD_INT),
+    FIELD(FleetJob, attempt_id, FIELD_INT),
+    FIELD(FleetJob, verdict, FIELD_TEXT),
+    FIELD(FleetJob, reason, FIELD_TEXT),
+    FIELD(FleetJob, candidate_hash, FIELD_TEXT),
+    FIELD(FleetJob, canaries, FIELD_INT),
     {0},
 };
 
-bool store_request_job(Store *store, const Job *job, GError **error)
+bool store_request_job(Store *store, const FleetJob *job, GError **error)
 {
-    Job request = *job;
+    FleetJob request = *job;
     request.requested_by = host_or_this(job->requested_by);
     request.requested_ns = time_or_now(job->requested_ns);
     g_autoptr(Sql) sql = record_insert(request_fields, "jobs", &request);
@@ -40,7 +40,7 @@ GPtrArray *store_list_jobs(Store *store, const char *original_hash, GError **err
     g_autoptr(Sql) sql = record_select(job_fields, "jobs");
     sql_match(sql, "original_hash", original_hash);
     sql_add(sql, " ORDER BY id DESC", NULL);
-    return record_list(store->db, sql, job_fields, sizeof(Job), error);
+    return record_list(store->db, sql, job_fields, sizeof(FleetJob), error);
 }
 
 static DbValue after(int64_t now, double seconds)
@@ -57,7 +57,8 @@ static bool give_up_killers(Db *db, int64_t now, GError **error)
                   DB_ARGS(db_int(now), db_int(now), db_int(MAX_TAKEOVERS)), error);
 }
 
-bool job_claim(Store *store, const char *worker, double lease_seconds, Job **job, GError **error)
+bool store_claim_job(Store *store, const char *worker, double lease_seconds, FleetJob **job,
+                     GError **error)
 {
     Db *db = store->db;
     *job = NULL;
@@ -81,11 +82,11 @@ bool job_claim(Store *store, const char *worker, double lease_seconds, Job **job
     g_autoptr(Rows) rows = sql_query(db, sql, error);
     if (!rows || !transaction_commit(transaction, error))
         return false;
-    *job = record_read(job_fields, rows, 0, sizeof(Job), 0);
+    *job = record_read(job_fields, rows, 0, sizeof(FleetJob), 0);
     return true;
 }
 
-static bool update_held(Db *db, const Job *job, Sql *update, GError **error)
+static bool update_held(Db *db, const FleetJob *job, Sql *update, GError **error)
 {
     sql_add(update, " WHERE id = ? AND claims = ? AND state = 'running'",
             DB_ARGS(db_int(job->id), db_int(job->claims)));
@@ -94,7 +95,7 @@ static bool update_held(Db *db, const Job *job, Sql *update, GError **error)
                     fail(error, ERROR_CANCELLED, "another worker has taken the job over"));
 }
 
-bool job_renew(Store *store, const Job *job, double lease_seconds, GError **error)
+bool store_renew_job(Store *store, const FleetJob *job, double lease_seconds, GError **error)
 {
     int64_t now = db_now(store->db, error);
     g_autoptr(Sql) sql =
@@ -102,8 +103,8 @@ bool job_renew(Store *store, const Job *job, double lease_seconds, GError **erro
     return now >= 0 && update_held(store->db, job, sql, error);
 }
 
-bool job_release(Store *store, const Job *job, double delay_seconds, const char *reason,
-                 GError **error)
+bool store_release_job(Store *store, const FleetJob *job, double delay_seconds, const char *reason,
+                       GError **error)
 {
     int64_t now = db_now(store->db, error);
     g_autoptr(Sql) sql = sql_new("UPDATE jobs SET state = 'queued', lease_end_ns = ?, reason = ?",
@@ -111,8 +112,8 @@ bool job_release(Store *store, const Job *job, double delay_seconds, const char 
     return now >= 0 && update_held(store->db, job, sql, error);
 }
 
-bool job_finish(Store *store, const Job *job, const Attempt *attempt, int64_t canaries,
-                GError **error)
+bool store_finish_job(Store *store, const FleetJob *job, const Attempt *attempt, int64_t canaries,
+                      GError **error)
 {
     Db *db = store->db;
     g_autoptr(Transaction) transaction = db_begin_write(db, "jobs", error);

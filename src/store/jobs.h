@@ -33,24 +33,25 @@ typedef struct {
     const char *reason;
     const char *candidate_hash; /* set if it was accepted */
     int64_t canaries;
-} Job;
+} FleetJob;
 
 /* Takes the fields before `id`. However many hosts ask for one generation, it is one job. */
-bool store_request_job(Store *store, const Job *job, GError **error);
+bool store_request_job(Store *store, const FleetJob *job, GError **error);
 
-/* Of Job, newest first. A NULL hash is every binary. */
+/* Of FleetJob, newest first. A NULL hash is every binary. */
 GPtrArray *store_list_jobs(Store *store, const char *original_hash, GError **error);
 
 /* Sets `job` to the one that has waited longest, or to NULL. */
-bool job_claim(Store *store, const char *worker, double lease_seconds, Job **job, GError **error);
+bool store_claim_job(Store *store, const char *worker, double lease_seconds, FleetJob **job,
+                     GError **error);
 
 /* These three fail with ERROR_CANCELLED, and change nothing, once another worker has the job. */
-bool job_renew(Store *store, const Job *job, double lease_seconds, GError **error);
+bool store_renew_job(Store *store, const FleetJob *job, double lease_seconds, GError **error);
 
 /* Back into the queue, for any worker after `delay_seconds`. */
-bool job_release(Store *store, const Job *job, double delay_seconds, const char *reason,
-                 GError **error);
+bool store_release_job(Store *store, const FleetJob *job, double delay_seconds, const char *reason,
+                       GError **error);
 
 /* Adds the attempt and publishes an accepted candidate, as one step that is safe to repeat. */
-bool job_finish(Store *store, const Job *job, const Attempt *attempt, int64_t canaries,
-                GError **error);
+bool store_finish_job(Store *store, const FleetJob *job, const Attempt *attempt, int64_t canaries,
+                      GError **error);

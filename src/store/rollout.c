@@ -6,7 +6,8 @@
 #define PLACE_HELD_NS (10 * NS_PER_MINUTE)
 
 /* Leaves out `except`, a host or the empty string. One that deployed and fell silent counts. */
-static int64_t count_admitted(Db *db, const char *candidate_hash, const char *except, GError **error)
+static int64_t count_admitted(Db *db, const char *candidate_hash, const char *except,
+                              GError **error)
 {
     int64_t now = db_now(db, error);
     if (now < 0)
@@ -19,6 +20,21 @@ static int64_t count_admitted(Db *db, const char *candidate_hash, const char *ex
                         DB_ARGS(hash, db_int(now - PLACE_HELD_NS), hash, db_text(except)), error);
 }
 
+static bool find_stop(Store *store, const char *candidate_hash, char **reason, GError **error)
+{
+    if (!store_find_bar(store, candidate_hash, reason, error))
+        return false;
+    if (*reason)
+        return true;
+    g_autoptr(Rows) rows =
+        db_query(store->db,
+                 "SELECT 'by hand, on ' || host FROM events WHERE candidate_hash = ?"
+                 " AND action = '" ACTION_ROLLED_BACK "' LIMIT 1",
+                 DB_ARGS(db_text(candidate_hash)), error);
+    *reason = rows ? g_strdup(rows_text(rows, 0, 0)) : NULL;
+    return rows != NULL;
+}
+
 bool rollout_read(Store *store, const char *candidate_hash, Rollout *rollout, GError **error)
 {
     rollout_clear(rollout);
@@ -29,10 +45,10 @@ bool rollout_read(Store *store, const char *candidate_hash, Rollout *rollout, GE
                                     "SELECT COUNT(DISTINCT host) FROM events WHERE"
                                     " candidate_hash = ? AND action = '" ACTION_HEALTHY "'",
                                     DB_ARGS(db_text(candidate_hash)), error);
-    return rollout->healthy >= 0 && store_find_bar(store, candidate_hash, &rollout->bar, error);
+    return rollout->healthy >= 0 && find_stop(store, candidate_hash, &rollout->bar, error);
 }
 
-bool rollout_ask(Store *store, const Job *job, const char *host, Turn *turn, Rollout *rollout,
+bool rollout_ask(Store *store, const FleetJob *job, const char *host, Turn *turn, Rollout *rollout,
                  GError **error)
 {
     Db *db = store->db;
@@ -54,4 +70,11 @@ bool rollout_ask(Store *store, const Job *job, const char *host, Turn *turn, Rol
                    " ON CONFLICT (candidate_hash, host) DO UPDATE SET time_ns = excluded.time_ns",
                    DB_ARGS(db_text(hash), db_text(host), db_int(now)), error) &&
             transaction_commit(transaction, error));
+}
+
+bool rollout_leave(Store *store, const FleetJob *job, const char *host, GError **error)
+{
+    return db_run(store->db,
+                  "UPDATE admissions SET time_ns = 0 WHERE candidate_hash = ? AND host = ?",
+                  DB_ARGS(db_text(job->candidate_hash), db_text(host_or_this(host))), error);
 }

@@ -1,7 +1,7 @@
 /*
  * Staged deployment across a fleet. The canaries go first. Once they all are healthy, the hosts
- * that have the candidate may be ROLLOUT_GROWTH times as many as the healthy ones. A bar, which
- * any rollback sets, stops it.
+ * that have the candidate may be ROLLOUT_GROWTH times as many as the healthy ones. A rollback on
+ * any host, by the daemon or by hand, stops it.
  */
 #pragma once
 
@@ -10,6 +10,7 @@
 /* The actions in the event log that a rollout goes by. */
 #define ACTION_DEPLOYED "deployed"
 #define ACTION_HEALTHY "healthy"
+#define ACTION_ROLLED_BACK "rolled back"
 
 enum { ROLLOUT_GROWTH = 4 };
 
@@ -33,5 +34,8 @@ bool rollout_read(Store *store, const char *candidate_hash, Rollout *rollout, GE
  * Whether the host may deploy the job's candidate now. TURN_GO holds a place for it, which it
  * loses unless it logs ACTION_DEPLOYED soon. Also fills in `rollout`.
  */
-bool rollout_ask(Store *store, const Job *job, const char *host, Turn *turn, Rollout *rollout,
+bool rollout_ask(Store *store, const FleetJob *job, const char *host, Turn *turn, Rollout *rollout,
                  GError **error);
+
+/* Gives up the place of a host that will not deploy after all. */
+bool rollout_leave(Store *store, const FleetJob *job, const char *host, GError **error);

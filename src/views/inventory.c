@@ -63,8 +63,13 @@ Table *inventory_of_profiles(const GPtrArray *entries, bool with_hosts)
 Table *inventory_of_binaries(Store *store, const HistoryQuery *query, size_t limit, GError **error)
 {
     static const Column columns[] = {
-        {"samples", "Samples"},   {"self", "Self"},         {"event", "Event"}, {"branches", "Branches"},
-        {"build_id", "Build id"}, {"binary", "Binary"}, {0},
+        {"samples", "Samples"},
+        {"self", "Self"},
+        {"event", "Event"},
+        {"branches", "Branches"},
+        {"build_id", "Build id"},
+        {"binary", "Binary"},
+        {0},
     };
     g_autoptr(GPtrArray) totals = history_binaries(store, query, error);
     if (!totals)
@@ -82,7 +87,7 @@ Table *inventory_of_binaries(Store *store, const HistoryQuery *query, size_t lim
     return table;
 }
 
-static void add_job(Table *table, const Job *job, const Rollout *rollout)
+static void add_job(Table *table, const FleetJob *job, const Rollout *rollout)
 {
     table_add_int(table, job->id);
     add_time(table, job->requested_ns);
@@ -102,16 +107,25 @@ static void add_job(Table *table, const Job *job, const Rollout *rollout)
 Table *inventory_of_jobs(Store *store, size_t limit, GError **error)
 {
     static const Column columns[] = {
-        {"id", "Job"},           {"requested", "Requested"}, {"requested_by", NULL},
-        {"binary", "Binary"},    {"original_hash", "Original"}, {"state", "State"},
-        {"worker", "Worker"},    {"takeovers", NULL},        {"verdict", "Verdict"},
-        {"candidate_hash", NULL}, {"hosts", "Hosts"},        {"healthy", "Healthy"},
-        {"reason", "Reason"},    {0},
+        {"id", "FleetJob"},
+        {"requested", "Requested"},
+        {"requested_by", NULL},
+        {"binary", "Binary"},
+        {"original_hash", "Original"},
+        {"state", "State"},
+        {"worker", "Worker"},
+        {"takeovers", NULL},
+        {"verdict", "Verdict"},
+        {"candidate_hash", NULL},
+        {"hosts", "Hosts"},
+        {"healthy", "Healthy"},
+        {"reason", "Reason"},
+        {0},
     };
     g_autoptr(GPtrArray) jobs = store_list_jobs(store, NULL, error);
     g_autoptr(Table) table = table_new(columns);
     for (size_t i = 0; jobs && i < jobs->len && (limit == 0 || i < limit); i++) {
-        const Job *job = jobs->pdata[i];
+        const FleetJob *job = jobs->pdata[i];
         g_auto(Rollout) rollout = {0};
         if (job->candidate_hash && !rollout_read(store, job->candidate_hash, &rollout, error))
             return NULL;

@@ -1,6 +1,7 @@
 #include "daemon/decide/round.h"
 
 #include "base/clock.h"
+#include "daemon/fleet/host.h"
 #include "store/standing.h"
 
 /* All builds of one path. */
@@ -96,6 +97,8 @@ static bool consider(Round *round, const Hot *hot, Ranking *ranking, GError **er
                             "hotter binaries take all the places that `top` gives", error);
 
     count_installed_build(&contender, ranking->totals);
+    if (store_location_is_fleet(round->context->store))
+        return fleet_advance(round, &contender, error);
     bool is_due;
     if (!policy_is_due(round, &contender, &is_due, error))
         return false;

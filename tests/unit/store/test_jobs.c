@@ -6,13 +6,14 @@
 
 enum { LONG_LEASE = 1000 };
 
-static const Job request = {.original_hash = "o", .generation = 1, .build_id = "aa", .path = "/a"};
+static const FleetJob request = {
+    .original_hash = "o", .generation = 1, .build_id = "aa", .path = "/a"};
 static const Attempt accepted = {.verdict = "accepted", .candidate_hash = "c"};
 
-static Job *claim(Store *store, const char *worker, double lease)
+static FleetJob *claim(Store *store, const char *worker, double lease)
 {
-    Job *job;
-    OK(job_claim(store, worker, lease, &job, &error));
+    FleetJob *job;
+    OK(store_claim_job(store, worker, lease, &job, &error));
     return job;
 }
 
@@ -21,21 +22,21 @@ TEST(a_job_has_one_holder_and_one_result)
     g_auto(Fixture) f = fixture_new();
     OK(store_request_job(f.store, &request, &error));
     OK(store_request_job(f.store, &request, &error));
-    g_autofree Job *first = claim(f.store, "first", LONG_LEASE);
+    g_autofree FleetJob *first = claim(f.store, "first", LONG_LEASE);
     g_assert_null(claim(f.store, "second", LONG_LEASE));
-    OK(job_renew(f.store, first, -1, &error));
-    g_autofree Job *second = claim(f.store, "second", LONG_LEASE);
+    OK(store_renew_job(f.store, first, -1, &error));
+    g_autofree FleetJob *second = claim(f.store, "second", LONG_LEASE);
     g_assert_cmpint(second->takeovers, ==, 1);
 
     g_autoptr(GError) failure = NULL;
-    g_assert_false(job_finish(f.store, first, &accepted, 1, &failure));
+    g_assert_false(store_finish_job(f.store, first, &accepted, 1, &failure));
     assert_failure(failure, ERROR_CANCELLED, "taken the job over");
-    OK(job_finish(f.store, second, &accepted, 1, &error));
-    OK(job_finish(f.store, second, &accepted, 1, &error));
+    OK(store_finish_job(f.store, second, &accepted, 1, &error));
+    OK(store_finish_job(f.store, second, &accepted, 1, &error));
     g_autoptr(GPtrArray) attempts = OK(store_find_attempts(f.store, &(AttemptQuery){0}, &error));
     g_autoptr(GPtrArray) jobs = OK(store_list_jobs(f.store, "o", &error));
     g_assert_true(attempts->len == 1 && jobs->len == 1);
-    g_assert_cmpstr(((Job *)jobs->pdata[0])->candidate_hash, ==, "c");
+    g_assert_cmpstr(((FleetJob *)jobs->pdata[0])->candidate_hash, ==, "c");
     g_assert_null(claim(f.store, "third", LONG_LEASE));
 }
 
@@ -43,11 +44,11 @@ TEST(a_rejected_candidate_is_not_published)
 {
     g_auto(Fixture) f = fixture_new();
     OK(store_request_job(f.store, &request, &error));
-    g_autofree Job *job = claim(f.store, "w", LONG_LEASE);
-    OK(job_finish(f.store, job, &(Attempt){.verdict = "rejected", .candidate_hash = "c"}, 1,
-                  &error));
+    g_autofree FleetJob *job = claim(f.store, "w", LONG_LEASE);
+    OK(store_finish_job(f.store, job, &(Attempt){.verdict = "rejected", .candidate_hash = "c"}, 1,
+                        &error));
     g_autoptr(GPtrArray) jobs = OK(store_list_jobs(f.store, NULL, &error));
-    g_assert_null(((Job *)jobs->pdata[0])->candidate_hash);
+    g_assert_null(((FleetJob *)jobs->pdata[0])->candidate_hash);
 }
 
 TEST(a_job_that_kills_every_worker_is_given_up)
@@ -55,7 +56,7 @@ TEST(a_job_that_kills_every_worker_is_given_up)
     g_auto(Fixture) f = fixture_new();
     OK(store_request_job(f.store, &request, &error));
     int claims = 0;
-    for (Job *job; claims < 2 * MAX_TAKEOVERS && (job = claim(f.store, "w", -1)); claims++)
+    for (FleetJob *job; claims < 2 * MAX_TAKEOVERS && (job = claim(f.store, "w", -1)); claims++)
         g_free(job);
     g_assert_cmpint(claims, ==, MAX_TAKEOVERS + 1);
 }
@@ -64,7 +65,7 @@ static Turn ask(Store *store, const char *host)
 {
     Turn turn;
     g_auto(Rollout) rollout = {0};
-    OK(rollout_ask(store, &(Job){.candidate_hash = "c", .canaries = 2}, host, &turn, &rollout,
+    OK(rollout_ask(store, &(FleetJob){.candidate_hash = "c", .canaries = 2}, host, &turn, &rollout,
                    &error));
     return turn;
 }

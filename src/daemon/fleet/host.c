@@ -1,0 +1,84 @@
+#include "daemon/fleet/host.h"
+
+#include "base/clock.h"
+#include "daemon/fleet/offer.h"
+
+#define OUTCOME_REQUESTED "requested"
+
+static const FleetJob *newest_published(const GPtrArray *jobs)
+{
+    for (guint i = 0; i < jobs->len; i++) {
+        const FleetJob *job = jobs->pdata[i];
+        if (job->candidate_hash)
+            return job;
+    }
+    return NULL;
+}
+
+/* A host that is new to a build joins the job that there is. Only a change is worth another. */
+static bool wants_new_job(const Round *round, const Memo *memo, const FleetJob *latest)
+{
+    if (!latest)
+        return true;
+    double rest = (double)(clock_ns(CLOCK_REALTIME) - latest->finished_ns) / NS_PER_SECOND;
+    return memo->original_hash && g_str_equal(latest->state, JOB_DONE) &&
+           rest >= round->config->retry_after;
+}
+
+static bool request(Round *round, Contender *contender, const FleetJob *latest, GError **error)
+{
+    const Inspection *installed = contender->installed;
+    Memo *memo = contender->memo;
+    FleetJob job = {
+        .original_hash = installed->original_hash,
+        .generation = latest ? latest->generation + 1 : 1,
+        .build_id = installed->build_id,
+        .path = installed->path,
+        .requested_by = round->config->host,
+    };
+    g_autoptr(Profile) profile = contender_profile(round, contender, error);
+    if (!profile ||
+        (wants_new_job(round, memo, latest) && !store_request_job(round->store, &job, error)))
+        return false;
+    contender_remember(round, contender, profile);
+    if (!installed->deployment)
+        memo_set_outcome(memo, OUTCOME_REQUESTED, "it waits for a worker");
+    return memo_save(memo, round->store, round->config, error);
+}
+
+/* A job that has published nothing is where the binary stands. */
+static void follow_job(Memo *memo, const FleetJob *job)
+{
+    if (g_str_equal(job->state, JOB_RUNNING)) {
+        memo_set_outcome(memo, OUTCOME_REQUESTED, "the worker %s is optimizing it", job->worker);
+    } else if (g_str_equal(job->state, JOB_QUEUED)) {
+        memo_set_outcome(memo, OUTCOME_REQUESTED, "it waits for a worker%s%s",
+                         job->reason ? "; " : "", job->reason ? job->reason : "");
+    } else if (g_strcmp0(job->verdict, "unverified") == 0) {
+        memo->attempt = job->attempt_id;
+        offer_leave_to_a_person(memo, job, "the worker has no benchmark for it");
+    } else {
+        memo->attempt = job->attempt_id;
+        memo_set_outcome(memo, job->verdict, "%s", job->reason ? job->reason : "");
+    }
+}
+
+bool fleet_advance(Round *round, Contender *contender, GError **error)
+{
+    const Inspection *installed = contender->installed;
+    g_autoptr(GPtrArray) jobs = store_list_jobs(round->store, installed->original_hash, error);
+    if (!jobs)
+        return false;
+    const FleetJob *published = newest_published(jobs);
+    bool is_open = false;
+    if (published && !offer_consider(round, contender, published, &is_open, error))
+        return false;
+    if (is_open)
+        return true;
+    const FleetJob *latest = jobs->len > 0 ? jobs->pdata[0] : NULL;
+    if (latest && latest != published && !installed->deployment)
+        follow_job(contender->memo, latest);
+    bool is_due;
+    return policy_is_due(round, contender, &is_due, error) &&
+           (!is_due || request(round, contender, latest, error));
+}

@@ -1,0 +1,194 @@
+#include "daemon/fleet/offer.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "daemon/decide/workshop.h"
+#include "store/rollout.h"
+#include "store/standing.h"
+
+#include <inttypes.h>
+
+#define ACTION_REFUSED "refused"
+#define OUTCOME_STAGED "staged"
+#define OUTCOME_STOPPED "stopped"
+
+enum { ROUNDS_AFTER_A_FAULT = 5 };
+
+typedef struct {
+    Round *round;
+    Contender *contender;
+    const FleetJob *job;
+} Offer;
+
+void offer_leave_to_a_person(Memo *memo, const FleetJob *job, const char *why)
+{
+    g_autofree char *quoted = text_join_command((char *[]){memo->path, NULL});
+    memo_set_outcome(memo, OUTCOME_WAITING,
+                     "%s, so it is left to you: perfsmith deploy %s --attempt %" PRId64, why,
+                     quoted, job->attempt_id);
+}
+
+/* Whether what has happened to this candidate here rules out trying it now. */
+static bool rules_out(const Offer *offer, const DeploymentEvent *last)
+{
+    const Config *config = offer->round->config;
+    const Memo *memo = offer->contender->memo;
+    if (g_str_equal(last->action, ACTION_REFUSED)) {
+        g_autofree char *gates = workshop_gates(config, memo->path);
+        return g_strcmp0(gates, memo->gates) == 0;
+    }
+    double age = (double)(clock_ns(CLOCK_REALTIME) - last->time_ns) / NS_PER_SECOND;
+    /* Anything else means that it was deployed once, and that someone took it out again. */
+    return !g_str_equal(last->action, OUTCOME_FAILED) || age < ROUNDS_AFTER_A_FAULT * config->round;
+}
+
+static bool check_past(const Offer *offer, bool *is_open, GError **error)
+{
+    const Inspection *installed = offer->contender->installed;
+    const char *hash = offer->job->candidate_hash;
+    *is_open = !installed->deployment || !g_str_equal(installed->deployment->deployed_hash, hash);
+    if (!*is_open)
+        return true;
+    g_autoptr(GPtrArray) events = store_list_events(offer->round->store, offer->round->config->host,
+                                                    installed->path, 0, error);
+    for (guint i = 0; events && i < events->len; i++) {
+        const DeploymentEvent *event = events->pdata[i];
+        if (g_strcmp0(event->candidate_hash, hash) == 0) {
+            *is_open = !rules_out(offer, event);
+            break;
+        }
+    }
+    return events != NULL;
+}
+
+static bool save(const Offer *offer, GError **error)
+{
+    return memo_save(offer->contender->memo, offer->round->store, offer->round->config, error);
+}
+
+/* While an earlier candidate is deployed, that stays the outcome. */
+static bool save_as(const Offer *offer, const char *state, const char *reason, GError **error)
+{
+    Memo *memo = offer->contender->memo;
+    if (offer->contender->installed->deployment)
+        return memo_save_as(memo, offer->round->store, offer->round->config, state, reason, error);
+    memo->attempt = offer->job->attempt_id;
+    memo_set_outcome(memo, state, "%s", reason);
+    return save(offer, error);
+}
+
+static bool remember(const Offer *offer, GError **error)
+{
+    g_autoptr(Profile) profile = contender_profile(offer->round, offer->contender, error);
+    if (profile)
+        contender_remember(offer->round, offer->contender, profile);
+    return profile != NULL;
+}
+
+/* Sets `complaint` unless the candidate is whole, is of this very file, and passes the hook. */
+static bool test_here(const Offer *offer, char **complaint, GError **error)
+{
+    const Round *round = offer->round;
+    const Inspection *installed = offer->contender->installed;
+    g_autoptr(Workshop) workshop = workshop_new(
+        round->config, installed->path, round->context->folder, &round->context->monitor, error);
+    if (!workshop)
+        return false;
+    g_autofree char *candidate = scratch_path(workshop->scratch, "fetched");
+    if (!store_fetch_file(round->store, offer->job->candidate_hash, candidate, 0600, error))
+        return false;
+    workshop->options.candidate = candidate;
+    workshop->options.original = installed->deployment ? installed->deployment->original : NULL;
+    /* The worker has timed it, on a machine that is not serving. */
+    workshop->options.bench = NULL;
+    g_autoptr(Outcome) outcome = optimize_binary(&workshop->options, error);
+    if (!outcome)
+        return false;
+    if (outcome->verdict != VERDICT_UNVERIFIED)
+        *complaint = g_strdup(outcome->attempt.reason);
+    else if (g_strcmp0(outcome->attempt.original_hash, offer->job->original_hash) != 0)
+        *complaint = g_strdup("it was made from another file than the one that is here now");
+    return true;
+}
+
+/* Gives the host's place in the rollout to another. */
+static bool step_back(const Offer *offer, const char *action, const char *reason, GError **error)
+{
+    const Round *round = offer->round;
+    const FleetJob *job = offer->job;
+    DeploymentEvent event = {
+        .host = round->config->host,
+        .path = offer->contender->memo->path,
+        .action = action,
+        .attempt_id = job->attempt_id,
+        .original_hash = job->original_hash,
+        .candidate_hash = job->candidate_hash,
+        .reason = reason,
+    };
+    context_log(round->context, LOG_WARNING, action, event.path, "%s", reason);
+    return store_log_event(round->store, &event, error) &&
+           rollout_leave(round->store, job, event.host, error) &&
+           save_as(offer, action, reason, error);
+}
+
+/* Saves the standing unless the answer is to go. */
+static bool ask_for_turn(const Offer *offer, Turn *turn, GError **error)
+{
+    const Round *round = offer->round;
+    g_auto(Rollout) rollout = {0};
+    if (!rollout_ask(round->store, offer->job, round->config->host, turn, &rollout, error))
+        return false;
+    if (*turn == TURN_GO)
+        return true;
+    g_autofree char *reason =
+        *turn == TURN_STOPPED
+            ? g_strdup_printf("a host rolled the candidate back: %s", rollout.bar)
+            : g_strdup_printf("it waits for its turn; of %" PRId64 " hosts before it, %" PRId64
+                              " are known to be healthy",
+                              rollout.admitted, rollout.healthy);
+    return save_as(offer, *turn == TURN_STOPPED ? OUTCOME_STOPPED : OUTCOME_STAGED, reason, error);
+}
+
+static bool test_and_deploy(const Offer *offer, GError **error)
+{
+    Round *round = offer->round;
+    g_autofree char *complaint = NULL;
+    g_autoptr(GError) fault = NULL;
+    if (!remember(offer, error) ||
+        !save_as(offer, OUTCOME_STAGED, "it is its turn, and its hook is running", error))
+        return false;
+    if (!test_here(offer, &complaint, &fault))
+        return monitor_keep_going(&round->context->monitor, error) &&
+               step_back(offer, OUTCOME_FAILED, fault->message, error);
+    if (complaint)
+        return step_back(offer, ACTION_REFUSED, complaint, error);
+    /* A hook takes time, in which another host may have rolled back. */
+    Turn turn;
+    return ask_for_turn(offer, &turn, error) &&
+           (turn != TURN_GO || watches_add(round->watches, offer->contender->memo->path,
+                                           offer->job->attempt_id, error));
+}
+
+bool offer_consider(Round *round, Contender *contender, const FleetJob *job, bool *is_open,
+                    GError **error)
+{
+    const Offer offer = {round, contender, job};
+    Memo *memo = contender->memo;
+    if (!check_past(&offer, is_open, error))
+        return false;
+    if (!*is_open || round->context->is_paused)
+        return true;
+    if (g_strcmp0(memo->original_hash, job->original_hash) != 0 && !remember(&offer, error))
+        return false;
+    if (!config_hook(round->config, memo->path)) {
+        *is_open = !contender->installed->deployment;
+        if (*is_open)
+            offer_leave_to_a_person(memo, job, "no hook matches it");
+        return !*is_open || save(&offer, error);
+    }
+    Turn turn;
+    if (!ask_for_turn(&offer, &turn, error))
+        return false;
+    *is_open = turn != TURN_STOPPED;
+    return turn != TURN_GO || test_and_deploy(&offer, error);
+}

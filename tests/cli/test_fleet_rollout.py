@@ -1,0 +1,147 @@
+"""Three daemons and two workers on one machine, with the real PostgreSQL and BOLT."""
+import re
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from daemon_support import RELOCATIONS, scratch_host
+from harness import build, once, wait_until
+
+pytestmark = once
+
+# Neither a store's password nor a bucket's may reach what the daemon runs.
+HOOK = '! env | grep -q secret && test "$("$1" {0})" = "$("$2" {0})"'
+
+
+class Fleet:
+    def __init__(self, machines, postgres, database):
+        self.hosts, self.workers = machines[:3], machines[3:]
+        self.postgres, self.database = postgres, database
+        for number, machine in enumerate(machines):
+            machine.name = f"machine{number}"
+            role = "host" if machine in self.hosts else "worker"
+            machine.perfsmith.env["PERFSMITH_STORE"] = postgres.url(database, role)
+
+    def sql(self, sql):
+        return self.postgres.sql(sql, self.database)
+
+    def start_host(self, host, program, arguments, hook, health, **keys):
+        host.install(program)
+        host.serve(arguments)
+        rule = {"restart": host.restart, "health": host.script("health", health), "watch": "1s",
+                "health_every": "100ms"}
+        host.configure(rule, hook, host=host.name, service="shop", window="500ms", round="500ms",
+                       metrics_file=host.home / "metrics", **keys)
+        host.start()
+
+    def start_worker(self, worker, program, hook, benchmark, **keys):
+        worker.install(program)
+        rule = {"benchmark": worker.script("benchmark", benchmark.format(worker.binary)),
+                "duet": "yes"}
+        worker.configure(rule, hook, host=worker.name, benchmark_time="2min", **keys)
+        with worker.log.open("a") as log:
+            worker.daemon = worker.perfsmith.start("worker", "--config", worker.config, stderr=log,
+                                                   stdout=subprocess.DEVNULL)
+        worker.wait_for("started")
+
+    def jobs(self):
+        return self.workers[0].perfsmith.json("list", "--jobs")["jobs"]
+
+
+@pytest.fixture
+def fleet(postgres, database):
+    with ExitStack() as stack:
+        yield Fleet([stack.enter_context(scratch_host()) for _ in range(5)], postgres, database)
+
+
+# More work for an original, so that the verdict does not depend on the machine's noise.
+SURE_GAIN = "if grep -q note.bolt_info {0}; then exec {0} FEW; fi; exec {0} MANY"
+
+
+def spooled(host):
+    return list((host.home / "state" / "daemon" / "spool").glob("*"))
+
+
+def metric(host, name):
+    return int(re.search(rf"^perfsmith_{name} (\d+)", (host.home / "metrics").read_text(), re.M)[1])
+
+
+def test_from_first_sample_to_staged_deployment_through_a_crash(fleet, tmp_path):
+    program = build(tmp_path / "sqlite", "sqlite_workload.c", RELOCATIONS, "-l:libsqlite3.a", "-lm")
+    hook = HOOK.format("5 3")
+    benchmark = SURE_GAIN.replace("FEW", "1 2").replace("MANY", "100 2")
+    for host in fleet.hosts:
+        fleet.start_host(host, program, "1000000000 1", hook, "true", min_branches=20000)
+
+    # The first worker dies with the job in its hands, and the database with it.
+    doomed, heir = fleet.workers
+    fleet.start_worker(doomed, program, "sleep 1000", benchmark, lease="3s")
+    doomed.wait_for("optimizing")
+    fleet.postgres.kill()
+    doomed.daemon.kill()
+    fleet.start_worker(heir, program, hook, benchmark)
+    wait_until(lambda: all(len(spooled(host)) >= 2 for host in fleet.hosts), "windows are spooled")
+    fleet.postgres.start()
+
+    assert "taken over" in heir.wait_for("optimizing")
+    for host in fleet.hosts:
+        host.wait(lambda: fleet.jobs()[0]["healthy"] == 3, "every host is healthy")
+        host.wait(lambda: not spooled(host), "the spool is empty")
+        host.stop()
+        assert [host.is_optimized(f"/proc/{pid}/exe") for pid in host.pids()] == [True]
+        stored = fleet.sql("SELECT COUNT(*), COUNT(DISTINCT start_ns), SUM(samples) FROM profiles"
+                           f" WHERE kind = 3 AND host = '{host.name}'")
+        windows, samples = metric(host, "windows_total"), metric(host, "samples_total")
+        assert stored == f"{windows}|{windows}|{samples}"
+        assert metric(host, "dropped_windows_total") == 0
+    heir.stop()
+    (job,) = fleet.jobs()
+    assert (job["verdict"], job["takeovers"]) == ("accepted", 1)
+    assert fleet.sql("SELECT host, profile_source FROM attempts") == f"{heir.name}|branches"
+    actions = fleet.sql("SELECT action FROM events ORDER BY time_ns").split()
+    assert actions[:2] == ["deployed", "healthy"] and actions.count("deployed") == 3
+    assert all("secret" not in machine.log.read_text() for machine in fleet.hosts + fleet.workers)
+
+    fleet.postgres.kill()
+    try:
+        fleet.hosts[0].perfsmith("rollback", fleet.hosts[0].binary)
+    finally:
+        fleet.postgres.start()
+    assert fleet.hosts[0].binary.read_bytes() == program.read_bytes()
+
+
+def test_a_host_may_refuse_and_a_canarys_rollback_stops_the_rest(fleet, tmp_path):
+    program, other = (build(tmp_path / str(version), "two_moods.c", RELOCATIONS,
+                            f"-DVERSION={version}") for version in (1, 2))
+    hook = HOOK.format("a 1")
+    benchmark = SURE_GAIN.replace("FEW", "a 1").replace("MANY", "a 40")
+    refuser, canary, spared = fleet.hosts
+    fleet.start_host(refuser, program, "a 0", "exit 3", "true")
+    fleet.start_worker(fleet.workers[0], other, hook, benchmark)
+    refuser.wait(lambda: "install it there" in (refuser.standing().get("reason") or ""),
+                 "the host says that the worker has another build")
+    fleet.workers[0].stop()
+    fleet.start_worker(fleet.workers[1], program, hook, benchmark)
+    assert "status 3" in refuser.wait_for("refused")
+
+    verdict = canary.home / "ill"
+    fleet.start_host(canary, program, "a 0", hook, f"until [ -e {verdict} ]; do sleep 0.1; done; false")
+    canary.wait_for("deployed")
+    fleet.start_host(spared, program, "a 0", hook, "true")
+    spared.wait_for_state("staged")
+    verdict.touch()
+    assert "health command" in spared.wait_for_state("stopped")["reason"]
+    assert [job["state"] for job in fleet.jobs()] == ["stopped"]
+    assert len(refuser.events("refused")) == 1 and not spared.events("deployed")
+    assert all(host.binary.read_bytes() == program.read_bytes() for host in fleet.hosts)
+
+
+def test_a_worker_needs_a_fleet_and_the_rights_of_a_worker(perfsmith, postgres, database):
+    config = perfsmith.home / "worker.conf"
+    config.write_text("")
+    assert "postgresql://" in perfsmith("worker", "--config", config, status=2).stderr
+    denied = perfsmith("worker", "--config", config, "--store", postgres.url(database, "host"),
+                       status=1)
+    assert "permission denied" in denied.stderr
+    perfsmith("worker", "--config", config, "--once", "--store", postgres.url(database, "worker"))

@@ -12,6 +12,7 @@ const PAGES = [
   { name: "code", title: "Code", draw: codePage, partOf: "profile" },
   { name: "diff", title: "Diff", draw: diffPage },
   { name: "optimizations", title: "Optimizations", draw: optimizationsPage, isOffered: showsStore },
+  { name: "numa", title: "NUMA", draw: numaPage, isOffered: () => showsStore() || site.has_numa },
   { name: "traces", title: "Traces", draw: tracesPage, isOffered: showsStore },
 ];
 
@@ -43,13 +44,14 @@ function drawLinks(shown) {
 async function drawPage() {
   const { page: name, params } = currentAddress();
   const pages = availablePages();
-  const page = pages.find((candidate) => candidate.name === name) || pages[0];
+  const wanted = name || (site.has_numa ? "numa" : site.has_baseline ? "diff" : "");
+  const page = pages.find((candidate) => candidate.name === wanted) || pages[0];
   if (page.name !== name) history.replaceState(null, "", addressOf(page.name, params));
   drawLinks(page);
   document.title = `${params.name || page.title} · ${lastPart(site.title)} · perfsmith`;
   pageArea.setAttribute("aria-busy", "true");
   const content = await drawLatest(page, params).catch(failure);
-  const view = [page.name, params.name, params.attempt, params.experiment].join();
+  const view = [page.name, params.name, params.attempt, params.tab, params.experiment].join();
   // A page is lower until its flame graph is laid out, which would lose the place in it.
   pageArea.style.minHeight = view === pageArea.dataset.view ? `${pageArea.offsetHeight}px` : "";
   refill(pageArea, content);

@@ -41,7 +41,7 @@ type TableOrder = {
 type SiteAnswer = {
   title: string;
   shows: "store" | "file";
-  format: string | null;
+  has_numa: boolean;
   has_baseline: boolean;
 };
 type StoredProfile = {
@@ -144,6 +144,8 @@ type CodeRow = {
   value: number;
   details: string;
   heading?: string;
+  /** Whether it belongs to the function that is shown. */
+  isOwn?: boolean;
 };
 
 type OptimizerRecord = { time_ms: number; host: string; binary: string; reason: string | null };
@@ -205,4 +207,42 @@ type ExperimentAnswer = {
   functions: (TracedFigures & { self_min: number; self_max: number })[];
   inputs: (TracedFigures & { input: string })[];
   selection: TraceSelection | null;
+};
+
+/** numaprof leaves out the metrics that are zero. */
+type NumaStats = Record<string, number | undefined>;
+type NumaMatrix = Record<string, number[]>;
+type NumaTopology = Record<string, { isMcdram: boolean; cpus: number[]; distance: number[] }>;
+type NumaPolicy = { mode: string | number; type: string; mask: number[] };
+type NumaThread = {
+  stats: NumaStats;
+  numa: number;
+  binding?: number[];
+  memPolicy?: NumaPolicy;
+  accessMatrix?: NumaMatrix;
+  distanceCnt?: number[];
+  bindingLog?: { at: number; numa: number }[];
+  memPolicyLog?: { at: number; policy: NumaPolicy }[];
+  clockStart?: number;
+  clockEnd?: number;
+  mbindCalls?: number;
+};
+type NumaReport = {
+  summary: {
+    unit: string;
+    threads: number;
+    remote_percent: number | null;
+    without_address: number;
+  };
+  findings: { text: string; remedy: string | null }[];
+};
+type NumaFunction = { name: string; file: string; binary: string; value: number };
+type NumaFunctions = { total: number; rows: NumaFunction[]; left_out: number };
+type NumaPair = { access: NumaStats; alloc: NumaStats; func: string; addr?: string };
+type NumaCode = { text: string | null; note: string | null; stats: Record<string, NumaPair> };
+/** What a NUMA tab is given. `ask` adds the profile's id. */
+type NumaView = {
+  params: Params;
+  ask: (path: string, params?: Params) => Promise<any>;
+  accessUnit: string;
 };

@@ -43,8 +43,9 @@ static double p_value(const Diff *diff, Compare compare, const Amount *before, c
     double before_whole = (double)diff->before.value / before_period;
     double after_whole = (double)diff->after.value / after_period;
     double seen = before_seen + after_seen;
-    double after_chance = compare == COMPARE_SHARES ? after_whole / (before_whole + after_whole)
-                                                    : before_period / (before_period + after_period);
+    double after_chance = compare == COMPARE_SHARES
+                              ? after_whole / (before_whole + after_whole)
+                              : before_period / (before_period + after_period);
     double after_expected = seen * after_chance;
     double before_expected = seen - after_expected;
     double gap = after_seen - after_expected;
@@ -57,7 +58,8 @@ static double p_value(const Diff *diff, Compare compare, const Amount *before, c
     if (compare == COMPARE_SHARES) {
         double after_rest = after_whole - after_expected;
         double before_rest = before_whole - before_expected;
-        statistic += deviance(after_rest - gap, after_rest) + deviance(before_rest + gap, before_rest);
+        statistic +=
+            deviance(after_rest - gap, after_rest) + deviance(before_rest + gap, before_rest);
     }
     double samples = (double)before->count + (double)after->count;
     double dispersion = samples > 0 ? fmax(1, seen / samples) : 1;
@@ -118,8 +120,8 @@ static void judge_either_way(Diff *diff)
         changed_shares = diff->real_changes;
     }
     judge(diff, COMPARE_AMOUNTS);
-    /* A lone row is all of both profiles, so its share says nothing. */
-    if (changed_shares < diff->real_changes && diff->changes->len > 1)
+    /* A function that is nearly all of a program keeps its share however much it slows down. */
+    if (changed_shares < diff->real_changes && diff->real_changes > 1)
         judge(diff, COMPARE_SHARES);
 }
 
@@ -192,10 +194,10 @@ double diff_frame_change(const Diff *diff, uint64_t before, uint64_t after, size
 {
     double expected = expected_after(diff, diff->compared, before);
     double larger = fmax(expected, (double)after);
-    double chance = diff->metric.without_count
-                        ? 0
-                        : p_value(diff, diff->compared, &(Amount){.value = before},
-                                  &(Amount){.value = after});
+    double chance =
+        diff->metric.without_count
+            ? 0
+            : p_value(diff, diff->compared, &(Amount){.value = before}, &(Amount){.value = after});
     bool is_real = chance * (double)frames < DIFF_FALSE_ALARM_RATE;
     return is_real && larger > 0 ? ((double)after - expected) / larger : 0;
 }

@@ -8,7 +8,7 @@
 #define DIFF_FALSE_ALARM_RATE 0.05
 
 typedef enum {
-    COMPARE_AUTO, /* whichever of the two below leaves fewer rows changed */
+    COMPARE_AUTO, /* amounts, unless several changed and fewer shares did */
     COMPARE_AMOUNTS,
     COMPARE_SHARES,
 } Compare;

@@ -127,7 +127,9 @@ static bool answer_diff_flame(Request *request, GError **error)
     return write_flame(request, diff->grouping, JOINT_AFTER, diff, error);
 }
 
-static const Route flame_route = {"/api/v1/flame", true, answer_flame};
-static const Route diff_flame_route = {"/api/v1/diff-flame", true, answer_diff_flame};
-REGISTER_ROUTE(flame_route);
-REGISTER_ROUTE(diff_flame_route);
+static const Route routes[] = {
+    {"/api/v1/flame", true, answer_flame},
+    {"/api/v1/diff-flame", true, answer_diff_flame},
+    {0},
+};
+REGISTER_ROUTES(routes);

@@ -3,7 +3,7 @@
 #include "store/history.h"
 #include "web/route.h"
 
-enum { USUAL_STEPS = 120, MOST_STEPS = 2000, USUAL_ROWS = 200, MOST_ROWS = 10000 };
+enum { USUAL_STEPS = 180, MOST_STEPS = 2000, USUAL_ROWS = 200, MOST_ROWS = 10000 };
 
 static bool answer_extent(Request *request, GError **error)
 {
@@ -86,6 +86,36 @@ static bool answer_binaries(Request *request, GError **error)
     return true;
 }
 
+/*
+ * A profile counts in the step in which it starts, so a step that is shorter than a profile, or
+ * that holds now more and now fewer windows, would show peaks that never were.
+ */
+static bool choose_step(Store *store, const HistoryQuery *query, int64_t shortest_ns,
+                        int64_t *step_ns, GError **error)
+{
+    enum { MINUTE = 60, HOUR = 3600, DAY = 86400, JITTER_PERCENT = 5 };
+    static const int64_t round_seconds[] = {
+        1,          2,           5,           10,   20,       30,       MINUTE,   2 * MINUTE,
+        5 * MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR,
+    };
+    unsigned kinds =
+        KIND_BIT(PROFILE_RECORDING) | KIND_BIT(PROFILE_IMPORT) | KIND_BIT(PROFILE_WINDOW);
+    g_autoptr(GPtrArray) entries = store_list_profiles(store, query, kinds, USUAL_ROWS, error);
+    if (!entries)
+        return false;
+    for (size_t i = 0; i < entries->len; i++) {
+        int64_t duration_ns = ((const ProfileEntry *)entries->pdata[i])->duration_ns;
+        shortest_ns = MAX(shortest_ns, duration_ns / 100 * (100 - JITTER_PERCENT));
+    }
+    int64_t seconds = (shortest_ns / NS_PER_SECOND / DAY + 1) * DAY;
+    for (size_t i = G_N_ELEMENTS(round_seconds); i-- > 0;) {
+        if (round_seconds[i] * NS_PER_SECOND >= shortest_ns)
+            seconds = round_seconds[i];
+    }
+    *step_ns = MIN(seconds, INT64_MAX / NS_PER_SECOND / 2) * NS_PER_SECOND;
+    return true;
+}
+
 static bool answer_timeline(Request *request, GError **error)
 {
     HistoryQuery query;
@@ -99,7 +129,9 @@ static bool answer_timeline(Request *request, GError **error)
         return false;
     int64_t span_ns =
         (query.until_ns ? query.until_ns : last_ns) - (query.since_ns ? query.since_ns : first_ns);
-    int64_t step_ns = MAX(span_ns / (int64_t)MAX(steps, 1) / NS_PER_SECOND, 1) * NS_PER_SECOND;
+    int64_t step_ns;
+    if (!choose_step(store, &query, span_ns / (int64_t)MAX(steps, 1), &step_ns, error))
+        return false;
     g_autoptr(GPtrArray) totals = history_timeline(store, &query, &step_ns, error);
     if (!totals)
         return false;
@@ -112,11 +144,11 @@ static bool answer_timeline(Request *request, GError **error)
     return true;
 }
 
-static const Route extent_route = {"/api/v1/extent", false, answer_extent};
-static const Route profiles_route = {"/api/v1/profiles", false, answer_profiles};
-static const Route binaries_route = {"/api/v1/binaries", false, answer_binaries};
-static const Route timeline_route = {"/api/v1/timeline", false, answer_timeline};
-REGISTER_ROUTE(extent_route);
-REGISTER_ROUTE(profiles_route);
-REGISTER_ROUTE(binaries_route);
-REGISTER_ROUTE(timeline_route);
+static const Route routes[] = {
+    {"/api/v1/extent", false, answer_extent},
+    {"/api/v1/profiles", false, answer_profiles},
+    {"/api/v1/binaries", false, answer_binaries},
+    {"/api/v1/timeline", false, answer_timeline},
+    {0},
+};
+REGISTER_ROUTES(routes);

@@ -141,11 +141,11 @@ static bool answer_attempt(Request *request, GError **error)
     return true;
 }
 
-static const Route attempts_route = {"/api/v1/attempts", false, answer_attempts};
-static const Route attempt_route = {"/api/v1/attempt", false, answer_attempt};
-static const Route deployments_route = {"/api/v1/deployments", false, answer_deployments};
-static const Route standings_route = {"/api/v1/standings", false, answer_standings};
-REGISTER_ROUTE(attempts_route);
-REGISTER_ROUTE(attempt_route);
-REGISTER_ROUTE(deployments_route);
-REGISTER_ROUTE(standings_route);
+static const Route routes[] = {
+    {"/api/v1/attempts", false, answer_attempts},
+    {"/api/v1/attempt", false, answer_attempt},
+    {"/api/v1/deployments", false, answer_deployments},
+    {"/api/v1/standings", false, answer_standings},
+    {0},
+};
+REGISTER_ROUTES(routes);

@@ -154,11 +154,11 @@ static bool answer_diff(Request *request, GError **error)
     return true;
 }
 
-static const Route profile_route = {"/api/v1/profile", true, answer_profile};
-static const Route report_route = {"/api/v1/report", true, answer_report};
-static const Route annotate_route = {"/api/v1/annotate", true, answer_annotate};
-static const Route diff_route = {"/api/v1/diff", true, answer_diff};
-REGISTER_ROUTE(profile_route);
-REGISTER_ROUTE(report_route);
-REGISTER_ROUTE(annotate_route);
-REGISTER_ROUTE(diff_route);
+static const Route routes[] = {
+    {"/api/v1/profile", true, answer_profile},
+    {"/api/v1/report", true, answer_report},
+    {"/api/v1/annotate", true, answer_annotate},
+    {"/api/v1/diff", true, answer_diff},
+    {0},
+};
+REGISTER_ROUTES(routes);

@@ -40,7 +40,9 @@ static bool answer_experiment(Request *request, GError **error)
     return true;
 }
 
-static const Route experiments_route = {"/api/v1/experiments", false, answer_experiments};
-static const Route experiment_route = {"/api/v1/experiment", false, answer_experiment};
-REGISTER_ROUTE(experiments_route);
-REGISTER_ROUTE(experiment_route);
+static const Route routes[] = {
+    {"/api/v1/experiments", false, answer_experiments},
+    {"/api/v1/experiment", false, answer_experiment},
+    {0},
+};
+REGISTER_ROUTES(routes);

@@ -1,6 +1,7 @@
 /* `export --to html`: the pages, with the answers that they will ask for built in. */
 #include "base/json.h"
 #include "formats/format.h"
+#include "formats/numaprof/numaprof.h"
 #include "profile/filter.h"
 #include "views/report.h"
 #include "web/page.h"
@@ -8,6 +9,7 @@
 
 enum { DETAILED_OF_FIRST_EVENT = 30, DETAILED_OF_OTHER_EVENTS = 5 };
 #define ROWS "3000"
+#define NUMA_ROWS "200"
 #define FLAME_RESOLUTION "10000"
 /* Past this size no more details of functions are added, so that the file can still be attached. */
 #define DETAIL_BYTES ((size_t)16 << 20)
@@ -16,7 +18,8 @@ typedef struct {
     Site *site;
     GString *out;
     Json *json;
-    GHashTable *annotated; /* the groups whose code is recorded */
+    GHashTable *recorded; /* the groups and files whose code is there */
+    bool has_numa;
 } Recorder;
 
 /* Asks with the names and values that follow, and keeps the answer if it is a good one. */
@@ -65,6 +68,19 @@ static void record_event(Recorder *recorder, const char *event, bool has_baselin
         record(recorder, "/api/v1/diff", "event", event, "limit", ROWS, NULL);
 }
 
+static void record_code(Recorder *recorder, const Group *group)
+{
+    if (!g_hash_table_add(recorder->recorded, (void *)group))
+        return;
+    record(recorder, "/api/v1/annotate", "name", group->name, "in", group->binary, NULL);
+    if (!recorder->has_numa)
+        return;
+    record(recorder, "/api/v1/numa-listing", "name", group->name, "in", group->binary, NULL);
+    const char *file = group->frame.file;
+    if (file && g_hash_table_add(recorder->recorded, (void *)file))
+        record(recorder, "/api/v1/numa-source", "file", file, NULL);
+}
+
 static void record_hottest_functions(Recorder *recorder, const Report *report, MetricId first)
 {
     g_autofree size_t *counts = g_new0(size_t, report->profile->metrics->len);
@@ -77,9 +93,36 @@ static void record_hottest_functions(Recorder *recorder, const Report *report, M
             continue;
         record(recorder, "/api/v1/report", "event", event, "callers", group->name, NULL);
         record(recorder, "/api/v1/report", "event", event, "callees", group->name, NULL);
-        if (g_hash_table_add(recorder->annotated, GUINT_TO_POINTER(row->group + 1)))
-            record(recorder, "/api/v1/annotate", "name", group->name, "in", group->binary, NULL);
+        record_code(recorder, group);
     }
+}
+
+static void record_numa_functions(Recorder *recorder, const char *metric)
+{
+    record(recorder, "/api/v1/numa-functions", "metric", metric, "limit", NUMA_ROWS, NULL);
+    record(recorder, "/api/v1/numa-functions", "metric", metric, "limit", NUMA_ROWS, "alloc", "1",
+           NULL);
+}
+
+static void record_numa(Recorder *recorder)
+{
+    static const char *const paths[] = {
+        "/api/v1/numa-report",
+        "/api/index/infos.json",
+        "/api/index/numa-topo.json",
+        "/api/index/process-summary.json",
+        "/api/index/process-access-matrix.json",
+        "/api/index/process-distance-cnt.json",
+        "/api/index/numa-page-stats.json",
+        "/api/threads/infos.json",
+    };
+    static const char *const sums[] = {"allAccesses", "allFirstTouches", "allMcdram"};
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
+        record(recorder, paths[i], NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
+        record_numa_functions(recorder, sums[i]);
+    for (size_t i = 0; i < NUMA_METRICS; i++)
+        record_numa_functions(recorder, numa_metric_names[i]);
 }
 
 static void record_answers(Recorder *recorder, const Export *export)
@@ -93,6 +136,8 @@ static void record_answers(Recorder *recorder, const Export *export)
         if (report->wholes[id].value > 0)
             record_event(recorder, profile_metric(profile, id)->name, export->baseline != NULL);
     }
+    if (recorder->has_numa)
+        record_numa(recorder);
     record_hottest_functions(recorder, report, export->metric);
     json_end_array(recorder->json);
 }
@@ -113,8 +158,9 @@ static GBytes *write_html(const Export *export, GError **error G_GNUC_UNUSED)
     });
     g_autoptr(GString) answers = g_string_new(NULL);
     g_autoptr(Json) json = json_new(answers);
-    g_autoptr(GHashTable) annotated = g_hash_table_new(NULL, NULL);
-    record_answers(&(Recorder){site, answers, json, annotated}, export);
+    g_autoptr(GHashTable) recorded = g_hash_table_new(NULL, NULL);
+    bool has_numa = profile_part(profile, NUMA_PART) != NULL;
+    record_answers(&(Recorder){site, answers, json, recorded, has_numa}, export);
     return g_string_free_to_bytes(page_html(answers->str));
 }
 

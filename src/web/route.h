@@ -16,8 +16,11 @@ struct Site {
     GQueue cache;         /* see loaded.h */
 };
 
+typedef struct Route Route;
+
 typedef struct {
     Site *site;
+    const Route *route;
     const char *tail; /* what follows a route that ends with a slash */
     GHashTable *parameters;
     Monitor monitor; /* cancels when the time is up */
@@ -26,13 +29,15 @@ typedef struct {
     char *text;      /* set this instead, for an answer in plain text */
 } Request;
 
-typedef struct {
+struct Route {
     const char *path;
     bool uses_profiles; /* so it holds the site's lock */
     bool (*answer)(Request *request, GError **error);
-} Route;
+    const char *detail; /* for an `answer` that serves several routes */
+};
 
-#define REGISTER_ROUTE(route) REGISTRY_ADD(web_routes, route)
+/* `routes` is an array that ends with a zeroed entry. */
+#define REGISTER_ROUTES(routes) REGISTRY_ADD(web_routes, routes)
 
 /* NULL if it is absent or empty. */
 const char *request_text(const Request *request, const char *name);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "formats/numaprof/numaprof.h"
 #include "store/when.h"
 #include "web/loaded.h"
 
@@ -110,10 +111,11 @@ void json_time(Json *json, const char *key, int64_t time_ns)
 static const Route *find_route(const char *path)
 {
     REGISTRY_FOREACH (web_routes, entry) {
-        const Route *route = *entry;
-        if (g_str_has_suffix(route->path, "/") ? g_str_has_prefix(path, route->path)
-                                               : g_str_equal(path, route->path))
-            return route;
+        for (const Route *route = *entry; route->path; route++) {
+            if (g_str_has_suffix(route->path, "/") ? g_str_has_prefix(path, route->path)
+                                                   : g_str_equal(path, route->path))
+                return route;
+        }
     }
     return NULL;
 }
@@ -158,7 +160,7 @@ Answer site_answer(Site *site, const char *path, GHashTable *parameters)
     g_autoptr(GString) body = g_string_new(NULL);
     g_autoptr(Json) json = json_new(body);
     Request request = {
-        site, path + strlen(route->path), parameters, {.cancel_fd = timer}, .json = json};
+        site, route, path + strlen(route->path), parameters, {.cancel_fd = timer}, .json = json};
     g_autoptr(GError) error = NULL;
     bool done = run_route(route, &request, &error);
     g_clear_pointer(&request.store, store_free);
@@ -177,12 +179,15 @@ static bool answer_site(Request *request, GError **error G_GNUC_UNUSED)
     json_string(request->json, "version", PERFSMITH_VERSION);
     json_string(request->json, "title", options->title);
     json_string(request->json, "shows", options->profile ? "file" : "store");
-    json_string(request->json, "format",
-                options->profile ? profile_fact(options->profile, "format") : NULL);
+    json_bool(request->json, "has_numa",
+              options->profile && profile_part(options->profile, NUMA_PART));
     json_bool(request->json, "has_baseline", options->baseline != NULL);
     json_end_object(request->json);
     return true;
 }
 
-static const Route site_route = {"/api/v1/site", true, answer_site};
-REGISTER_ROUTE(site_route);
+static const Route routes[] = {
+    {"/api/v1/site", true, answer_site},
+    {0},
+};
+REGISTER_ROUTES(routes);

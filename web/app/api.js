@@ -31,12 +31,12 @@ function refineReport(report, params) {
   }
   if (params.reverse) rows.reverse();
   const shown = rows.slice(0, Number(params.limit) || rows.length);
-  return { rows: shown, left_out: rows.length - shown.length };
+  return { ...report, rows: shown, left_out: rows.length - shown.length };
 }
 
 /** @param {BuiltInAnswer[]} answers @param {string} path @param {Params} params */
 function builtInAnswer(answers, path, params) {
-  const deciding = ["event", "by", "bottom_up", "callers", "callees", "name", "in", "func"];
+  const deciding = "event by bottom_up callers callees name in file metric alloc".split(" ");
   const found = answers.find(
     ({ path: own, parameters }) =>
       own === path &&
@@ -48,7 +48,8 @@ function builtInAnswer(answers, path, params) {
       "This file has the code of the hottest functions only; perfsmith serve has all.",
     );
   }
-  return path === "api/v1/report" ? refineReport(found.answer, params) : found.answer;
+  const isList = path === "api/v1/report" || path === "api/v1/numa-functions";
+  return isList ? refineReport(found.answer, params) : found.answer;
 }
 
 /** @param {string} path @param {Params} params @returns {Promise<any>} */

@@ -31,13 +31,14 @@ function codePane(title, rows, format, choose) {
    * @param {CodeRow} chosen @param {boolean} scrollsToOwn */
   function mark(chosen, scrollsToOwn) {
     let best = rows.indexOf(chosen);
-    const isOwn = best >= 0;
+    const isHere = best >= 0;
+    if (!isHere && !chosen.line) return;
     rows.forEach((row, index) => {
       const isMarked = row === chosen || (row.line !== "" && row.line === chosen.line);
       elements[index].classList.toggle("marked", isMarked);
-      if (isMarked && !isOwn && (best < 0 || row.value > rows[best].value)) best = index;
+      if (isMarked && !isHere && (best < 0 || row.value > rows[best].value)) best = index;
     });
-    if (best >= 0 && (scrollsToOwn || !isOwn)) {
+    if (best >= 0 && (scrollsToOwn || !isHere)) {
       body.scrollTop = elements[best].offsetTop - body.clientHeight / 2;
     }
   }
@@ -73,6 +74,12 @@ function codePanes(lists, format, params) {
     sideBySide(panes.map((pane) => pane.element)),
   );
   const first = shown.flatMap(([, rows]) => rows).find((row) => row.id === params.at) || hot[0];
-  if (first) whenShown(element, () => show(first, true));
+  whenShown(element, () => {
+    shown.forEach(([, rows], index) => {
+      const own = rows.filter((row) => row.isOwn).sort((a, b) => b.value - a.value)[0];
+      if (own) panes[index].mark(own, true);
+    });
+    if (first) show(first, true);
+  });
   return element;
 }

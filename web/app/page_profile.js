@@ -81,7 +81,11 @@ function groupingSwitch(params) {
   const keys = ["function", "binary", "thread", ...(hasServer ? ["line"] : [])];
   return switchField(
     "by",
-    keys.map((by) => [`By ${by}`, { by, sort: "", reverse: "" }, by === (params.by || "function")]),
+    keys.map((by) => [
+      capitalised(by),
+      { by, sort: "", reverse: "" },
+      by === (params.by || "function"),
+    ]),
   );
 }
 
@@ -116,7 +120,7 @@ async function profileViews(params, profile) {
   return [
     profileSummary(profile, event),
     card("", controls, flame.element),
-    card("", fieldRow(groupingSwitch(params)), table.element),
+    card("", fieldRow(h("span", { class: "note" }, "By"), groupingSwitch(params)), table.element),
   ];
 }
 

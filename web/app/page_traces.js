@@ -22,7 +22,9 @@ function buildCards(builds) {
    * @param {(value: number) => string} format */
   const bars = (label, valueOf, format) => {
     const data = traced.map((build) => valueOf(build) ?? NaN);
-    return card(label, barPlot(label, traced.map(buildName), [{ label, data }], format));
+    const largest = Math.max(1, ...data.filter(Boolean));
+    const step = format === bytes ? 2 ** Math.ceil(Math.log2(largest / 4)) : undefined;
+    return card(label, barPlot(label, traced.map(buildName), [{ label, data }], format, { step }));
   };
   const table = dataTable(builds, [
     { heading: "Build", cell: buildName },

@@ -48,16 +48,18 @@ function axis(title, format, more = {}) {
 
 /** Bars over labels. @param {string} description @param {string[]} labels
  * @param {{label: string, data: number[], colour?: string}[]} series
- * @param {(value: number) => string} format @param {{title?: string, stacked?: boolean}} options */
-function barPlot(description, labels, series, format, { title = "", stacked = false } = {}) {
+ * @param {(value: number) => string} format @param {{title?: string, stacked?: boolean, step?: number}} options */
+function barPlot(description, labels, series, format, { title = "", stacked = false, step } = {}) {
   const datasets = series.map(({ label, data, colour }, index) => ({
     label,
     data,
     backgroundColor: colour || seriesColour(index),
     maxBarThickness: 56,
+    minBarLength: !stacked && data.every((value) => value > 0) ? 2 : 0,
   }));
   const x = { stacked, grid: { display: false }, title: { display: Boolean(title), text: title } };
   const y = axis("", format, { stacked, beginAtZero: true });
+  y.ticks.stepSize = step;
   if (series.every(({ data }) => data.every(Number.isInteger))) y.ticks.precision = 0;
   return plot(description, {
     type: "bar",

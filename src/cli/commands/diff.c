@@ -95,7 +95,7 @@ static int run(Cli *cli, GError **error)
     };
     DiffOptions options;
     if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
- !input_complete_operands(&input, cli, 2, 2, error) ||
+        !input_complete_operands(&input, cli, 2, 2, error) ||
         !make_options(&arguments, &options, error))
         return CLI_ERROR;
     NameDetail detail = arguments.inlined ? NAME_LINES : NAME_FUNCTIONS;
@@ -114,8 +114,8 @@ static const Command command = {
     .usage = "(BEFORE AFTER | --since TIME)",
     .summary = "Show what grew and shrank between two profiles",
     .description = "Amounts suit two runs of the same work; shares suit runs of different length.\n"
-                   "auto takes whichever leaves fewer rows changed.\n"
- "--since alone compares the history since then with as long a time before it.",
+                   "auto takes amounts, unless several of them changed and fewer shares did.\n"
+                   "--since alone compares the history since then with as long a time before it.",
     .max_operands = 2,
     .takes_format = true,
     .takes_store = true,

@@ -77,6 +77,19 @@ TEST(a_slower_function_is_found)
     g_assert_cmpint(found, >=, 0.95 * TRIALS);
 }
 
+TEST(a_function_that_is_nearly_everything_can_grow)
+{
+    g_autoptr(Profile) before = profile_new();
+    g_autoptr(Profile) after = profile_new();
+    add_stack(before, "app", "kernel", 1000, PERIOD);
+    add_stack(before, "app", "start", 3, PERIOD);
+    add_stack(after, "app", "kernel", 2000, PERIOD);
+    add_stack(after, "app", "start", 3, PERIOD);
+    g_autoptr(Diff) diff = diff_new(before, after, 0, &(DiffOptions){0}, NULL);
+    g_assert_cmpuint(diff->real_changes, ==, 1);
+    g_assert_cmpint(g_array_index(diff->changes, Change, 0).verdict, ==, CHANGE_GREW);
+}
+
 TEST(one_long_sample_is_no_evidence)
 {
     g_autoptr(Profile) before = profile_new();

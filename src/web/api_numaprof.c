@@ -1,0 +1,88 @@
+/* The routes of numaprof's own web server, with its answers. */
+#include "web/numa_state.h"
+
+static bool answer_query(Request *request, const char *first, const char *second, GError **error)
+{
+    NumaState *state = numa_state_of(request, error);
+    return state && numa_state_answer(state, request->json, NULL, request->route->detail, first,
+                                      second, error);
+}
+
+static bool answer_plain_query(Request *request, GError **error)
+{
+    return answer_query(request, NULL, NULL, error);
+}
+
+/* The path that ends the URL. Browsers would resolve . and .., so these come as {.} and {..}. */
+static char *path_of(Request *request, bool (*is_named)(const NumaQueries *, const char *))
+{
+    g_autoptr(GString) relative = g_string_new(request->tail);
+    g_string_replace(relative, "{..}", "..", 0);
+    g_string_replace(relative, "{.}", ".", 0);
+    g_autofree char *absolute = g_strconcat("/", relative->str, NULL);
+    /* An absolute path loses its first slash, so only the profile can tell which is meant. */
+    const NumaState *state = numa_state_of(request, NULL);
+    bool is_relative = state && is_named(state->queries, relative->str) &&
+                       (strstr(request->route->path, "no-path") || *request->tail == '{' ||
+                        !is_named(state->queries, absolute));
+    return g_strdup(is_relative ? relative->str : absolute);
+}
+
+static bool answer_file_stats(Request *request, GError **error)
+{
+    g_autofree char *path = path_of(request, numa_has_file);
+    return answer_query(request, path, NULL, error);
+}
+
+static bool answer_file(Request *request, GError **error)
+{
+    NumaState *state = numa_state_of(request, error);
+    g_autofree char *path = path_of(request, numa_has_file);
+    request->text = state ? numa_state_source(state, request, path, error) : NULL;
+    return request->text != NULL;
+}
+
+static bool check_function(const Request *request, GError **error)
+{
+    return request_text(request, "func") || fail(error, ERROR_USAGE, "give the function as func");
+}
+
+static bool answer_listing_stats(Request *request, GError **error)
+{
+    g_autofree char *binary = path_of(request, numa_has_binary);
+    return check_function(request, error) &&
+           answer_query(request, binary, request_text(request, "func"), error);
+}
+
+static bool answer_listing(Request *request, GError **error)
+{
+    NumaState *state = numa_state_of(request, error);
+    if (!state || !check_function(request, error))
+        return false;
+    g_autofree char *binary = path_of(request, numa_has_binary);
+    if (!numa_has_binary(state->queries, binary))
+        return fail(error, ERROR_NOT_FOUND, "the profile names no binary %s", binary);
+    request->text = numa_disassemble(state->queries, binary, request_text(request, "func"), error);
+    return request->text != NULL;
+}
+
+static const Route routes[] = {
+    {"/api/index/infos.json", true, answer_plain_query, "getInfos"},
+    {"/api/index/numa-topo.json", true, answer_plain_query, "getNumaTopo"},
+    {"/api/index/process-summary.json", true, answer_plain_query, "getProcessSummary"},
+    {"/api/index/process-access-matrix.json", true, answer_plain_query, "getProcessAccessMatrix"},
+    {"/api/index/process-distance-cnt.json", true, answer_plain_query, "getProcessDistanceCnt"},
+    {"/api/index/numa-page-stats.json", true, answer_plain_query, "getNumaPageStats"},
+    {"/api/threads/infos.json", true, answer_plain_query, "getThreadInfos"},
+    {"/api/details/threads.json", true, answer_plain_query, "getThreadInfos"},
+    {"/api/sources/functions.json", true, answer_plain_query, "getFuncList"},
+    {"/api/asm/functions.json", true, answer_plain_query, "getAsmFuncList"},
+    {"/api/sources/file-stats/", true, answer_file_stats, "getFileStats"},
+    {"/api/sources/no-path-file-stats/", true, answer_file_stats, "getFileStats"},
+    {"/api/sources/file/", true, answer_file},
+    {"/api/sources/no-path-file/", true, answer_file},
+    {"/api/asm/file-stats/", true, answer_listing_stats, "getAsmFileStats"},
+    {"/api/asm/file/", true, answer_listing},
+    {0},
+};
+REGISTER_ROUTES(routes);

@@ -38,7 +38,7 @@ demo:
 	@$(MAKE) --no-print-directory all
 	@scripts/demo $(BUILD)
 
-# `make bench ONLY="optimize_sqlite report"` runs bench/bench_optimize_sqlite.py and bench_report.py.
+# `make bench ONLY="speedup:sqlite report"` runs one case of bench_speedup.py, and bench_report.py.
 bench:
 	@scripts/setup build test bench
 	@$(MAKE) --no-print-directory all

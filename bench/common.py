@@ -2,9 +2,10 @@
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,3 +66,11 @@ def median_usage(command: Command, runs: int = 3, env: Mapping[str, str] | None 
 def figure(name: str, measured: str, goal: str = "", met: bool | None = None) -> None:
     verdict = "" if met is None else "met" if met else "MISSED"
     print(f"  {name:<50} {measured:<44} {goal:<20} {verdict}".rstrip(), flush=True)
+
+
+def run_cases(cases: Mapping[str, Callable[[], None]]) -> None:
+    """Runs the cases that the command line names, or all of them."""
+    if unknown := set(sys.argv[1:]) - set(cases):
+        sys.exit(f"no case {', '.join(unknown)}; there are {', '.join(cases)}")
+    for name in sys.argv[1:] or cases:
+        cases[name]()

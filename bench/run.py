@@ -1,19 +1,20 @@
-"""Runs every bench/bench_NAME.py, or the named ones, one after another."""
+"""Runs every bench/bench_NAME.py one after another, or those given as NAME or NAME:CASE."""
 import subprocess
 import sys
 from pathlib import Path
 
 
-def main(names: list[str]) -> int:
+def main(requests: list[str]) -> int:
     known = {path.stem.removeprefix("bench_"): path
              for path in sorted(Path(__file__).parent.glob("bench_*.py"))}
-    if unknown := set(names) - set(known):
+    runs = [request.split(":") for request in requests or known]
+    if unknown := {name for name, *_ in runs} - set(known):
         print(f"no benchmark {', '.join(unknown)}; there are {', '.join(known)}", file=sys.stderr)
         return 2
     failures = 0
-    for name in names or known:
+    for name, *cases in runs:
         print(name, flush=True)
-        failures += subprocess.run([sys.executable, "-B", known[name]]).returncode != 0
+        failures += subprocess.run([sys.executable, "-B", known[name], *cases]).returncode != 0
     return 1 if failures else 0
 
 

@@ -50,4 +50,5 @@ def build_id(path):
 
 def rewritten_functions(path):
     """The functions in the code that BOLT laid out anew."""
-    return set(re.findall(r" F \.text\s+\w+\s+(?:\.hidden )?(\w+)", output_of("objdump", "-t", path)))
+    symbols = output_of("objdump", "-t", path)
+    return set(re.findall(r" F \.text\s+\w+\s+(?:\.hidden )?(\w+)", symbols))

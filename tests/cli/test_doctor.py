@@ -5,7 +5,8 @@ from optimizing import denying, optimize, output_of, planted, script
 
 
 def checks(perfsmith, *arguments, status=0):
-    return {row["check"]: row for row in perfsmith.json("doctor", *arguments, status=status)["checks"]}
+    rows = perfsmith.json("doctor", *arguments, status=status)["checks"]
+    return {row["check"]: row for row in rows}
 
 
 def stripped(path):

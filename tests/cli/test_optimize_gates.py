@@ -27,7 +27,8 @@ def test_faster_candidate_is_written_and_nothing_installed(perfsmith, program, t
     assert result["verdict"] == "accepted"
     assert 0 < result["speedup_low"] < result["speedup"] < result["speedup_high"]
     assert (tmp_path / result["output"]).read_bytes() == faster.read_bytes()
-    assert (program.stat().st_ino, program.stat().st_ctime_ns) == (before.st_ino, before.st_ctime_ns)
+    after = program.stat()
+    assert (after.st_ino, after.st_ctime_ns) == (before.st_ino, before.st_ctime_ns)
     assert len(perfsmith.json("attempts", result["attempt"])["pairs"]) >= 8
     assert not list(perfsmith.tmp.iterdir())
 

@@ -22,6 +22,12 @@ bool is_gzip(GBytes *content)
     return has_gzip_magic(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
 }
 
+/* Both libraries give 0 for success, and fail only for lack of memory, where GLib aborts too. */
+static void check_start(int status)
+{
+    g_assert(status == 0);
+}
+
 /* Lengthens `out` by one step, and returns the new room. */
 static void *add_room(GString *out)
 {
@@ -40,8 +46,7 @@ GBytes *deflate_bytes(const void *data, size_t size, Framing framing, int level)
 {
     z_stream stream = {.next_in = data};
     int window = framing == FRAMING_GZIP ? GZIP_WINDOW : MAX_WBITS;
-    if (deflateInit2(&stream, level, Z_DEFLATED, window, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-        g_error("out of memory");
+    check_start(deflateInit2(&stream, level, Z_DEFLATED, window, MEMORY_LEVEL, Z_DEFAULT_STRATEGY));
     GString *out = g_string_new(NULL);
     for (int status = Z_OK; status != Z_STREAM_END;) {
         size_t left = size - stream.total_in;
@@ -62,8 +67,7 @@ GBytes *inflate_bytes(GBytes *content, size_t limit, bool *is_cut, GError **erro
     size_t size;
     const uint8_t *data = g_bytes_get_data(content, &size);
     g_auto(z_stream) stream = {.next_in = data};
-    if (inflateInit2(&stream, ANY_WINDOW) != Z_OK)
-        g_error("out of memory");
+    check_start(inflateInit2(&stream, ANY_WINDOW));
     g_autoptr(GString) out = g_string_new(NULL);
     int status = Z_OK;
     for (size_t position = 0; status == Z_OK;) {
@@ -104,8 +108,7 @@ size_t inflate_start(GBytes *content, void *buffer, size_t size)
 GBytes *bzip2_compress(const void *data, size_t size)
 {
     bz_stream stream = {.next_in = (char *)data};
-    if (BZ2_bzCompressInit(&stream, BZIP2_LEVEL, 0, 0) != BZ_OK)
-        g_error("out of memory");
+    check_start(BZ2_bzCompressInit(&stream, BZIP2_LEVEL, 0, 0));
     GString *out = g_string_new(NULL);
     for (int status = BZ_OK; status != BZ_STREAM_END;) {
         size_t left = size - (stream.next_in - (const char *)data);
@@ -124,8 +127,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(bz_stream, BZ2_bzDecompressEnd)
 GBytes *bzip2_decompress(const void *data, size_t size, size_t limit, GError **error)
 {
     g_auto(bz_stream) stream = {.next_in = (char *)data};
-    if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK)
-        g_error("out of memory");
+    check_start(BZ2_bzDecompressInit(&stream, 0, 0));
     g_autoptr(GString) out = g_string_new(NULL);
     for (int status = BZ_OK; status != BZ_STREAM_END;) {
         size_t left = size - (stream.next_in - (const char *)data);

@@ -35,13 +35,10 @@ GArray *procfs_threads(pid_t pid)
     return numbered_entries(folder);
 }
 
-/* Numbers and ranges such as "0-3", each followed by one separator. */
-static GArray *read_numbers(const char *path)
+GArray *procfs_parse_list(const char *text)
 {
     GArray *numbers = g_array_new(FALSE, FALSE, sizeof(int));
-    g_autofree char *text = NULL;
-    g_file_get_contents(path, &text, NULL, NULL);
-    for (char *next = text; next && g_ascii_isdigit(*next); next += *next != '\0') {
+    for (char *next = (char *)text; next && g_ascii_isdigit(*next); next += *next != '\0') {
         int first = (int)strtol(next, &next, 10);
         int last = *next == '-' ? (int)strtol(next + 1, &next, 10) : first;
         for (int number = first; number <= last; number++)
@@ -49,6 +46,13 @@ static GArray *read_numbers(const char *path)
     }
     g_array_sort(numbers, compare_ints);
     return numbers;
+}
+
+static GArray *read_numbers(const char *path)
+{
+    g_autofree char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return procfs_parse_list(text);
 }
 
 GArray *procfs_cgroup_processes(const char *folder)

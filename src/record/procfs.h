@@ -11,6 +11,9 @@ GArray *procfs_threads(pid_t pid);
 GArray *procfs_cgroup_processes(const char *folder);
 GArray *procfs_online_cpus(void);
 
+/* The same from numbers and ranges such as "0-3", each followed by one separator. NULL is empty. */
+GArray *procfs_parse_list(const char *text);
+
 /* The process that a thread belongs to, or 0. */
 pid_t procfs_process_of(pid_t tid);
 

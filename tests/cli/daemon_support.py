@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -141,8 +142,8 @@ class Host:
         return b".note.bolt_info" in Path(path or self.binary).read_bytes()
 
 
-@pytest.fixture
-def host():
+@contextmanager
+def scratch_host():
     top = cgroup_root() / f"perfsmith-test-{uuid.uuid4().hex}"
     top.mkdir()
     home = Path(tempfile.mkdtemp())
@@ -158,3 +159,9 @@ def host():
     for folder, _, _ in os.walk(top, topdown=False):
         os.rmdir(folder)
     shutil.rmtree(home)
+
+
+@pytest.fixture
+def host():
+    with scratch_host() as made:
+        yield made

@@ -41,8 +41,8 @@ static void flush_flat(SampleBatch *batch)
     StackView unknown[PROFILE_BATCH];
     size_t unknown_count = 0;
     for (size_t i = 0; i < count; i++) {
-        unknown[unknown_count] = (StackView){&leaves[i], 1};
-        unknown_count += ids_plus_one[leaves[i]] == 0;
+        if (ids_plus_one[leaves[i]] == 0)
+            unknown[unknown_count++] = (StackView){&leaves[i], 1};
     }
     StackId ids[PROFILE_BATCH];
     if (unknown_count)

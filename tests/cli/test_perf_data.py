@@ -31,7 +31,8 @@ def perf(perfsmith, *words, **options):
 def record_words(*options):
     events = [] if "-e" in options else ["-e", "cpu-clock:u"]
     output = [] if "-o" in options else ["-o", "perf.data"]
-    return ["record", "-N", "--no-bpf-event", *events, *output, *options]
+    # Recent kernels refuse an ordinary user the kernel's part of a call chain.
+    return ["record", "-N", "--no-bpf-event", "--user-callchains", *events, *output, *options]
 
 
 def perf_totals(perfsmith, path, fields):

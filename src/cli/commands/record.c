@@ -359,7 +359,7 @@ static int run(Cli *cli, GError **error)
     g_autoptr(Symbolizer) symbolizer =
         symbolizer_new(&(SymbolizerOptions){.monitor = &uninterrupted});
     request.options.symbolizer = symbolizer;
-    g_autoptr(JitSwitches) switches = switch_on_jit_names(cli, &request);
+    G_GNUC_UNUSED g_autoptr(JitSwitches) switches = switch_on_jit_names(cli, &request);
     g_autoptr(Recorder) recorder = recorder_start(&request.options, error);
     if (!recorder)
         return CLI_ERROR;

@@ -5,10 +5,8 @@
 #include <math.h>
 #include <stdbool.h>
 
-enum { MAX_UNKNOWNS = REGRESSION_MAX_TERMS + 1, ROWS_PER_TERM = 2 };
+enum { MAX_UNKNOWNS = REGRESSION_MAX_TERMS + 1, ROWS_PER_TERM = 2, PATIENCE = 3 };
 
-/* A term must cut the left-out error to this share, or it is taken for chance. */
-static const double NEEDED_GAIN = 0.9;
 /* A column with less than this share of its length outside the others' span adds nothing. */
 static const double DEPENDENT = 1e-7;
 /* Below this mean squared relative error, the rest is rounding. */
@@ -104,29 +102,60 @@ static double solve_non_negative(const RegressionData *data, Regression *model)
     }
 }
 
+/* Makes `*best` the best of itself and of `base` with each column in turn added. */
+static void try_each_column(const RegressionData *data, const Regression *base, Regression *best,
+                            double *best_error)
+{
+    for (size_t column = 0; column < data->column_count; column++) {
+        Regression trial = *base;
+        trial.columns[trial.term_count++] = column;
+        double error = solve_non_negative(data, &trial);
+        if (error < *best_error * (1 - DEPENDENT)) {
+            *best = trial;
+            *best_error = error;
+        }
+    }
+}
+
+/* Adds the best term. An early one may have stood in for several, so each then faces rivals. */
+static double grow(const RegressionData *data, Regression *model)
+{
+    Regression base = *model;
+    double error = INFINITY;
+    try_each_column(data, &base, model, &error);
+    for (size_t term = 0; term < model->term_count; term++) {
+        base = *model;
+        base.columns[term] = base.columns[--base.term_count];
+        try_each_column(data, &base, model, &error);
+    }
+    return error;
+}
+
+/* Lower is better. The more columns there are, the more one of them gains by chance. */
+static double score(const RegressionData *data, const Regression *model, double error)
+{
+    double price = 1 + log((double)data->column_count + 1);
+    return (double)data->rows * log(error + EXACT) + price * (double)model->term_count;
+}
+
 Regression regression_fit(const RegressionData *data)
 {
     Regression model = {0};
     double error = solve(data, &model);
+    Regression best = model;
+    double best_score = score(data, &model, error);
     size_t most_terms = MIN(REGRESSION_MAX_TERMS, (data->rows - 1) / ROWS_PER_TERM);
-    while (model.term_count < most_terms && error > EXACT) {
-        Regression best = model;
-        double best_error = INFINITY;
-        for (size_t column = 0; column < data->column_count; column++) {
-            Regression trial = model;
-            trial.columns[trial.term_count++] = column;
-            double trial_error = solve_non_negative(data, &trial);
-            if (trial_error < best_error) {
-                best = trial;
-                best_error = trial_error;
-            }
+    for (size_t step = 0, fruitless = 0; step < most_terms && fruitless < PATIENCE; step++) {
+        error = grow(data, &model);
+        double new_score = score(data, &model, error);
+        fruitless++;
+        if (new_score < best_score) {
+            best = model;
+            best_score = new_score;
+            fruitless = 0;
         }
-        if (!(best_error < NEEDED_GAIN * error))
-            break;
-        model = best;
-        error = best_error;
     }
-    return model;
+    return best;
 }
 
 double regression_r_squared(const double *actual, const double *predicted, size_t count)

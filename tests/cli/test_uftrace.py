@@ -92,7 +92,7 @@ def assert_equals_uftrace(perfsmith, data):
     ("pg", "--no-event -A ^desc@arg1/i32,arg2 -A describe@arg2/s -R .@retval/i8", "values"),
     ("pg", "--no-event --match glob -A de*@arg2/s -A strlen -R describe", "values"),
     ("pg", "--no-event -a -A describe@arg3/c", "values"),
-    ("pg", "--no-event -T describe@arg2/s,retval/s", "values"),
+    ("pg", "--no-event -T describe@arg2/s,retval", "values"),
     ("pg", "--no-event -T leaf@read=proc/statm", "values"),
 ])
 def test_figures_equal_uftrace_report(perfsmith, programs, tmp_path, kind, flags, arguments):

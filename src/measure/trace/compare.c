@@ -254,16 +254,18 @@ static void add_traced_stratum(GArray *strata, const Comparing *comparing, const
         clear_stratum(&traced);
 }
 
-static void find_moved(const Comparing *comparing, ShiftKind kind)
+static void find_moved(const Comparing *comparing, bool is_against_pace)
 {
+    TraceComparison *result = comparing->result;
+    ShiftKind kind = {result->has_same_tracing ? FIGURE_OWN : FIGURE_TOTAL,
+                      !result->has_same_inputs, is_against_pace};
     g_autoptr(GArray) strata = g_array_new(FALSE, FALSE, sizeof(Stratum));
     g_array_set_clear_func(strata, clear_stratum);
-    if (kind == SHIFT_PER_CALL)
+    if (kind.is_per_call)
         add_traced_stratum(strata, comparing, &(Stratum){comparing->old.runs, comparing->new.runs});
-    for (size_t i = 0; i < comparing->pairs->len && kind != SHIFT_PER_CALL; i++)
+    for (size_t i = 0; i < comparing->pairs->len && !kind.is_per_call; i++)
         add_traced_stratum(strata, comparing, &g_array_index(comparing->pairs, Stratum, i));
 
-    TraceComparison *result = comparing->result;
     g_autoptr(GPtrArray) traced = runs_traced_with(comparing->new.runs, comparing->new.tracing);
     if (result->has_same_tracing)
         g_ptr_array_extend_and_steal(traced,
@@ -282,7 +284,7 @@ static void find_moved(const Comparing *comparing, ShiftKind kind)
             result->moved_percent += share;
     }
     /* Totals overlap, so they have no sum. */
-    if (kind == SHIFT_OF_TOTAL || kind == SHIFT_PER_CALL)
+    if (kind.figure == FIGURE_TOTAL)
         result->moved_percent = NAN;
 }
 
@@ -316,16 +318,16 @@ static void judge_functions(const Comparing *comparing)
 {
     TraceComparison *result = comparing->result;
     if (!result->has_same_inputs || !result->has_same_tracing) {
-        find_moved(comparing, result->has_same_inputs ? SHIFT_OF_TOTAL : SHIFT_PER_CALL);
+        find_moved(comparing, false);
         if (result->verdict == TRACE_UNCHANGED)
             g_array_set_size(result->moved, 0);
         return;
     }
-    find_moved(comparing, SHIFT_AGAINST_PACE);
+    find_moved(comparing, true);
     if (result->verdict != TRACE_UNCHANGED) {
         /* If the few that stand out are not the cause, most functions have moved. */
         if (!(result->moved_percent / result->slowdown_percent > 0.5))
-            find_moved(comparing, SHIFT_OF_OWN);
+            find_moved(comparing, false);
         return;
     }
     if (fabs(result->moved_percent) < comparing->options->threshold_percent)

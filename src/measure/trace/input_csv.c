@@ -98,7 +98,7 @@ static int is_blank_character(unsigned char character)
 static void parse(CsvReading *reading, const char *text, char separator)
 {
     struct csv_parser parser;
-    csv_init(&parser, CSV_STRICT_FINI);
+    csv_init(&parser, 0);
     csv_set_delim(&parser, (unsigned char)separator);
     csv_set_space_func(&parser, is_blank_character);
     while (*text && !reading->error && reading->title_rows <= MAX_TITLE_ROWS) {
@@ -108,6 +108,8 @@ static void parse(CsvReading *reading, const char *text, char separator)
         csv_parse(&parser, text, length, add_cell, end_row, reading);
         text += length;
     }
+    /* Strict only now: a quote inside a cell is text, but one left open swallows rows. */
+    csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
     if (csv_fini(&parser, add_cell, end_row, reading) != 0 && reading->header && !reading->error)
         set_error(&reading->error, ERROR_CORRUPT, "a quote after line %zu is never closed",
                   reading->rows->len

@@ -75,6 +75,22 @@ static double count_calls(const TraceRun *run)
     return calls;
 }
 
+/* The shortest of the runs, without start-up and, if uftrace saw it, time taken by others. */
+static double undisturbed_span(const GPtrArray *runs)
+{
+    double shortest = runs_time(runs, TIME_SPAN, 0);
+    for (size_t i = 0; i < runs->len; i++) {
+        const GArray *functions = ((const TraceRun *)runs->pdata[i])->functions;
+        double own = 0;
+        for (size_t j = 0; j < functions->len; j++) {
+            const CallFigures *function = &g_array_index(functions, CallFigures, j);
+            own += (double)(function->self + function->waiting) / NS_PER_SECOND;
+        }
+        shortest = fmin(shortest, own);
+    }
+    return shortest;
+}
+
 static void measure_costs(Observations *observations)
 {
     g_autoptr(GArray) per_call = series_new();
@@ -90,8 +106,8 @@ static void measure_costs(Observations *observations)
         series_add(overhead, 100 * (traced / plain - 1));
         if (!isnan(span))
             series_add(startup, MAX(traced - span, 0));
-        if (calls * USUAL_CALL_SECONDS > plain / 2 && !isnan(span))
-            series_add(per_call, MAX((span - plain) / calls, LEAST_CALL_SECONDS));
+        if (calls * USUAL_CALL_SECONDS > plain / 2)
+            series_add(per_call, MAX((undisturbed_span(runs) - plain) / calls, LEAST_CALL_SECONDS));
     }
     observations->call_seconds =
         COLD_CALL_FACTOR * (per_call->len ? series_median(per_call) : USUAL_CALL_SECONDS);

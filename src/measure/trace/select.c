@@ -6,12 +6,15 @@
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 
-enum { LEAST_INPUTS = 4, MOST_FOLDS = 20, EVERY_ROW = MOST_FOLDS };
+enum { LEAST_INPUTS = 4, MOST_COUNTERS = 256, MOST_FOLDS = 12, EVERY_ROW = MOST_FOLDS };
 
 /* Two functions move together if their times and their call counts correlate this well. */
 static const double TOGETHER = 0.98;
-/* No function may take more than this share of the budget that is left. */
-static const double LARGEST_SHARE = 0.25;
+/* Counts that correlate this well are one to the model. */
+static const double IN_STEP = 0.999;
+/* The most that one function may take: of the budget for the model, else of what is left. */
+static const double MODEL_SHARE = 0.25;
+static const double LARGEST_SHARE = 0.4;
 
 /* A column, cut down to the rows that a fit may see. */
 typedef struct {
@@ -28,6 +31,7 @@ typedef struct {
     GArray *candidates; /* by spread, largest first */
     GPtrArray *chosen;  /* of Candidate */
     Regression model;   /* over the chosen */
+    double budget_left;
 } Fit;
 
 static void clear_candidate(void *candidate)
@@ -101,38 +105,81 @@ static bool adds_nothing(const Candidate *candidate, const Candidate *chosen, si
             gsl_stats_correlation(candidate->calls, 1, chosen->calls, 1, rows) > TOGETHER);
 }
 
-static void choose(Fit *fit, const SelectOptions *options)
+static Regression fit_model(const Fit *fit, const GPtrArray *candidates)
 {
-    double budget = options->budget_percent;
-    for (size_t i = 0; i < fit->candidates->len && fit->chosen->len < options->most_functions;
-         i++) {
+    g_autofree const double **columns = g_new0(const double *, candidates->len + 1);
+    for (size_t i = 0; i < candidates->len; i++)
+        columns[i] = ((const Candidate *)candidates->pdata[i])->calls;
+    return regression_fit(&(RegressionData){fit->rows, candidates->len, columns, fit->target});
+}
+
+/* Cheap functions whose counts vary, with one of each set that is called in step. */
+static GPtrArray *list_counters(const Fit *fit, double most_overhead)
+{
+    GPtrArray *counters = g_ptr_array_new();
+    for (size_t i = 0; i < fit->candidates->len && counters->len < MOST_COUNTERS; i++) {
         Candidate *candidate = &g_array_index(fit->candidates, Candidate, i);
-        bool is_wanted =
-            candidate->spread > 0 && candidate->overhead_percent <= LARGEST_SHARE * budget;
-        for (size_t j = 0; j < fit->chosen->len && is_wanted; j++)
-            is_wanted = !adds_nothing(candidate, fit->chosen->pdata[j], fit->rows);
-        if (is_wanted) {
-            g_ptr_array_add(fit->chosen, candidate);
-            budget -= candidate->overhead_percent;
+        bool is_wanted = candidate->overhead_percent <= most_overhead &&
+                         !is_constant(candidate->calls, fit->rows);
+        for (size_t j = 0; j < counters->len && is_wanted; j++) {
+            const Candidate *other = counters->pdata[j];
+            is_wanted =
+                gsl_stats_correlation(candidate->calls, 1, other->calls, 1, fit->rows) < IN_STEP;
         }
+        if (is_wanted)
+            g_ptr_array_add(counters, candidate);
+    }
+    return counters;
+}
+
+static void take_if_affordable(Fit *fit, Candidate *candidate, double share,
+                               const SelectOptions *options)
+{
+    if (fit->chosen->len < options->most_functions &&
+        candidate->overhead_percent <= share * fit->budget_left) {
+        g_ptr_array_add(fit->chosen, candidate);
+        fit->budget_left -= candidate->overhead_percent;
     }
 }
 
-/* Chooses and fits without looking at the rows of `fold`. */
+/* The model has first call on the budget: a function may count much work and take little time. */
+static void choose_for_model(Fit *fit, const SelectOptions *options)
+{
+    g_autoptr(GPtrArray) counters = list_counters(fit, MODEL_SHARE * options->budget_percent);
+    fit->model = fit_model(fit, counters);
+    for (size_t term = 0; term < fit->model.term_count; term++) {
+        take_if_affordable(fit, counters->pdata[fit->model.columns[term]], 1, options);
+        fit->model.columns[term] = term;
+    }
+    if (fit->chosen->len < fit->model.term_count)
+        fit->model = fit_model(fit, fit->chosen);
+}
+
+static void choose_by_spread(Fit *fit, const SelectOptions *options)
+{
+    for (size_t i = 0; i < fit->candidates->len; i++) {
+        Candidate *candidate = &g_array_index(fit->candidates, Candidate, i);
+        bool is_wanted = candidate->spread > 0;
+        for (size_t j = 0; j < fit->chosen->len && is_wanted; j++)
+            is_wanted = !adds_nothing(candidate, fit->chosen->pdata[j], fit->rows);
+        /* The first is the program's root, which takes all time that no other function does. */
+        if (is_wanted || (i == 0 && !g_ptr_array_find(fit->chosen, candidate, NULL)))
+            take_if_affordable(fit, candidate, LARGEST_SHARE, options);
+    }
+}
+
+/* Chooses the model's functions and fits it, without looking at the rows of `fold`. */
 static Fit fit_without(const Observations *observations, const SelectOptions *options, size_t fold)
 {
     Fit fit = {
         .candidates = g_array_new(FALSE, FALSE, sizeof(Candidate)),
         .chosen = g_ptr_array_new(),
+        .budget_left = options->budget_percent,
     };
     g_array_set_clear_func(fit.candidates, clear_candidate);
     fit.target = without_fold(observations->plain_seconds, observations->rows, fold, &fit.rows);
     list_candidates(&fit, observations, fold);
-    choose(&fit, options);
-    g_autofree const double **columns = g_new0(const double *, fit.chosen->len + 1);
-    for (size_t i = 0; i < fit.chosen->len; i++)
-        columns[i] = ((const Candidate *)fit.chosen->pdata[i])->calls;
-    fit.model = regression_fit(&(RegressionData){fit.rows, fit.chosen->len, columns, fit.target});
+    choose_for_model(&fit, options);
     return fit;
 }
 
@@ -246,6 +293,7 @@ Selection *trace_select(const GPtrArray *runs, const SelectOptions *options, GEr
         return NULL;
     }
     g_auto(Fit) fit = fit_without(observations, options, EVERY_ROW);
+    choose_by_spread(&fit, options);
     if (fit.chosen->len == 0) {
         set_error(error, ERROR_FAILED, "no function can be traced within %g%%; raise --budget",
                   options->budget_percent);

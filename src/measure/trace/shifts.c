@@ -17,15 +17,10 @@ typedef struct {
     GHashTable *paces; /* by run: the log of how slow the machine was, against the run's stratum */
 } Search;
 
-static Figure figure_of(ShiftKind kind)
-{
-    return kind == SHIFT_AGAINST_PACE || kind == SHIFT_OF_OWN ? FIGURE_OWN : FIGURE_TOTAL;
-}
-
 static double log_time(const TraceRun *run, const char *name, ShiftKind kind)
 {
-    double time = run_figure(run, name, figure_of(kind)) + TIME_FLOOR;
-    return log(kind == SHIFT_PER_CALL ? time / MAX(run_figure(run, name, FIGURE_CALLS), 1) : time);
+    double time = run_figure(run, name, kind.figure) + TIME_FLOOR;
+    return log(kind.is_per_call ? time / MAX(run_figure(run, name, FIGURE_CALLS), 1) : time);
 }
 
 static const TraceRun *stratum_run(const Stratum *stratum, size_t index)
@@ -124,7 +119,7 @@ static GArray *adjusted_times(const Search *search, const GPtrArray *runs, const
 /* Its `run_percent` is left in nanoseconds. */
 static MovedFunction test_function(const Search *search, const char *name)
 {
-    double slope = search->kind == SHIFT_AGAINST_PACE ? sensitivity(search, name) : 0;
+    double slope = search->kind.is_against_pace ? sensitivity(search, name) : 0;
     RankTest test = {0};
     double old_sum = 0;
     double added = 0;
@@ -132,8 +127,8 @@ static MovedFunction test_function(const Search *search, const char *name)
     double new_calls = 0;
     for (size_t i = 0; i < search->strata->len; i++) {
         const Stratum *stratum = &g_array_index(search->strata, Stratum, i);
-        double old_time = runs_figure(stratum->old_runs, name, figure_of(search->kind));
-        double new_time = runs_figure(stratum->new_runs, name, figure_of(search->kind));
+        double old_time = runs_figure(stratum->old_runs, name, search->kind.figure);
+        double new_time = runs_figure(stratum->new_runs, name, search->kind.figure);
         old_calls += runs_figure(stratum->old_runs, name, FIGURE_CALLS);
         new_calls += runs_figure(stratum->new_runs, name, FIGURE_CALLS);
         if (MAX(old_time, new_time) < LEAST_TIME)
@@ -151,7 +146,7 @@ static MovedFunction test_function(const Search *search, const char *name)
         .change_percent = 100 * added / old_sum,
         .run_percent = added,
         .calls_change_percent =
-            search->kind == SHIFT_PER_CALL ? NAN : 100 * (new_calls / old_calls - 1),
+            search->kind.is_per_call ? NAN : 100 * (new_calls / old_calls - 1),
         .p_value = added > 0 ? result.p_larger : result.p_smaller,
         .delta = result.delta,
     };
@@ -194,7 +189,7 @@ static double old_run_nanoseconds(const Search *search)
         const GPtrArray *runs = g_array_index(search->strata, Stratum, i).old_runs;
         double plain = runs_time(runs, TIME_PLAIN, 0.5);
         double span = runs_time(runs, TIME_SPAN, 0.5);
-        seconds += search->kind == SHIFT_OF_TOTAL && !isnan(plain) ? plain : fmax(plain, span);
+        seconds += search->kind.figure == FIGURE_TOTAL && !isnan(plain) ? plain : fmax(plain, span);
     }
     return seconds * NS_PER_SECOND;
 }
@@ -204,7 +199,7 @@ GArray *shifts_find(const GArray *strata, const GPtrArray *names, ShiftKind kind
 {
     g_autoptr(GHashTable) paces = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Search search = {strata, kind, paces};
-    for (size_t i = 0; i < strata->len && kind == SHIFT_AGAINST_PACE; i++)
+    for (size_t i = 0; i < strata->len && kind.is_against_pace; i++)
         find_paces(&search, &g_array_index(strata, Stratum, i), names);
 
     double whole = old_run_nanoseconds(&search);

@@ -9,18 +9,15 @@ typedef struct {
     GPtrArray *new_runs;
 } Stratum;
 
-typedef enum {
+typedef struct {
+    /* Own time; or total time if the runs were traced differently, so that own time differs. */
+    Figure figure;
+    bool is_per_call; /* for runs on different inputs */
     /*
-     * Own time, less the pace of the run that it was part of. A machine that slows down slows all
-     * functions of a run, so this sees a small change through much noise; it cannot see a change
-     * that all functions share. The runs of a stratum must have one input and one tracing.
+     * Take out the pace of each run. A machine that slows down slows all functions of a run, so
+     * this shows a small change through much noise; it hides one that all functions share.
      */
-    SHIFT_AGAINST_PACE,
-    SHIFT_OF_OWN,
-    /* For runs that were traced differently, in which self time does not mean the same. */
-    SHIFT_OF_TOTAL,
-    /* For runs on different inputs. */
-    SHIFT_PER_CALL,
+    bool is_against_pace;
 } ShiftKind;
 
 /* An array of MovedFunction: those of `names` whose shift is significant, largest first. */

@@ -1,0 +1,252 @@
+"""Reading uftrace data, and selected tracing of SQLite and Lua. Arguments: the cases to run."""
+import json
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from common import CACHE, PERFSMITH, figure, isolated, measure, median_usage
+from delays import Patcher
+from subjects import BENCH_SUBJECTS, TEST_SUBJECTS, cached
+
+Record = dict[str, Any]
+
+SEED = int(os.environ.get("SEED", "1"))
+COLUMNS = ["requests", "a", "b", "c", "d", "e", "seed"]
+TRAINING_INPUTS = 24
+LEFT_OUT_INPUTS = 16
+COMPARED_INPUTS = 12
+PLAIN_ROUNDS = 5
+BASELINE_ROUNDS = 4
+TRIALS = 20
+DELAY = 0.05
+LONG_RUN_SECONDS = 3
+LONG_PAIRS = 3
+RECORD_BYTES = 16
+
+
+def program(name: str) -> Path:
+    sources: list[str | Path] = (
+        [TEST_SUBJECTS / "sqlite_mix.c", "-l:libsqlite3.a"] if name == "sqlite" else
+        ["-I/usr/include/lua5.4", TEST_SUBJECTS / "lua_driver.c", "-l:liblua5.4.a"])
+    return cached(f"{name}-mix", ["gcc", "-O2", BENCH_SUBJECTS / "delay.c", *sources, "-lm"])
+
+
+def recording(name: str, requests: int) -> Path:
+    data = CACHE / name
+    if not data.exists():
+        measure(["uftrace", "record", "-d", f"{data}.partial", "-P", ".", "--no-libcall",
+                 program("sqlite"), str(requests), *["1"] * 6])
+        Path(f"{data}.partial").rename(data)
+    return data
+
+
+def bench_reader() -> None:
+    short, long = recording("uftrace-2M", 40), recording("uftrace-20M", 420)
+    count = sum(path.stat().st_size for path in long.glob("[0-9]*.dat")) / RECORD_BYTES
+    ours = median_usage([PERFSMITH, "report", long], runs=5)
+    theirs = median_usage(["uftrace", "report", "-d", long], runs=3)
+    ratio = theirs.wall / ours.wall
+    figure(f"report of {count / 1e6:.1f}M records against uftrace",
+           f"{ratio:.0f}x ({ours.wall:.3f} s, {theirs.wall:.2f} s)", "25x", ratio >= 25)
+    small = median_usage([PERFSMITH, "report", short])
+    figure("memory for a tenth of the records, and for all",
+           f"{small.peak_mb:.1f} MB, {ours.peak_mb:.1f} MB", "no growth",
+           ours.peak_mb < 1.1 * small.peak_mb)
+
+
+def draw_inputs(generator: random.Random, count: int) -> list[list[int]]:
+    """Any number of requests, in a mix that favours some kinds."""
+    return [[generator.randint(40, 240), *(generator.choice([1, 1, 2, 4, 12]) for _ in range(5)),
+             generator.randrange(1000)] for _ in range(count)]
+
+
+def r_squared(actual: Sequence[float], predicted: Sequence[float]) -> float:
+    missed = sum((one - other) ** 2 for one, other in zip(actual, predicted))
+    return 1 - missed / (statistics.pvariance(actual) * len(actual))
+
+
+def by_input(runs: list[Record]) -> list[list[Record]]:
+    groups: dict[str, list[Record]] = {}
+    for run in runs:
+        groups.setdefault(run["input"], []).append(run)
+    return list(groups.values())
+
+
+def fastest(runs: list[Record], clock: str = "vanilla") -> float:
+    return min(float(run["times"][clock]) for run in runs)
+
+
+class Study:
+    """One program, fully traced on its training inputs, and the selection made from them."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.name = name
+        self.folder = folder
+        self.program = program(name)
+        self.script = [str(TEST_SUBJECTS / "lua_mix.lua")] if name == "lua" else []
+        self.generator = random.Random(f"{name} {SEED}")
+        self.training = draw_inputs(self.generator, TRAINING_INPUTS)
+        self.full = self.run("full", self.training, 1)
+        self.plain = self.run("full", self.training, PLAIN_ROUNDS, "--plain-only")
+        self.selection = self.perfsmith("select", "full")
+
+    def perfsmith(self, *words: str, command: Sequence[str | Path] = ()) -> Record:
+        done = measure([PERFSMITH, "trace", *words, "--format", "json", *command],
+                       isolated(self.folder), check=False)
+        if done.status not in (0, 3):
+            raise RuntimeError(done.stderr)
+        result: Record = json.loads(done.stdout)
+        return result
+
+    def run(self, experiment: str, inputs: list[list[int]], rounds: int, *options: str,
+            build: Path | None = None) -> list[Record]:
+        path = self.folder / "inputs.csv"
+        path.write_text("".join(",".join(map(str, row)) + "\n" for row in [COLUMNS, *inputs]))
+        command = ["--", str(build or self.program), *self.script,
+                   *(f"{{{column}}}" for column in COLUMNS)]
+        runs: list[Record] = self.perfsmith("run", "-e", experiment, "-i", str(path), "-r",
+                                            str(rounds), *options, command=command)["runs"]
+        if failures := [run["failure"] for run in runs if run["failure"]]:
+            raise RuntimeError(f"{experiment}: {failures[0]}")
+        return runs
+
+    def show(self, name: str, measured: str, goal: str = "", met: bool | None = None) -> None:
+        figure(f"{self.name}: {name}", measured, goal, met)
+
+
+def bench_model(study: Study) -> None:
+    """On inputs that are drawn and run only after the selection."""
+    inputs = draw_inputs(study.generator, LEFT_OUT_INPUTS)
+    traced = study.run("left-out", inputs, 1, "--selection", "full", "--traced-only")
+    actual = [fastest(runs) for runs in
+              by_input(study.run("left-out", inputs, PLAIN_ROUNDS + 1, "--plain-only"))]
+    predicted = [study.selection["model"]["intercept_seconds"] + sum(
+        term["seconds_per_call"] * run["functions"].get(term["name"], {}).get("calls", 0)
+        for term in study.selection["functions"]) for run in traced]
+    line = statistics.linear_regression([row[0] for row in study.training],
+                                        [fastest(runs) for runs in by_input(study.plain)])
+    ours = r_squared(actual, predicted)
+    by_size = r_squared(actual, [line.intercept + line.slope * row[0] for row in inputs])
+    study.show("R² on new inputs", f"{ours:.3f} (input size alone: {by_size:.3f})",
+               "0.95, above size's", ours >= 0.95 and ours > by_size)
+    study.show("R² as 'trace select' reports it", f"{study.selection['model']['r_squared']:.3f}")
+
+
+def bench_size(study: Study) -> None:
+    selected = study.run("selected", study.training, 1, "--selection", "full")
+    ratio = (sum(run["sizes"]["full_bytes"] for run in study.full)
+             / sum(run["sizes"]["full_bytes"] for run in selected))
+    study.show(f"trace of {len(study.selection['functions'])} functions", f"{ratio:.0f}x smaller",
+               "100x", ratio >= 100)
+    plain = statistics.median(run["times"]["vanilla"] for run in selected)
+    before, after = (statistics.median(run["overhead_percent"] for run in runs)
+                     for runs in (study.full, selected))
+    study.show(f"overhead on runs of {plain * 1e3:.0f} ms",
+               f"{after:.0f}% (full trace: {before:.0f}%)", "under 5%", after < 5)
+
+
+def cpu_side_by_side(commands: list[list[str]]) -> list[float]:
+    """The CPU time of commands that share one core, and so share whatever slows it."""
+    core = str(min(os.sched_getaffinity(0)))
+    children = [subprocess.Popen(["taskset", "-c", core, *command], stdout=subprocess.DEVNULL)
+                for command in commands]
+    endings = [os.wait4(child.pid, 0) for child in children]
+    assert all(status == 0 for _, status, _ in endings)
+    return [usage.ru_utime + usage.ru_stime for _, _, usage in endings]
+
+
+def bench_overhead(study: Study) -> None:
+    """On a run long enough to outweigh uftrace's start."""
+    per_request = (sum(fastest(runs) for runs in by_input(study.plain))
+                   / sum(row[0] for row in study.training))
+    long = [round(LONG_RUN_SECONDS / per_request), 1, 1, 1, 1, 1, SEED]
+    runs = study.run("long", [long], LONG_PAIRS, "--selection", "full")
+    overhead = 100 * (fastest(runs, "full") / fastest(runs) - 1)
+    study.show(f"overhead on a run of {fastest(runs):.1f} s", f"{overhead:.1f}%", "under 5%",
+               overhead < 5)
+    command = [str(study.program), *study.script, *map(str, long)]
+    plain, traced = cpu_side_by_side([command, [
+        "uftrace", "record", "-d", str(study.folder / "uftrace.data"), *study.selection["flags"],
+        *command]])
+    study.show("the same in CPU time, side by side", f"{100 * (traced / plain - 1):.1f}%",
+               "under 5%", traced / plain < 1.05)
+
+
+def plain_timing_alarms(result: Record) -> bool:
+    """The same rank test on the same runs' plain times alone."""
+    return bool(result["whole_run"]["p_slower"] <= 0.05)
+
+
+def bench_delays(study: Study) -> None:
+    """Each delayed build and each unchanged one is a campaign of its own, after the baseline's."""
+    inputs = study.training[:COMPARED_INPUTS]
+    baseline = study.run("baseline", inputs, BASELINE_ROUNDS, "--selection", "full")
+    seconds = sum(fastest(runs) for runs in by_input(baseline))
+    traces = [run["functions"] for run in study.full[:COMPARED_INPUTS]]
+    traced = {function["name"] for function in study.selection["functions"]}
+    patcher = Patcher(study.program)
+    called = [name for name in traces[0] if all(name in trace for trace in traces)]
+    sites = {name: site for name in called if (site := patcher.site(name, name in traced))}
+
+    def trial(name: str, build: Path) -> Record:
+        study.run(name, inputs, 1, "--selection", "full", build=build)
+        return study.perfsmith("compare", "baseline", name)
+
+    delayed, unchanged = [], []
+    drawn = study.generator.sample(sorted(sites), TRIALS)
+    for number, name in enumerate(drawn):
+        calls = sum(trace[name]["calls"] for trace in traces)
+        patcher.write(study.folder / "delayed", sites[name], DELAY * seconds / calls)
+        delayed.append(trial(f"delayed-{name}", study.folder / "delayed"))
+        shutil.copy(study.program, study.folder / "unchanged")
+        unchanged.append(trial(f"unchanged-{number}", study.folder / "unchanged"))
+
+    found, alarms = (sum(result["verdict"] == "regressed" for result in results)
+                     for results in (delayed, unchanged))
+    plain_found, plain_alarms = (sum(map(plain_timing_alarms, results))
+                                 for results in (delayed, unchanged))
+    study.show("functions drawn from", f"{len(sites)} of {len(called)}; "
+               f"{len(traced & set(drawn))} drawn are traced")
+    added = statistics.median(result["moved_percent"] for result in delayed)
+    study.show("median delay, as 'trace compare' sized it", f"{added:.1f}%")
+    study.show("delays found", f"{found} of {TRIALS} (plain timing: {plain_found})", "95%",
+               found >= 0.95 * TRIALS)
+    study.show("false alarms", f"{alarms} of {TRIALS} (plain timing: {plain_alarms})", "5%",
+               alarms <= 0.05 * TRIALS)
+    if missed := [name for name, result in zip(drawn, delayed) if result["verdict"] != "regressed"]:
+        study.show("missed", ", ".join(missed))
+
+
+def bench_program(name: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        study = Study(name, Path(folder))
+        for part in (bench_model, bench_size, bench_overhead, bench_delays):
+            part(study)
+
+
+CASES: dict[str, Callable[[], None]] = {
+    "reader": bench_reader,
+    "sqlite": partial(bench_program, "sqlite"),
+    "lua": partial(bench_program, "lua"),
+}
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - set(CASES):
+        print(f"no case {', '.join(unknown)}; there are {', '.join(CASES)}", file=sys.stderr)
+        return 2
+    for name in names or CASES:
+        CASES[name]()
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,15 @@
+#include "measure/trace/inputs.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *words[] = {"program", "-n{n}", "{flags...}", NULL};
+    g_autoptr(GArray) wanted = parameters_new();
+    placeholders_find(words, wanted);
+    g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
+    g_autoptr(GArray) rows = inputs_parse(bytes, &(InputsOptions){"inputs", wanted}, NULL);
+    for (size_t i = 0; rows && i < rows->len; i++)
+        g_strfreev(placeholders_fill(words, g_array_index(rows, InputRow, i).parameters, NULL));
+    return 0;
+}

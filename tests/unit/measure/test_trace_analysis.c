@@ -1,0 +1,174 @@
+/* Selection and comparison, on a simulated program and a machine that is at times much slower. */
+#include "measure/trace/compare.h"
+#include "measure/trace/select.h"
+#include "support/test.h"
+
+#include <math.h>
+
+enum { INPUTS = 16 };
+enum { MAIN, PARSE, PARSE_BODY, SORT, PRINT, TOKEN, FUNCTIONS };
+
+static const char *const NAMES[] = {"main", "parse", "parse_body", "sort", "print", "token"};
+static const double NS_PER_CALL[] = {2e6, 50e3, 100e3, 200e3, 80e3, 10};
+
+typedef struct {
+    int rounds;
+    int first_input;
+    double slow_share; /* of the runs that the machine slows */
+    double all_slower;
+    double sort_slower;
+    double more_sorts;
+    const char *selection;
+} Scenario;
+
+static TraceRun *simulate(int input, const Scenario *scenario)
+{
+    double parses = 20 + input * 37 % 100;
+    double sorts = round((10 + input * 23 % 61) * (1 + scenario->more_sorts));
+    double calls[] = {1, parses, parses, sorts, 15 + input * 7 % 31, 5000 * parses};
+    double pace = g_test_rand_double() < scenario->slow_share ? 1.7 : 1;
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(CallFigures));
+    double sum = 0;
+    for (int i = FUNCTIONS - 1; i >= 0; i--) {
+        double self = calls[i] * NS_PER_CALL[i] * pace * g_test_rand_double_range(0.98, 1.02) *
+                      (1 + scenario->all_slower + (i == SORT ? scenario->sort_slower : 0));
+        sum += self;
+        CallFigures figures = {NULL, NAMES[i], calls[i], i == MAIN ? sum : self, self};
+        g_array_append_val(functions, figures);
+    }
+    TraceRun *run = trace_run_new();
+    g_autofree char *number = g_strdup_printf("%d", input);
+    g_autofree char *size = g_strdup_printf("%.0f", parses);
+    parameters_set(run->parameters, "size", size);
+    run->input = trace_run_keep(run, number);
+    run->tracing = "-P .";
+    run->selection = scenario->selection;
+    run->plain_seconds = run->span_seconds = run->traced_seconds = sum / 1e9;
+    run->probe_seconds = 1e-3 * pace * g_test_rand_double_range(0.98, 1.02);
+    trace_run_set_functions(run, functions);
+    return run;
+}
+
+static GPtrArray *campaign(Scenario scenario)
+{
+    GPtrArray *runs = g_ptr_array_new_with_free_func((GDestroyNotify)trace_run_free);
+    for (int i = 0; i < MAX(scenario.rounds, 1) * INPUTS; i++)
+        g_ptr_array_add(runs, simulate(scenario.first_input + i % INPUTS, &scenario));
+    return runs;
+}
+
+static Selection *select_from(const GPtrArray *runs)
+{
+    g_autoptr(GError) error = NULL;
+    Selection *selection = trace_select(runs, &(SelectOptions){3, 20}, &error);
+    g_assert_no_error(error);
+    return selection;
+}
+
+static bool has(const Selection *selection, int function)
+{
+    g_auto(GStrv) flags = selection_flags(selection);
+    return g_strv_contains((const char *const *)flags, NAMES[function]);
+}
+
+TEST(selects_cheap_distinct_functions_and_predicts)
+{
+    g_autoptr(GPtrArray) runs = campaign((Scenario){.rounds = 6, .slow_share = 0.2});
+    TraceRun *failed = simulate(0, &(Scenario){.all_slower = -0.99});
+    failed->failure = "crashed";
+    g_ptr_array_add(runs, failed);
+    g_autoptr(Selection) selection = select_from(runs);
+    g_assert_true(has(selection, MAIN) && has(selection, SORT) && has(selection, PRINT));
+    g_assert_true(has(selection, PARSE) != has(selection, PARSE_BODY));
+    g_assert_false(has(selection, TOKEN));
+    g_assert_cmpfloat(selection->overhead_percent, <=, 3);
+    g_assert_cmpfloat(selection->r_squared, >, 0.99);
+    g_assert_cmpfloat(selection->size_r_squared, <, 0.9);
+}
+
+TEST(times_that_calls_do_not_explain_give_a_poor_score)
+{
+    g_autoptr(GPtrArray) runs = campaign((Scenario){0});
+    for (size_t i = 0; i < runs->len; i++)
+        ((TraceRun *)runs->pdata[i])->plain_seconds = g_test_rand_double_range(0.01, 0.03);
+    g_autoptr(Selection) selection = select_from(runs);
+    g_assert_cmpfloat(selection->r_squared, <, 0.3);
+}
+
+/* Of 20 comparisons, those with this verdict that also name `culprit` first, if there is one. */
+static int count_verdicts(double old_slow_share, Scenario scenario, TraceVerdict verdict,
+                          const char *culprit)
+{
+    g_autoptr(GPtrArray) training = campaign((Scenario){0});
+    g_autoptr(Selection) selection = select_from(training);
+    int count = 0;
+    for (int trial = 0; trial < 20; trial++) {
+        g_autoptr(GPtrArray) old = campaign((Scenario){.rounds = 3, .slow_share = old_slow_share});
+        g_autoptr(GPtrArray) new = campaign(scenario);
+        g_autoptr(TraceComparison) result =
+            trace_compare(old, new, selection, &(CompareOptions){2, 0.05}, NULL);
+        const char *first =
+            result->moved->len ? g_array_index(result->moved, MovedFunction, 0).name : NULL;
+        count += result->verdict == verdict && (!culprit || g_strcmp0(first, culprit) == 0);
+    }
+    return count;
+}
+
+TEST(a_slower_machine_is_no_regression)
+{
+    g_assert_cmpint(count_verdicts(0, (Scenario){.slow_share = 1}, TRACE_UNCHANGED, NULL), ==, 20);
+    g_assert_cmpint(count_verdicts(0.3, (Scenario){.slow_share = 0.7}, TRACE_UNCHANGED, NULL), ==,
+                    20);
+}
+
+TEST(one_slower_function_shows_through_the_noise)
+{
+    Scenario scenario = {.slow_share = 0.5, .sort_slower = 0.15};
+    g_assert_cmpint(count_verdicts(0.5, scenario, TRACE_REGRESSED, "sort"), ==, 20);
+    scenario.sort_slower = -0.15;
+    g_assert_cmpint(count_verdicts(0.5, scenario, TRACE_IMPROVED, NULL), ==, 20);
+}
+
+TEST(more_calls_are_a_regression_though_the_model_explains_them)
+{
+    g_assert_cmpint(count_verdicts(0, (Scenario){.more_sorts = 0.2}, TRACE_REGRESSED, "sort"), ==,
+                    20);
+}
+
+TEST(a_slowdown_of_everything_shows_on_a_steady_machine)
+{
+    g_assert_cmpint(count_verdicts(0, (Scenario){.all_slower = 0.1}, TRACE_REGRESSED, NULL), ==, 20);
+}
+
+TEST(the_model_judges_inputs_that_the_baseline_never_ran)
+{
+    Scenario scenario = {.first_input = 100};
+    g_assert_cmpint(count_verdicts(0, scenario, TRACE_UNCHANGED, NULL), ==, 20);
+    scenario.sort_slower = 1;
+    g_assert_cmpint(count_verdicts(0, scenario, TRACE_REGRESSED, "sort"), ==, 20);
+}
+
+TEST(too_few_runs_are_an_error_and_not_a_pass)
+{
+    g_autoptr(GPtrArray) old = campaign((Scenario){0});
+    g_autoptr(GPtrArray) new = campaign((Scenario){.all_slower = 1});
+    g_autoptr(Selection) selection = select_from(old);
+    g_ptr_array_set_size(new, 2);
+    g_autoptr(GError) error = NULL;
+    g_assert_null(trace_compare(old, new, selection, &(CompareOptions){2, 0.05}, &error));
+    assert_failure(error, ERROR_FAILED, "too few");
+}
+
+TEST(a_record_survives_storing_and_a_later_version_is_refused)
+{
+    g_autoptr(TraceRun) run = simulate(3, &(Scenario){.selection = "app"});
+    g_autofree char *text = trace_run_to_json(run);
+    g_autoptr(TraceRun) read = trace_run_from_json(text, NULL);
+    read->plain_seconds = run->plain_seconds;
+    read->traced_seconds = run->traced_seconds;
+    g_autofree char *again = trace_run_to_json(read);
+    g_assert_cmpstr(again, ==, text);
+    g_autoptr(GError) error = NULL;
+    g_assert_null(trace_run_from_json("{\"version\":2}", &error));
+    assert_failure(error, ERROR_UNSUPPORTED, "later release");
+}

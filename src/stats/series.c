@@ -16,3 +16,21 @@ double series_median(GArray *series)
 {
     return series_quantile(series, 0.5);
 }
+
+double series_weighted_median(const GArray *series, const GArray *weights)
+{
+    if (series->len == 0)
+        return NAN;
+    g_autofree double *values = g_memdup2(series->data, series->len * sizeof(double));
+    g_autofree double *shares = g_memdup2(weights->data, series->len * sizeof(double));
+    gsl_sort2(values, 1, shares, 1, series->len);
+    /* Each value stands in the middle of its weight. */
+    double left = (gsl_stats_mean(shares, 1, series->len) * series->len - shares[0]) / 2;
+    for (size_t i = 0; i + 1 < series->len; i++) {
+        double step = (shares[i] + shares[i + 1]) / 2;
+        if (left <= step)
+            return values[i] + (values[i + 1] - values[i]) * left / step;
+        left -= step;
+    }
+    return values[series->len - 1];
+}

@@ -16,3 +16,6 @@ static inline void series_add(GArray *series, double value)
 /* These sort the series, and give NaN for an empty one. `fraction` is from 0 to 1. */
 double series_quantile(GArray *series, double fraction);
 double series_median(GArray *series);
+
+/* The median when each value counts by its positive weight, interpolated. NaN for none. */
+double series_weighted_median(const GArray *series, const GArray *weights);

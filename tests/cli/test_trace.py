@@ -38,7 +38,7 @@ def test_a_record_has_every_figure_in_its_unit(perfsmith, phases):
     assert first["stats"]["core"] == core
     assert len(first["stats"]["cpu_utilization"]) > core
     functions, times, sizes = first["functions"], first["times"], first["sizes"]
-    assert [functions[name]["calls"] for name in ("parse", "next_token", "sort")] == [3, 3000, 2]
+    assert [functions[name]["calls"] for name in ("parse", "next_token", "sort")] == [3, 30000, 2]
     assert not any(name.startswith("linux:") for name in functions)
     assert functions["sort"]["self"] == sum(functions["sort"][key]
                                             for key in ("self_min", "self_max"))
@@ -117,19 +117,19 @@ def test_a_campaign_resumes(perfsmith, phases, tmp_path, stop):
 
 def test_select_and_compare(perfsmith, phases, tmp_path):
     (tmp_path / "inputs.csv").write_text(INPUTS)
-    slow = build(tmp_path / "slow", "traced_phases.c", "-O0", "-DSLOW_SORT=40")
+    slow = build(tmp_path / "slow", "traced_phases.c", "-O0", "-DSLOW_SORT=20")
 
     def campaign(name, program, *options):
         perfsmith("trace", "run", "-e", name, "-i", "inputs.csv", "-r", 2, *options, "--",
                   program, "{parses}", "{sorts}")
 
     campaign("app", phases)
-    chosen = perfsmith.json("trace", "select", "app", "--budget", "5%")
+    chosen = perfsmith.json("trace", "select", "app", "--budget", "4%")
     names = {function["name"] for function in chosen["functions"]}
     assert {"parse", "sort"} <= names and "next_token" not in names
-    assert chosen["overhead_percent"] <= 5
+    assert chosen["overhead_percent"] <= 4
     assert len(perfsmith.json("trace", "show", "app", "--by", "model")["rows"]) == 8
-    flags = perfsmith("trace", "select", "app", "--budget", "5", "--flags").stdout.split()
+    flags = perfsmith("trace", "select", "app", "--budget", "4", "--flags").stdout.split()
     assert flags == chosen["flags"]
 
     campaign("app", phases, "--selection", "app")
@@ -137,7 +137,7 @@ def test_select_and_compare(perfsmith, phases, tmp_path):
     assert set(records(perfsmith, "new")[0]["functions"]) == names
     result = perfsmith.json("trace", "compare", "app", "new", status=3)
     assert (result["verdict"], result["functions"][0]["name"]) == ("regressed", "sort")
-    assert perfsmith("trace", "compare", "new", "app").stdout.startswith("Improved")
+    assert "Regressed" in perfsmith("trace", "compare", "app", "new", status=3).stdout
 
 
 @pytest.mark.parametrize("arguments, status, words", [

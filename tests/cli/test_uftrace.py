@@ -71,7 +71,7 @@ def assert_equals_uftrace(perfsmith, data):
             assert ours[name][field] in expected[field], (name, field)
 
 
-# Where uftrace's own report depends on when a thread happened to be switched, there are no events.
+# Most are without events: uftrace's own report can depend on when a thread was switched.
 @pytest.mark.parametrize("kind, flags, arguments", [
     ("pg", "--no-event", "recursion"),
     ("no-pie", "--no-event", "recursion"),
@@ -80,8 +80,6 @@ def assert_equals_uftrace(perfsmith, data):
     ("pg", "--no-event -D 4 -N leaf", "recursion"),
     ("pg", "--no-event", "threads"),
     ("pg", "--no-event", "longjmp"),
-    ("pg", "--no-event", "fork return"),
-    ("pg", "--no-event", "fork exit"),
     ("pg", "--no-event", "fork exec"),
     ("pg", "--no-event", "end exit"),
     ("pg", "--no-event", "end kill"),
@@ -111,6 +109,18 @@ def test_a_loaded_library_has_its_own_rows(perfsmith, programs, tmp_path):
 def test_cpp_names_are_uftraces(perfsmith, tmp_path):
     program = build(tmp_path / "names", "traced_names.cpp", "-O0", "-pg")
     assert_equals_uftrace(perfsmith, record(tmp_path, ["--no-event", "-a"], program))
+
+
+@pytest.mark.parametrize("ending", ["return", "exit"])
+def test_a_forked_child_differs_only_in_its_inherited_calls(perfsmith, programs, tmp_path, ending):
+    data = record(tmp_path, ["--no-event"], programs["pg"], "fork", ending)
+    theirs, ours = uftrace_report(data), our_report(perfsmith, data)
+    theirs.pop("<0>", None)
+    assert sorted(ours) == sorted(theirs)
+    for name, expected in theirs.items():
+        assert ours[name]["calls"] == expected["calls"]
+        assert ours[name]["self"] in expected["self"]
+        assert name == "spawn" or ours[name]["total"] in expected["total"]
 
 
 def test_stacks_of_a_forked_child_have_its_parents_callers(perfsmith, programs, tmp_path):

@@ -1,4 +1,5 @@
-/* The input is the files of one uftrace directory, in the order of NAMES, with SEPARATOR between. */
+/* The input is the files of one uftrace directory, in the order of NAMES, with SEPARATOR between.
+ */
 #include "base/file.h"
 #include "formats/uftrace/reader.h"
 

@@ -23,12 +23,12 @@ static inline void spin(long steps)
 
 TRACEABLE static void next_token(void)
 {
-    spin(100);
+    spin(2);
 }
 
 TRACEABLE static void parse(void)
 {
-    for (int token = 0; token < 1000; token++)
+    for (int token = 0; token < 10000; token++)
         next_token();
     spin(200000);
 }

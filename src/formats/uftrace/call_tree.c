@@ -145,13 +145,24 @@ static NodeId intern_node(CallTree *tree, NodeId parent_id, const AddressView *v
     return id_table_intern(&tree->children, key, parent_id, tree->nodes->len - 1);
 }
 
-NodeId call_tree_add_child(CallTree *tree, NodeId parent, const AddressView *view, uint64_t address)
+static NodeId add_child(CallTree *tree, NodeId parent, const AddressView *view, uint64_t address)
 {
     if (tree->nodes->len < MAX_PATHS && tree->depth_sum < MAX_DEPTH_SUM)
         return intern_node(tree, parent, view, address);
     tree->has_folded = true;
     NodeId fold = intern_node(tree, call_tree_node(tree, parent)->root, view, ADDRESS_FOLDED);
     return intern_node(tree, fold, view, address);
+}
+
+NodeId call_tree_child(CallTree *tree, NodeId parent, const AddressView *view, uint64_t address)
+{
+    uint64_t key = call_tree_key(view, address);
+    NodeId child = id_table_find(&tree->children, key, parent);
+    if (child == ID_NONE)
+        child = add_child(tree, parent, view, address);
+    if (child != ID_NONE)
+        *call_tree_recent(tree, parent, key) = (RecentCall){key, parent, child};
+    return child;
 }
 
 static void add_sample(CallTree *tree, const CallNode *leaf, MetricId metric, GArray *stack)
@@ -188,9 +199,6 @@ static void add_figures(const CallTree *tree, const CallNode *node, CallFigures 
         .is_library_call = function->place.symbol && function->place.symbol->is_library_call,
     };
     call_figures_add(sum, &own);
-    uint32_t caller = call_tree_node(tree, node->parent)->function;
-    if (node->address == ADDRESS_SLEEP && caller != ID_NONE)
-        figures[call_tree_function_at(tree, caller)->location].waiting += node->self;
 }
 
 void call_tree_finish(CallTree *tree)
@@ -207,6 +215,10 @@ void call_tree_finish(CallTree *tree)
             continue;
         add_sample(tree, node, metric, stack);
         add_figures(tree, node, figures);
+    }
+    for (size_t i = 0; i < tree->functions->len; i++) {
+        const TracedFunction *function = call_tree_function_at(tree, i);
+        figures[function->location].waiting += function->waiting;
     }
     size_t count = 0;
     for (size_t i = 0; i < profile->locations->len; i++) {

@@ -14,6 +14,7 @@ typedef struct {
     CodePlace place;
     const char *name;
     LocationId location;
+    uint64_t waiting;
     GArray *layouts[2]; /* of its payloads at entry and at exit; NULL until one is seen */
 } TracedFunction;
 
@@ -28,10 +29,18 @@ typedef struct {
     NodeId parent;     /* ID_NONE at a thread's root */
     NodeId root;
     uint16_t depth;
-    bool is_fork;
-    bool is_recursive; /* a caller has the same address */
-    bool is_folded;    /* its callers were not kept */
+    bool is_fork : 1;
+    bool is_recursive : 1; /* a caller has the same address */
+    bool is_folded : 1;    /* its callers were not kept */
 } CallNode;
+
+typedef struct {
+    uint64_t key;
+    NodeId parent;
+    NodeId child; /* zero, which is a root, in an empty slot */
+} RecentCall;
+
+enum { RECENT_CALL_BITS = 13 };
 
 typedef struct {
     Profile *profile;
@@ -44,6 +53,8 @@ typedef struct {
     uint64_t depth_sum;
     uint32_t unnamed_count;
     bool has_folded;
+    /* In front of `children`, whose probing the processor cannot predict. */
+    RecentCall recent[1 << RECENT_CALL_BITS];
 } CallTree;
 
 /* Addresses that no record can hold, for what is not a function. */
@@ -62,9 +73,8 @@ void call_tree_label_root(CallTree *tree, NodeId root, const Labels *labels);
 /* The index of the function at an address; ID_NONE past the limit. */
 uint32_t call_tree_function(CallTree *tree, const AddressView *view, uint64_t address);
 
-/* The slow half of call_tree_child(). */
-NodeId call_tree_add_child(CallTree *tree, NodeId parent, const AddressView *view,
-                           uint64_t address);
+/* The node of a call from `parent` to `address`; ID_NONE past the limit. May move the nodes. */
+NodeId call_tree_child(CallTree *tree, NodeId parent, const AddressView *view, uint64_t address);
 
 /* Writes the samples and the part "calls" to the profile. */
 void call_tree_finish(CallTree *tree);
@@ -75,12 +85,20 @@ static inline uint64_t call_tree_key(const AddressView *view, uint64_t address)
     return address | (uint64_t)view->loaded << ADDRESS_BITS;
 }
 
-/* The node of a call from `parent` to `address`; ID_NONE past the limit. May move the nodes. */
-static inline NodeId call_tree_child(CallTree *tree, NodeId parent, const AddressView *view,
-                                     uint64_t address)
+/* The slot that holds this call if it was looked up lately. */
+static inline RecentCall *call_tree_recent(CallTree *tree, NodeId parent, uint64_t key)
 {
-    NodeId child = id_table_find(&tree->children, call_tree_key(view, address), parent);
-    return G_LIKELY(child != ID_NONE) ? child : call_tree_add_child(tree, parent, view, address);
+    uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_CALL_BITS);
+    return &tree->recent[(hash ^ parent) & (G_N_ELEMENTS(tree->recent) - 1)];
+}
+
+static inline void call_node_count(CallNode *node, uint64_t total, uint64_t self, bool is_recursive)
+{
+    node->calls++;
+    node->total += is_recursive ? 0 : total;
+    node->self += self;
+    node->self_min = MIN(node->self_min, self);
+    node->self_max = MAX(node->self_max, self);
 }
 
 static inline CallNode *call_tree_node(const CallTree *tree, NodeId id)

@@ -103,18 +103,12 @@ static bool has_open_call(const TracedThread *thread, uint64_t address)
 }
 
 /* Counts a call that the innermost open call made. */
-static inline void count_call(TracedThread *thread, const OpenCall *call, uint64_t end)
+static void count_call(TracedThread *thread, const OpenCall *call, uint64_t end)
 {
     CallNode *node = call_tree_node(thread->tree, call->node);
     uint64_t total = difference(end, call->start);
-    uint64_t self = difference(total, call->children);
-    bool is_recursive =
-        G_UNLIKELY(node->is_folded) ? has_open_call(thread, node->address) : node->is_recursive;
-    node->calls++;
-    node->total += is_recursive ? 0 : total;
-    node->self += self;
-    node->self_min = MIN(node->self_min, self);
-    node->self_max = MAX(node->self_max, self);
+    call_node_count(node, total, difference(total, call->children),
+                    node->is_folded ? has_open_call(thread, node->address) : node->is_recursive);
     thread->calls[thread->depth].children += total;
 }
 
@@ -136,11 +130,10 @@ static void assume_calls(TracedThread *thread, size_t depth, uint64_t time)
     }
 }
 
-static inline bool enter(TracedThread *thread, Record record)
+static bool enter(TracedThread *thread, Record record)
 {
     size_t depth = record_depth(record);
-    if (G_UNLIKELY(depth > thread->depth || depth + 1 >= thread->capacity))
-        assume_calls(thread, depth, record.time);
+    assume_calls(thread, depth, record.time);
     OpenCall *caller = &thread->calls[depth];
     uint64_t address = record_address(record);
     NodeId node = call_tree_child(thread->tree, caller->node, &thread->view, address);
@@ -160,46 +153,74 @@ static bool rename_call(TracedThread *thread, OpenCall *call, Record record)
     return call->node != ID_NONE;
 }
 
-static inline bool leave(TracedThread *thread, Record record)
+static bool leave(TracedThread *thread, Record record)
 {
     size_t depth = record_depth(record);
-    if (G_UNLIKELY(depth >= thread->depth))
-        assume_calls(thread, depth + 1, record.time);
+    assume_calls(thread, depth + 1, record.time);
     OpenCall *call = &thread->calls[depth + 1];
-    if (G_UNLIKELY(call->address != record_address(record) || !call->address) &&
+    if ((call->address != record_address(record) || !call->address) &&
         !rename_call(thread, call, record))
         return false;
     thread->depth = depth;
     count_call(thread, call, record.time);
-    if (G_UNLIKELY(call_tree_node(thread->tree, call->node)->is_fork))
+    if (call_tree_node(thread->tree, call->node)->is_fork)
         thread->last_fork = call->node;
     return true;
 }
 
-static inline bool replay_call(TracedThread *thread, Record record)
+static bool replay_call(TracedThread *thread, Record record)
 {
     thread->last_time = record.time;
     return (record.fields & TYPE_MASK) == RECORD_ENTRY ? enter(thread, record)
                                                        : leave(thread, record);
 }
 
-/* The hot loop: plain entries and exits, as far as the window and `until` allow. */
-static bool replay_plain_calls(TracedThread *thread, uint64_t until)
+/*
+ * The hot loop: enter() and leave() for the usual record, with the state in registers. Stops at
+ * the first record that is anything else, or later than `until`.
+ */
+static void replay_usual_calls(TracedThread *thread, uint64_t until)
 {
-    const uint64_t unusual = MARK_MASK | HAS_PAYLOAD | RECORD_LOST;
     Cursor *window = &thread->stream.window;
-    size_t available = cursor_left(window) / sizeof(Record);
-    const uint8_t *next = window->data + window->position;
-    size_t done = 0;
-    for (; done < available; done++, next += sizeof(Record)) {
+    const uint8_t *start = window->data + window->position;
+    const uint8_t *end = start + cursor_left(window) / sizeof(Record) * sizeof(Record);
+    CallTree *tree = thread->tree;
+    CallNode *nodes = call_tree_node(tree, 0);
+    const uint64_t view_key = call_tree_key(&thread->view, 0);
+    const OpenCall *last = &thread->calls[MIN(thread->capacity - 1, DEPTH_MASK)];
+    OpenCall *top = &thread->calls[thread->depth];
+    uint64_t depth_bits = thread->depth << DEPTH_SHIFT;
+    const uint8_t *next = start;
+    for (; next != end; next += sizeof(Record)) {
         Record record;
         memcpy(&record, next, sizeof record);
-        if (G_UNLIKELY((record.fields & unusual) != MARK || record.time > until))
+        uint64_t address = record_address(record);
+        uint16_t kind = (uint16_t)record.fields;
+        if (G_UNLIKELY(record.time > until))
             break;
-        if (G_UNLIKELY(!replay_call(thread, record)))
-            return false;
+        if (kind == depth_bits + MARK + RECORD_ENTRY) {
+            const RecentCall *recent = call_tree_recent(tree, top->node, address | view_key);
+            if (G_UNLIKELY(recent->key != (address | view_key) || recent->parent != top->node ||
+                           !recent->child || top >= last))
+                break;
+            *++top = (OpenCall){.address = address, .start = record.time, .node = recent->child};
+            depth_bits += 1 << DEPTH_SHIFT;
+            continue;
+        }
+        CallNode *node = &nodes[top->node];
+        uint64_t total = record.time - top->start;
+        if (G_UNLIKELY(kind + (1U << DEPTH_SHIFT) != depth_bits + MARK + RECORD_EXIT ||
+                       address != top->address || !address || node->is_fork || node->is_folded ||
+                       record.time < top->start || total < top->children))
+            break;
+        call_node_count(node, total, total - top->children, node->is_recursive);
+        (--top)->children += total;
+        depth_bits -= 1 << DEPTH_SHIFT;
     }
-    return cursor_skip(window, done * sizeof(Record));
+    if (next != start)
+        memcpy(&thread->last_time, next - sizeof(Record), sizeof thread->last_time);
+    thread->depth = (size_t)(top - thread->calls);
+    cursor_skip(window, (size_t)(next - start));
 }
 
 static void label_root(const TracedThread *thread)
@@ -310,8 +331,8 @@ bool traced_thread_advance(TracedThread *thread, uint64_t time, GError **error)
 {
     Stream *stream = &thread->stream;
     for (;;) {
-        if (thread->root != ID_NONE && !replay_plain_calls(thread, MIN(time, thread->view.until)))
-            return fail_too_many(error);
+        if (thread->root != ID_NONE)
+            replay_usual_calls(thread, MIN(time, thread->view.until));
         if (!stream_want(stream, sizeof(Record), error))
             return false;
         Cursor ahead = stream->window;
@@ -341,6 +362,10 @@ static bool end_pause(TracedThread *thread, uint64_t time)
     if (!address || thread->depth == 0)
         return true;
     NodeId caller = thread->calls[thread->depth].node;
+    uint32_t function = call_tree_node(thread->tree, caller)->function;
+    if (address == ADDRESS_SLEEP && function != ID_NONE)
+        call_tree_function_at(thread->tree, function)->waiting +=
+            difference(time, thread->pause_start);
     OpenCall pause = {
         .start = thread->pause_start,
         .node = call_tree_child(thread->tree, caller, &thread->view, address),

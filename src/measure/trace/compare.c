@@ -225,6 +225,19 @@ static double scatter(const Comparing *comparing, const Side *side)
     return distances->len ? series_quantile(distances, 0.75) : 0;
 }
 
+/* The log of how much longer runs took for sharing their CPU, which the short probe misses. */
+static double crowding(const GPtrArray *runs, double fraction)
+{
+    g_autoptr(GArray) stretches = series_new();
+    for (size_t i = 0; i < runs->len; i++) {
+        const TraceRun *run = runs->pdata[i];
+        double stretch = log(run->span_seconds / run_own_seconds(run));
+        if (isfinite(stretch))
+            series_add(stretches, fmax(stretch, 0));
+    }
+    return series_quantile(stretches, fraction);
+}
+
 /* Runs made at different times differ by more than their own scatter, which a test cannot know. */
 static void estimate_noise(const Comparing *comparing)
 {
@@ -233,6 +246,7 @@ static void estimate_noise(const Comparing *comparing)
     const GPtrArray *faster = is_slower ? comparing->old.runs : comparing->new.runs;
     double drift = log(runs_time(slower, TIME_PROBE, 0.75) / runs_time(faster, TIME_PROBE, 0.25));
     double noise = fmax(scatter(comparing, &comparing->old), scatter(comparing, &comparing->new));
+    noise += fmax(crowding(slower, 0.75) - crowding(faster, 0.25), 0);
     if (!comparing->result->has_same_inputs)
         noise += log1p(comparing->selection->error_percent / 100);
     comparing->result->noise_percent = percent_from_log(fmax(drift, 0) + noise);

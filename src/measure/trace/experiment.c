@@ -1,5 +1,6 @@
 #include "measure/trace/experiment.h"
 
+#include "base/clock.h"
 #include "stats/series.h"
 #include "store/experiments.h"
 
@@ -132,6 +133,16 @@ double run_figure(const TraceRun *run, const char *function, Figure which)
         [FIGURE_TOTAL] = figures->total,
     };
     return (double)values[which];
+}
+
+double run_own_seconds(const TraceRun *run)
+{
+    double seconds = 0;
+    for (size_t i = 0; i < run->functions->len; i++) {
+        const CallFigures *function = &g_array_index(run->functions, CallFigures, i);
+        seconds += (double)(function->self + function->waiting) / NS_PER_SECOND;
+    }
+    return seconds;
 }
 
 double runs_figure(const GPtrArray *runs, const char *function, Figure which)

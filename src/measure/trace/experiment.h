@@ -40,6 +40,9 @@ typedef enum { FIGURE_CALLS, FIGURE_SELF, FIGURE_OWN, FIGURE_TOTAL } Figure;
 /* Zero if the run did not call the function. */
 double run_figure(const TraceRun *run, const char *function, Figure which);
 
+/* Of all its functions: without the time that the kernel gave to others, if uftrace saw that. */
+double run_own_seconds(const TraceRun *run);
+
 /* The median over the runs that were traced; NaN if none was. */
 double runs_figure(const GPtrArray *runs, const char *function, Figure which);
 

@@ -79,15 +79,8 @@ static double count_calls(const TraceRun *run)
 static double undisturbed_span(const GPtrArray *runs)
 {
     double shortest = runs_time(runs, TIME_SPAN, 0);
-    for (size_t i = 0; i < runs->len; i++) {
-        const GArray *functions = ((const TraceRun *)runs->pdata[i])->functions;
-        double own = 0;
-        for (size_t j = 0; j < functions->len; j++) {
-            const CallFigures *function = &g_array_index(functions, CallFigures, j);
-            own += (double)(function->self + function->waiting) / NS_PER_SECOND;
-        }
-        shortest = fmin(shortest, own);
-    }
+    for (size_t i = 0; i < runs->len; i++)
+        shortest = fmin(shortest, run_own_seconds(runs->pdata[i]));
     return shortest;
 }
 

@@ -155,6 +155,23 @@ static void choose_for_model(Fit *fit, const SelectOptions *options)
         fit->model = fit_model(fit, fit->chosen);
 }
 
+/* The function with most total time takes all the time that no other chosen function does. */
+static void choose_root(Fit *fit, const SelectOptions *options)
+{
+    Candidate *root = NULL;
+    double longest = 0;
+    for (size_t i = 0; i < fit->candidates->len; i++) {
+        Candidate *candidate = &g_array_index(fit->candidates, Candidate, i);
+        double seconds = gsl_stats_mean(candidate->seconds, 1, fit->rows);
+        if (seconds > longest) {
+            root = candidate;
+            longest = seconds;
+        }
+    }
+    if (root && !g_ptr_array_find(fit->chosen, root, NULL))
+        take_if_affordable(fit, root, 1, options);
+}
+
 static void choose_by_spread(Fit *fit, const SelectOptions *options)
 {
     for (size_t i = 0; i < fit->candidates->len; i++) {
@@ -162,8 +179,7 @@ static void choose_by_spread(Fit *fit, const SelectOptions *options)
         bool is_wanted = candidate->spread > 0;
         for (size_t j = 0; j < fit->chosen->len && is_wanted; j++)
             is_wanted = !adds_nothing(candidate, fit->chosen->pdata[j], fit->rows);
-        /* The first is the program's root, which takes all time that no other function does. */
-        if (is_wanted || (i == 0 && !g_ptr_array_find(fit->chosen, candidate, NULL)))
+        if (is_wanted)
             take_if_affordable(fit, candidate, LARGEST_SHARE, options);
     }
 }
@@ -293,6 +309,7 @@ Selection *trace_select(const GPtrArray *runs, const SelectOptions *options, GEr
         return NULL;
     }
     g_auto(Fit) fit = fit_without(observations, options, EVERY_ROW);
+    choose_root(&fit, options);
     choose_by_spread(&fit, options);
     if (fit.chosen->len == 0) {
         set_error(error, ERROR_FAILED, "no function can be traced within %g%%; raise --budget",

@@ -10,11 +10,21 @@ static const double LEAST_TIME = 20e3;
 static const double TIME_FLOOR = 100;
 /* Until the runs show otherwise, a function follows the pace one to one. In squared log units. */
 static const double PRIOR_WEIGHT = 0.05;
+/* A function's say in the pace is this power of its time: long ones are steadier, but are few. */
+static const double VOTE_POWER = 0.25;
+/*
+ * A machine's state favours some functions over others for a whole campaign, which no rank test
+ * can tell from a change. So a shift must also exceed these multiples of the difference between
+ * repeated runs and of the change of pace.
+ */
+static const double SCATTER_MARGIN = 1.5;
+static const double PACE_MARGIN = 0.2;
 
 typedef struct {
     const GArray *strata;
     ShiftKind kind;
-    GHashTable *paces; /* by run: the log of how slow the machine was, against the run's stratum */
+    double pace_change; /* the typical distance between the two builds' paces */
+    GHashTable *paces;  /* by run: the log of how slow the machine was, against the run's stratum */
 } Search;
 
 static double log_time(const TraceRun *run, const char *name, ShiftKind kind)
@@ -31,12 +41,15 @@ static const TraceRun *stratum_run(const Stratum *stratum, size_t index)
 }
 
 /* Adds to each run's votes how far its value is from the mean of `values`. */
-static void add_votes(GPtrArray *votes, const double *values)
+static void add_votes(GPtrArray *votes, GArray *weights, const double *values, double nanoseconds)
 {
     double mean = 0;
     for (size_t i = 0; i < votes->len; i++)
         mean += values[i] / votes->len;
-    for (size_t i = 0; i < votes->len && isfinite(mean); i++)
+    if (!isfinite(mean))
+        return;
+    series_add(weights, pow(nanoseconds, VOTE_POWER));
+    for (size_t i = 0; i < votes->len; i++)
         series_add(votes->pdata[i], values[i] - mean);
 }
 
@@ -50,18 +63,19 @@ static void find_paces(Search *search, const Stratum *stratum, const GPtrArray *
         g_ptr_array_add(votes, series_new());
         values[i] = log(stratum_run(stratum, i)->probe_seconds);
     }
-    add_votes(votes, values);
+    g_autoptr(GArray) weights = series_new();
+    add_votes(votes, weights, values, LEAST_TIME);
     for (size_t n = 0; n < names->len; n++) {
         const char *name = names->pdata[n];
-        if (runs_figure(stratum->old_runs, name, FIGURE_OWN) < LEAST_TIME ||
-            runs_figure(stratum->new_runs, name, FIGURE_OWN) < LEAST_TIME)
+        double time = runs_figure(stratum->old_runs, name, FIGURE_OWN);
+        if (time < LEAST_TIME || runs_figure(stratum->new_runs, name, FIGURE_OWN) < LEAST_TIME)
             continue;
         for (size_t i = 0; i < count; i++)
             values[i] = log_time(stratum_run(stratum, i), name, search->kind);
-        add_votes(votes, values);
+        add_votes(votes, weights, values, time);
     }
     for (size_t i = 0; i < count; i++) {
-        double pace = series_median(votes->pdata[i]);
+        double pace = series_weighted_median(votes->pdata[i], weights);
         pace = isnan(pace) ? 0 : pace;
         g_hash_table_insert(search->paces, (void *)stratum_run(stratum, i),
                             g_memdup2(&pace, sizeof pace));
@@ -72,6 +86,25 @@ static double pace_of(const Search *search, const TraceRun *run)
 {
     const double *pace = g_hash_table_lookup(search->paces, run);
     return pace ? *pace : 0;
+}
+
+static double median_pace(const Search *search, const GPtrArray *runs)
+{
+    g_autoptr(GArray) paces = series_new();
+    for (size_t i = 0; i < runs->len; i++)
+        series_add(paces, pace_of(search, runs->pdata[i]));
+    return series_median(paces);
+}
+
+static double find_pace_change(const Search *search)
+{
+    g_autoptr(GArray) changes = series_new();
+    for (size_t i = 0; i < search->strata->len; i++) {
+        const Stratum *stratum = &g_array_index(search->strata, Stratum, i);
+        series_add(changes,
+                   median_pace(search, stratum->new_runs) - median_pace(search, stratum->old_runs));
+    }
+    return fabs(series_median(changes));
 }
 
 typedef struct {
@@ -116,11 +149,29 @@ static GArray *adjusted_times(const Search *search, const GPtrArray *runs, const
     return values;
 }
 
+static void add_differences(GArray *differences, const GArray *values)
+{
+    for (size_t i = 1; i < values->len; i++)
+        series_add(differences,
+                   fabs(g_array_index(values, double, i) - g_array_index(values, double, i - 1)));
+}
+
+static bool is_beyond_bias(const Search *search, GArray *shifts, GArray *differences)
+{
+    /* Without repeated runs, the shifts on different inputs show the scatter. */
+    if (differences->len == 0)
+        add_differences(differences, shifts);
+    return fabs(series_median(shifts)) >
+           SCATTER_MARGIN * series_median(differences) + PACE_MARGIN * search->pace_change;
+}
+
 /* Its `run_percent` is left in nanoseconds. */
 static MovedFunction test_function(const Search *search, const char *name)
 {
     double slope = search->kind.is_against_pace ? sensitivity(search, name) : 0;
     RankTest test = {0};
+    g_autoptr(GArray) shifts = series_new();
+    g_autoptr(GArray) differences = series_new();
     double old_sum = 0;
     double added = 0;
     double old_calls = 0;
@@ -136,18 +187,22 @@ static MovedFunction test_function(const Search *search, const char *name)
         g_autoptr(GArray) old_values = adjusted_times(search, stratum->old_runs, name, slope);
         g_autoptr(GArray) new_values = adjusted_times(search, stratum->new_runs, name, slope);
         rank_test_add(&test, old_values, new_values);
+        add_differences(differences, old_values);
+        add_differences(differences, new_values);
+        double shift = series_median(new_values) - series_median(old_values);
+        series_add(shifts, shift);
         old_sum += old_time;
-        added +=
-            (old_time + TIME_FLOOR) * expm1(series_median(new_values) - series_median(old_values));
+        added += (old_time + TIME_FLOOR) * expm1(shift);
     }
     RankResult result = rank_test_result(&test);
+    double p_value = added > 0 ? result.p_larger : result.p_smaller;
+    bool is_doubtful = search->kind.is_against_pace && !is_beyond_bias(search, shifts, differences);
     return (MovedFunction){
         .name = name,
         .change_percent = 100 * added / old_sum,
         .run_percent = added,
-        .calls_change_percent =
-            search->kind.is_per_call ? NAN : 100 * (new_calls / old_calls - 1),
-        .p_value = added > 0 ? result.p_larger : result.p_smaller,
+        .calls_change_percent = search->kind.is_per_call ? NAN : 100 * (new_calls / old_calls - 1),
+        .p_value = is_doubtful ? fmax(p_value, 0.5) : p_value,
         .delta = result.delta,
     };
 }
@@ -198,9 +253,10 @@ GArray *shifts_find(const GArray *strata, const GPtrArray *names, ShiftKind kind
                     double significance)
 {
     g_autoptr(GHashTable) paces = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Search search = {strata, kind, paces};
+    Search search = {strata, kind, .paces = paces};
     for (size_t i = 0; i < strata->len && kind.is_against_pace; i++)
         find_paces(&search, &g_array_index(strata, Stratum, i), names);
+    search.pace_change = find_pace_change(&search);
 
     double whole = old_run_nanoseconds(&search);
     GArray *functions = g_array_new(FALSE, FALSE, sizeof(MovedFunction));

@@ -137,7 +137,8 @@ TEST(more_calls_are_a_regression_though_the_model_explains_them)
 
 TEST(a_slowdown_of_everything_shows_on_a_steady_machine)
 {
-    g_assert_cmpint(count_verdicts(0, (Scenario){.all_slower = 0.1}, TRACE_REGRESSED, NULL), ==, 20);
+    g_assert_cmpint(count_verdicts(0, (Scenario){.all_slower = 0.1}, TRACE_REGRESSED, NULL), ==,
+                    20);
 }
 
 TEST(the_model_judges_inputs_that_the_baseline_never_ran)

@@ -32,7 +32,8 @@ TEST(files_as_people_save_them_are_one_campaign)
         "note\tfile\tratio\tn\n\ta b\t5E-01\t1.2E+03\nx\tc\t2.0\t30\n",
         "sep=,\nn,ratio,file\n1200,0.5,a b\nn,ratio,file\n30,2,c\n",
         "```csv\nn,ratio,file\n1200,0.5,a b\n30,2,c\n```\n",
-        "{\"n\":1.2e3,\"ratio\":0.5,\"file\":\"a b\"}\r\n\n{\"file\":\"c\",\"N\":\"30\",\"ratio\":2.0}",
+        "{\"n\":1.2e3,\"ratio\":0.5,\"file\":\"a "
+        "b\"}\r\n\n{\"file\":\"c\",\"N\":\"30\",\"ratio\":2.0}",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autoptr(GError) error = NULL;

@@ -179,6 +179,7 @@ static void load_state(Machine *machine, const BurstStart *start)
     put_whole(machine, REGISTER_FS_BASE, value_if(start->fs_base != 0, start->fs_base));
     flags_set(flags_of(machine), start->rflags, FLAGS_ALL);
     machine->registers.strings_go_down = start->rflags & FLAG_DIRECTION;
+    machine->registers.has_shadow_stack = start->has_shadow_stack;
     machine->registers.vectors[VECTOR_ZERO].known = UINT32_MAX;
 }
 

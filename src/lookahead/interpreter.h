@@ -18,6 +18,7 @@ typedef struct {
     uint64_t rip;
     uint64_t rflags;
     uint64_t fs_base; /* 0 if not known */
+    bool has_shadow_stack;
 } BurstStart;
 
 typedef enum {

@@ -42,6 +42,7 @@ typedef struct {
     uint8_t known[REGISTER_COUNT];
     Flags flags;
     bool strings_go_down;
+    bool has_shadow_stack;
     Vector vectors[VECTOR_COUNT];
 } Registers;
 

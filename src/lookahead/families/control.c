@@ -32,6 +32,14 @@ static Exit run_jump_on_counter(Machine *machine, const Op *op)
     return jump_if(machine, op, is_known(counter, op->lane) ? (Answer)zero : ANSWER_UNKNOWN);
 }
 
+/* Every C++ throw asks. Without a shadow stack, the register stays as it is. */
+static Exit run_read_shadow_stack(Machine *machine, const Op *op)
+{
+    if (machine->registers.has_shadow_stack)
+        put_whole(machine, op->target, (Value){0});
+    return next(machine, op);
+}
+
 /* Makers disagree on what an operand-size prefix does to a branch, unless REX.W overrides it. */
 static bool is_near(const Translation *translation)
 {
@@ -88,6 +96,12 @@ static bool translate_return(Translation *translation)
     return true;
 }
 
+static bool translate_read_shadow_stack(Translation *translation)
+{
+    emit_to_integer(translation, 0, rule_op(translation));
+    return true;
+}
+
 static bool translate_end(Translation *translation)
 {
     emit_end(translation, translation->rule->variant);
@@ -106,6 +120,7 @@ const Rule CONTROL_RULES[] = {
     {ZYDIS_MNEMONIC_JECXZ, translate_jump, run_jump_on_counter, .lane = 4},
     {ZYDIS_MNEMONIC_CALL, translate_call, run_jump},
     {ZYDIS_MNEMONIC_RET, translate_return},
+    {ZYDIS_MNEMONIC_RDSSPQ, translate_read_shadow_stack, run_read_shadow_stack},
     {ZYDIS_MNEMONIC_SYSCALL, translate_end, .variant = END_SYSTEM_CALL},
     {ZYDIS_MNEMONIC_INT, translate_end, .variant = END_SYSTEM_CALL},
     {ZYDIS_MNEMONIC_INT3, translate_end, .variant = END_FAULT},

@@ -27,6 +27,14 @@ static bool holds_userfaultfd(pid_t tid)
     return false;
 }
 
+static bool uses_shadow_stack(pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
+    g_autofree char *status = NULL;
+    return !g_file_get_contents(path, &status, NULL, NULL) ||
+           strstr(status, "x86_Thread_features:\tshstk");
+}
+
 static char *skip_field(char *text)
 {
     text += strcspn(text, " ");
@@ -85,6 +93,7 @@ MemoryMap *memory_map_read(pid_t pid, pid_t tid)
     map->pid = pid;
     map->text = g_steal_pointer(&text);
     map->regions = g_array_new(FALSE, FALSE, sizeof(Region));
+    map->has_shadow_stack = uses_shadow_stack(tid);
     parse_regions(map);
     return map;
 }

@@ -19,6 +19,7 @@ typedef struct {
     pid_t pid;
     char *text;
     GArray *regions; /* of Region, by address */
+    bool has_shadow_stack;
 } MemoryMap;
 
 /* NULL, with errno set, if the process has gone or may not be read. */

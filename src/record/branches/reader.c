@@ -97,6 +97,7 @@ static Burst interpret(BurstReader *reader, uint64_t code_version)
     BurstStart *start = &reader->snapshot.start;
     start->fs_base = thread_block_find(&reader->thread_blocks, &reader->memory, code_version,
                                        start->general[RSP]);
+    start->has_shadow_stack = reader->memory.map->has_shadow_stack;
     MemorySource source = {read_page, code_kind, reader, code_version};
     reader->stack_differs = false;
     reader->pages_read = reader->sure_branches = 0;

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "record/perf_event.h"
 
+#include <unistd.h>
+
 /* Threads and processes that share a slot only cost each other a burst, or a new look. */
 enum { TASK_SLOTS = 4096 };
 
@@ -12,6 +14,8 @@ enum { TASK_SLOTS = 4096 };
 enum {
     /* A thread that left its CPU later than this after the sample has surely run on. */
     LONGEST_WAY_OUT_NS = 100 * 1000,
+    /* The same on a slow or emulated machine, in the time of the simplest system call. */
+    LONGEST_WAY_OUT_CALLS = 400,
     NEARLY_FULL_BYTES = 8192,
     LOCK_SPINS = 2000,
 };
@@ -26,6 +30,7 @@ struct Watch {
     Session *session;
     const GPtrArray *rings;
     EventLayout layout;
+    uint64_t longest_way_out_ns;
     GMutex lock;
     CpuState *cpus;
     uint64_t last_generation;
@@ -35,6 +40,20 @@ struct Watch {
     uint64_t last_ran[TASK_SLOTS];
     Generation generations[TASK_SLOTS];
 };
+
+static int64_t fastest_system_call_ns(void)
+{
+    enum { TRIES = 8, CALLS = 8 };
+    int64_t fastest = INT64_MAX;
+    for (int try = 0; try < TRIES; try++) {
+        int64_t start = clock_ns(CLOCK_MONOTONIC);
+        for (int call = 0; call < CALLS; call++)
+            getppid();
+        int64_t each = (clock_ns(CLOCK_MONOTONIC) - start) / CALLS;
+        fastest = MIN(fastest, each);
+    }
+    return fastest;
+}
 
 Watch *watch_new(Session *session, unsigned samples_per_second, GError **error)
 {
@@ -59,6 +78,8 @@ Watch *watch_new(Session *session, unsigned samples_per_second, GError **error)
     watch->session = session;
     watch->rings = session_rings(session);
     watch->layout = event_layout_of(&timer);
+    int64_t by_calls = LONGEST_WAY_OUT_CALLS * fastest_system_call_ns();
+    watch->longest_way_out_ns = MAX(LONGEST_WAY_OUT_NS, by_calls);
     watch->cpus = g_new0(CpuState, watch->rings->len);
     g_mutex_init(&watch->lock);
     return watch;
@@ -192,7 +213,7 @@ static BurstFate judge(const Watch *watch, const Snapshot *snapshot)
 {
     if (watch->is_paused || watch->blind_spells != snapshot->blind_spells)
         return DROPPED_UNWATCHED;
-    if (!snapshot->left_cpu_at || snapshot->left_cpu_at - snapshot->time > LONGEST_WAY_OUT_NS)
+    if (!snapshot->left_cpu_at || snapshot->left_cpu_at - snapshot->time > watch->longest_way_out_ns)
         return DROPPED_LATE;
     if (watch->last_ran[(uint32_t)snapshot->tid % TASK_SLOTS] > snapshot->time)
         return DROPPED_RAN_AGAIN;

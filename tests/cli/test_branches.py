@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from branch_support import (OFTEN, PARANOID, assert_true_profile, build_branchy, bursts_only, calls,
+from branch_support import (OFTEN, PARANOID, assert_true_profile, build_branchy, bursts_only,
                             ends, needs_look_ahead, record)
 from harness import PERFSMITH, SUBJECTS, Perfsmith, build, needs_root, once, tool
 from test_record import cgroup, waiting  # noqa: F401
@@ -37,8 +37,7 @@ def test_the_profile_is_the_true_one(perfsmith, branchy, step):
 def test_an_ordinary_user_records_their_own_command(unprivileged):
     program = build_branchy(unprivileged.home / "branchy")
     record(unprivileged, program, 300, "main", "threads")
-    counts = calls(unprivileged, program)
-    assert counts["rare"] > 300 and counts["never"] == 0
+    assert_true_profile(unprivileged, program)
 
 
 @pytest.mark.parametrize("step", ["main", "threads"])

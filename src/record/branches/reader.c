@@ -2,12 +2,11 @@
 
 #include "base/clock.h"
 #include "record/branches/page_forecast.h"
+#include "record/branches/preemption.h"
 #include "record/branches/thread_block.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -16,8 +15,6 @@ enum {
     PAGES_BETWEEN_CHECKS = 16,
     /* What the kernel takes from the target to write a record of a switch or a mapping. */
     RECORD_COST_NS = 200,
-    /* Under the scheduler's default, so that waking up pre-empts (Linux 6.12), yet over a burst. */
-    TIME_SLICE_NS = 600 * 1000,
 };
 
 struct BurstReader {
@@ -34,30 +31,9 @@ struct BurstReader {
     size_t pages_read;
     size_t sure_branches; /* found before the thread was last seen to be holding still */
     int64_t cpu_ns;       /* of this thread, as far as it is paid for */
-    int64_t way_out_ns;   /* from the last good sample until its thread had left the CPU */
+    Preemption preemption;
     TakenBranch branches[BURST_BRANCHES];
 };
-
-/* Where either is refused, more bursts are dropped, and that is all. */
-static void take_over_cpu(int cpu)
-{
-    cpu_set_t *cpus = CPU_ALLOC(cpu + 1);
-    CPU_ZERO_S(CPU_ALLOC_SIZE(cpu + 1), cpus);
-    CPU_SET_S(cpu, CPU_ALLOC_SIZE(cpu + 1), cpus);
-    sched_setaffinity(0, CPU_ALLOC_SIZE(cpu + 1), cpus);
-    CPU_FREE(cpus);
-
-    if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) == 0)
-        return;
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes = {sizeof attributes, SCHED_OTHER, .nice = nice(0), .runtime = TIME_SLICE_NS};
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 /* A stack that is not as the sample saw it gives away a thread that ran on, however briefly. */
 static void compare_stack(BurstReader *reader, uint64_t page, const uint8_t *bytes)
@@ -124,6 +100,9 @@ static BurstFate look_ahead(BurstReader *reader, Burst *burst)
     if (!snapshot->is_64_bit)
         return DROPPED_32_BIT;
     BurstFate fate = watch_check(commons->watch, snapshot, false);
+    int64_t way_out_ns = (int64_t)(snapshot->left_cpu_at - snapshot->time);
+    if (fate == BURST_KEPT && !preemption_was_prompt(&reader->preemption, way_out_ns))
+        return DROPPED_LATE;
     g_autoptr(MemoryMap) map = NULL;
     uint64_t code_version = 0;
     if (fate == BURST_KEPT)
@@ -174,7 +153,7 @@ static int64_t cost_of_turn(BurstReader *reader, const RingTraffic *traffic)
     int64_t paid = reader->cpu_ns;
     reader->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     return reader->cpu_ns - paid + (int64_t)traffic->other_records * RECORD_COST_NS +
-           (int64_t)traffic->samples * reader->way_out_ns;
+           (int64_t)traffic->samples * reader->preemption.usual_ns;
 }
 
 static void take_turn(BurstReader *reader)
@@ -185,8 +164,6 @@ static void take_turn(BurstReader *reader)
     Burst burst = {0};
     bool has_sample = watch_take(commons->watch, reader->index, snapshot, &traffic);
     BurstFate fate = has_sample ? look_ahead(reader, &burst) : BURST_NOT_WANTED;
-    if (fate == BURST_KEPT)
-        reader->way_out_ns = (int64_t)(snapshot->left_cpu_at - snapshot->time);
     int64_t cost = cost_of_turn(reader, &traffic);
 
     g_mutex_lock(&commons->lock);
@@ -208,7 +185,7 @@ static void *run_reader(void *data)
     sigset_t signals;
     sigfillset(&signals);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    take_over_cpu(reader->ring->cpu);
+    reader->preemption = preemption_arrange(reader->ring->cpu);
     struct pollfd waits[] = {
         [RING] = {reader->ring->fd, POLLIN}, [STOP] = {reader->commons->stop_fd, POLLIN}};
     for (;;) {

@@ -92,21 +92,21 @@ def test_a_server_notices_neither_the_recording_nor_its_violent_end(perfsmith):
 
 
 GUEST_SCRIPT = """
-record() { name=$1; shift; perfsmith record --branches --burst-rate 97 -o $name.pprof "$@"; }
-as_nobody() { su nobody -c "perfsmith record --branches --burst-rate 97 -o /tmp/r $1"; }
+record() { name=$1; shift; perfsmith record --user-only -F 19 --branches --burst-rate 97 -o $name.pprof "$@"; }
+as_nobody() { su nobody -c "perfsmith record -F 19 --branches --burst-rate 97 -o /tmp/r $1"; }
 
-branchy 600000 main & record machine -a --duration 2 2>machine; kill $!
+branchy 600000 main & record machine -a --duration 1 2>machine; kill $!
 
 cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir limited; cd /out
 echo 10000 20000 >/sys/fs/cgroup/limited/cpu.max
-(echo 0 >/sys/fs/cgroup/limited/cgroup.procs; record limited -- branchy 700 threads 2>limited)
+(echo 0 >/sys/fs/cgroup/limited/cgroup.procs; record limited -- branchy 600 threads 2>limited)
 cp /sys/fs/cgroup/limited/cpu.stat .
 
 as_nobody "-- true" 2>paranoid
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 as_nobody "-- branchy 300 main" 2>child
-su nobody -c 'sleep 60 & perfsmith record --branches -o /tmp/r -p $!' 2>sibling
+su nobody -c 'sleep 60 & perfsmith record --branches --duration 1 -o /tmp/r -p $!; true' 2>sibling
 echo 2 >/proc/sys/kernel/yama/ptrace_scope
 as_nobody "-- true" 2>administrators
 echo 3 >/proc/sys/kernel/yama/ptrace_scope

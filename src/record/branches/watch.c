@@ -213,7 +213,8 @@ static BurstFate judge(const Watch *watch, const Snapshot *snapshot)
 {
     if (watch->is_paused || watch->blind_spells != snapshot->blind_spells)
         return DROPPED_UNWATCHED;
-    if (!snapshot->left_cpu_at || snapshot->left_cpu_at - snapshot->time > watch->longest_way_out_ns)
+    if (!snapshot->left_cpu_at ||
+        snapshot->left_cpu_at - snapshot->time > watch->longest_way_out_ns)
         return DROPPED_LATE;
     if (watch->last_ran[(uint32_t)snapshot->tid % TASK_SLOTS] > snapshot->time)
         return DROPPED_RAN_AGAIN;

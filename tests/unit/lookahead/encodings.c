@@ -6,7 +6,7 @@
 
 #ifdef __x86_64__
 
-enum { BYTE_VALUES = 256, MAPS = 4, MANDATORY_PREFIXES = 4, VECTOR_TRIES = 96, EVEX_TRIES = 8 };
+enum { BYTE_VALUES = 256, MAPS = 4, MANDATORY_PREFIXES = 4, VECTOR_FORMS = 128 };
 
 typedef struct {
     const ZydisDecoder *decoder;
@@ -60,7 +60,7 @@ static void offer(Picker *picker, Draft *draft)
 }
 
 static void offer_legacy(Picker *picker, unsigned map, unsigned prefix, unsigned opcode,
-                         unsigned modrm)
+                         unsigned modrm, unsigned rex)
 {
     static const uint8_t MANDATORY[] = {0, 0x66, 0xf3, 0xf2};
     static const uint8_t RARE[] = {0x67, 0x64, 0x65, 0x66, 0xf0};
@@ -70,8 +70,8 @@ static void offer_legacy(Picker *picker, unsigned map, unsigned prefix, unsigned
         append(&draft, RARE[g_rand_int(picker->random) % sizeof RARE]);
     if (prefix)
         append(&draft, MANDATORY[prefix]);
-    if (one_in(picker->random, 2))
-        append(&draft, 0x40 + g_rand_int(picker->random) % 16);
+    if (rex)
+        append(&draft, rex);
     if (map > 0)
         append(&draft, 0x0f);
     if (map > 1)
@@ -81,35 +81,54 @@ static void offer_legacy(Picker *picker, unsigned map, unsigned prefix, unsigned
     offer(picker, &draft);
 }
 
-static void offer_vector(Picker *picker, unsigned map, unsigned prefix, unsigned opcode, bool evex)
+/* The bits of `form` set the fields that can decide which instruction it is. */
+static void offer_vector(Picker *picker, unsigned map, unsigned prefix, unsigned opcode,
+                         unsigned form, bool evex)
 {
-    enum { NO_THIRD_REGISTER = 0x78, EVEX_FIXED_BIT = 4, EVEX_NO_FOURTH = 8 };
+    enum { EXTENSION = 7, REGISTER_FORM = 8, LONG = 16, WIDE = 32, TWO_OPERANDS = 64 };
+    enum { THIRD_REGISTER = 0x78, EVEX_NO_FOURTH = 8 };
     uint32_t bits = g_rand_int(picker->random);
     Draft draft = {0};
     append(&draft, evex ? 0x62 : 0xc4);
     append(&draft, (bits & (evex ? 0xf0 : 0xe0)) | map);
-    append(&draft, (bits >> 8 & 0xfc) | (one_in(picker->random, 2) ? NO_THIRD_REGISTER : 0) |
-                       (evex ? EVEX_FIXED_BIT : 0) | prefix);
+    append(&draft, (form & WIDE ? 0x80 : 0) |
+                       (form & TWO_OPERANDS ? THIRD_REGISTER : bits >> 8 & THIRD_REGISTER) |
+                       (evex || (form & LONG) ? 4 : 0) | prefix);
     if (evex)
         append(&draft, (bits >> 16 & 0x67) | EVEX_NO_FOURTH);
     append(&draft, opcode);
-    append(&draft, bits >> 24 | (one_in(picker->random, 3) ? 0xc0 : 0));
+    unsigned mode = form & REGISTER_FORM ? 3 : (bits >> 27) % 3;
+    append(&draft, mode << 6 | (form & EXTENSION) << 3 | (bits >> 24 & 7));
     offer(picker, &draft);
+}
+
+static void offer_opcode(Picker *picker, unsigned map, unsigned prefix, unsigned opcode)
+{
+    enum { REX = 0x40, REX_WIDE = 0x48, FIRST_REGISTER_FORM = 0xc0 };
+    for (unsigned modrm = 0; modrm < BYTE_VALUES; modrm++) {
+        if (map <= 1 && modrm >= FIRST_REGISTER_FORM) {
+            offer_legacy(picker, map, prefix, opcode, modrm, 0);
+            offer_legacy(picker, map, prefix, opcode, modrm, REX_WIDE);
+        }
+        unsigned rex = one_in(picker->random, 3) ? 0 : REX + g_rand_int(picker->random) % 16;
+        if (modrm % 3 == 0)
+            offer_legacy(picker, map, prefix, opcode, modrm, rex);
+    }
+    for (unsigned form = 0; map && form < VECTOR_FORMS; form++) {
+        offer_vector(picker, map, prefix, opcode, form, false);
+        if (__builtin_cpu_supports("avx512f") && one_in(picker->random, 8))
+            offer_vector(picker, map, prefix, opcode, form, true);
+    }
 }
 
 GArray *random_instructions(const ZydisDecoder *decoder, GRand *random, unsigned each)
 {
     Picker picker = {decoder, random, each, .counts = g_array_new(FALSE, TRUE, sizeof(unsigned)),
                      .chosen = g_array_new(FALSE, FALSE, sizeof(InstructionBytes))};
-    unsigned evex_tries = __builtin_cpu_supports("avx512f") ? EVEX_TRIES : 0;
     for (unsigned map = 0; map < MAPS; map++) {
         for (unsigned prefix = 0; prefix < MANDATORY_PREFIXES; prefix++) {
-            for (unsigned opcode = 0; opcode < BYTE_VALUES; opcode++) {
-                for (unsigned modrm = 0; modrm<BYTE_VALUES; modrm += map> 1 ? 5 : 1)
-                    offer_legacy(&picker, map, prefix, opcode, modrm);
-                for (unsigned i = 0; map && i < VECTOR_TRIES + evex_tries; i++)
-                    offer_vector(&picker, map, prefix, opcode, i >= VECTOR_TRIES);
-            }
+            for (unsigned opcode = 0; opcode < BYTE_VALUES; opcode++)
+                offer_opcode(&picker, map, prefix, opcode);
         }
     }
     id_table_clear(&picker.forms);

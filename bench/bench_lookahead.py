@@ -1,33 +1,35 @@
 """Look-ahead: how true its profiles are, what they cost, and what its target notices."""
-import math
 import random
 import re
-import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import subjects
-from common import PERFSMITH, Command, figure, isolated, measure
+from common import PERFSMITH, Command, figure, isolated, measure, run_cases
 from edge_overlap import exact_edges, invented_share, overlap, recorded_edges
+from timing import estimate, speedups
 
 BOLT = "/usr/lib/llvm-19/bin/llvm-bolt"
+BOLT_FLAGS = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
+              "-split-all-cold", "-split-eh"]
 TRAINING = ["--burst-rate", "997"]
 ONE_PERCENT = ["--overhead", "1"]
 SQLITE_ROUNDS = 8000
 LONG_SQLITE_ROUNDS = 80000
 CLANG_RUNS = 8
-SLOWDOWN_PAIRS = 12
-STUDENT_T_FOR_THOSE_PAIRS = 2.201
+ROUNDS = 10
+RICHNESS_RATES = [7, 37, 151, 397, 1499]
 KILLS = 20
 
 
 @dataclass
 class Recording:
     path: Path
+    said: str
     branches: int
     target_cpu: float
     own_cpu: float
@@ -52,14 +54,19 @@ def record(folder: Path, options: Command, command: Command) -> Recording:
         raise RuntimeError(f"look-ahead did not run:\n{said}")
     user, system, peak = map(float, (folder / "own").read_text().split())
     target_cpu = sum(map(float, (folder / "target").read_text().split()))
-    return Recording(path, int(counted[1]), target_cpu, user + system, peak / 1024)
+    return Recording(path, said, int(counted[1]), target_cpu, user + system, peak / 1024)
+
+
+def export(recording: Recording, binary: Path) -> str:
+    return measure([PERFSMITH, "export", recording.path, "--to", "bolt", "--binary", binary],
+                   isolated(recording.path.parent)).stdout
 
 
 def per_thousand(recording: Recording) -> float:
     return 1e6 * recording.own_cpu / recording.branches
 
 
-def accuracy_and_cost(folder: Path) -> None:
+def accuracy(folder: Path) -> None:
     sqlite = subjects.sqlite()
     workload = [str(SQLITE_ROUNDS), "1"]
     measure([BOLT, sqlite, "-instrument", f"-instrumentation-file={folder / 'exact'}",
@@ -68,9 +75,7 @@ def accuracy_and_cost(folder: Path) -> None:
     exact, jumps = exact_edges(folder / "exact", sqlite)
 
     recording = record(folder, TRAINING, [sqlite, *workload])
-    exported = measure([PERFSMITH, "export", recording.path, "--to", "bolt", "--binary", sqlite],
-                       isolated(folder)).stdout
-    recorded = recorded_edges(exported, jumps)
+    recorded = recorded_edges(export(recording, sqlite), jumps)
     shared = overlap(exact, recorded)
     figure("SQLite: conditional edges shared with exact",
            f"{shared:.3f} from {recording.branches / 1e6:.1f}M branches", ">= 0.90", shared >= 0.9)
@@ -105,19 +110,20 @@ def clang(folder: Path) -> None:
 
 def slowdown(folder: Path) -> None:
     """A recorded and a plain copy share one core, so that the machine's noise hits both alike."""
-    ratios = []
-    for pair in range(SLOWDOWN_PAIRS):
-        command: Command = ["taskset", "-c", "0", subjects.sqlite(), "3000", str(pair)]
+    running = []
+    waiting = []
+    for pair in range(ROUNDS):
+        command: Command = ["taskset", "-c", "0", subjects.sqlite(), "4000", str(pair)]
         started = 'sleep 0.2; exec /usr/bin/time -f "%U %S" -o "$0" "$@"'
         with subprocess.Popen(["sh", "-c", started, folder / "plain", *command],
                               stdout=subprocess.DEVNULL):
             recording = record(folder, ONE_PERCENT, command)
         plain = sum(map(float, (folder / "plain").read_text().split()))
-        ratios.append(100 * (recording.target_cpu / plain - 1))
-    mean = statistics.mean(ratios)
-    margin = STUDENT_T_FOR_THOSE_PAIRS * statistics.stdev(ratios) / math.sqrt(len(ratios))
-    figure("SQLite, --overhead 1: the target's own CPU time",
-           f"{mean:+.1f}% ({mean - margin:+.1f}% to {mean + margin:+.1f}%)")
+        running.append(100 * (recording.target_cpu / plain - 1))
+        waiting.append(float(re.findall(r"overhead percent: (\S+)", recording.said)[0]))
+    figure("SQLite, --overhead 1: the target's CPU time", f"{estimate(running)} %")
+    figure("  its slowdown if it also waits for all of ours",
+           f"{estimate([sum(parts) for parts in zip(running, waiting)])} %")
 
 
 def server(folder: Path) -> None:
@@ -138,12 +144,27 @@ def server(folder: Path) -> None:
            failed == interrupted == 0)
 
 
-def main(names: list[str]) -> None:
+def richness(folder: Path) -> None:
+    """What BOLT makes of ever longer recordings, beside the verdict on each."""
+    sqlite = subjects.sqlite()
+    verdicts = []
+    candidates = []
+    for rate in RICHNESS_RATES:
+        recording = record(folder, ["--burst-rate", str(rate)], [sqlite, "5000", "1"])
+        (folder / "pairs").write_text(export(recording, sqlite))
+        candidates.append(folder / f"optimized-{rate}")
+        measure([BOLT, sqlite, "-pa", "-p", folder / "pairs", *BOLT_FLAGS, "-o", candidates[-1]])
+        verdict = re.search(r"sqlite is ([\w ]+: \S+ branches)", recording.said)
+        verdicts.append(verdict[1] if verdict else "no verdict")
+    for name, gains in zip(verdicts, speedups(sqlite, candidates, ["800", "2"], ROUNDS)):
+        figure(f"SQLite, {name}", f"speedup {estimate(gains)} %")
+
+
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for part in accuracy_and_cost, budget, slowdown, clang, server:
-            if not names or part.__name__ in names:
-                part(Path(folder))
+        run_cases({case.__name__: partial(case, Path(folder))
+                   for case in (accuracy, budget, slowdown, clang, server, richness)})
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

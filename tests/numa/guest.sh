@@ -11,11 +11,11 @@ record() {
     su nobody -c "perfsmith numa record -F 499 -o $name.json -- $*"
 }
 
-record mistake numa_first_touch mistake 16 20000000
-record fixed numa_first_touch fixed 16 20000000
-record bound numactl --membind=2 numa_first_touch fixed 16 5000000
+record mistake numa_first_touch mistake 16 8000000
+record fixed numa_first_touch fixed 16 8000000
+record bound numactl --membind=2 numa_first_touch fixed 16 2000000
 echo always >/sys/kernel/mm/transparent_hugepage/enabled
 record huge numa_first_touch mistake 16 2
 echo never >/sys/kernel/mm/transparent_hugepage/enabled
 echo 1 >/proc/sys/kernel/numa_balancing
-record balanced numa_first_touch mistake 16 120000000
+record balanced numa_first_touch mistake 16 24000000

@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* Fewer remote samples than this, as from a program's start, do not put a row on top. */
+enum { FEWEST_TELLING_SAMPLES = 10 };
+
 typedef struct {
     NumaRanking ranking;
     GArray *rows;
@@ -75,22 +78,28 @@ static int larger_first(uint64_t left, uint64_t right)
     return (left < right) - (left > right);
 }
 
-static int by_first_touches(const void *left, const void *right)
+static int by_first_touches(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
     return larger_first(((const NumaRow *)left)->tally.first_touches,
                         ((const NumaRow *)right)->tally.first_touches);
 }
 
-static int by_remote(const void *left, const void *right)
+static uint64_t telling_remote(const NumaProfile *numa, const NumaRow *row)
+{
+    bool is_noise = numa->sampling.frequency && row->tally.remote < FEWEST_TELLING_SAMPLES;
+    return is_noise ? 0 : row->tally.remote;
+}
+
+static int by_remote(const void *left, const void *right, void *numa)
 {
     const NumaRow *first = left;
     const NumaRow *second = right;
-    int order = larger_first(first->tally.remote, second->tally.remote);
+    int order = larger_first(telling_remote(numa, first), telling_remote(numa, second));
     if (order == 0)
         order =
             larger_first(saturating_add(numa_accesses(&first->tally), first->without_address),
                          saturating_add(numa_accesses(&second->tally), second->without_address));
-    return order ? order : by_first_touches(left, right);
+    return order ? order : by_first_touches(left, right, NULL);
 }
 
 static bool belongs(NumaRanking ranking, const NumaTally *tally)
@@ -117,7 +126,7 @@ static GArray *rank(const NumaProfile *numa, NumaRanking ranking)
     }
     id_table_clear(&ranker.keys);
     id_table_clear(&ranker.names);
-    g_array_sort(ranker.rows, ranking == NUMA_FIRST_TOUCH_LINES ? by_first_touches : by_remote);
+    g_array_sort_with_data(ranker.rows, ranking == NUMA_FIRST_TOUCH_LINES ? by_first_touches : by_remote, (void *)numa);
     return ranker.rows;
 }
 

@@ -1,28 +1,21 @@
-#include "cli/cli.h"
+#include "cli/recording.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "formats/pprof/pprof.h"
 #include "record/branches/statistics.h"
 #include "record/recorder.h"
-#include "store/profiles.h"
 #include "symbols/jit/runtime.h"
 #include "symbols/symbolizer.h"
 
 #include <inttypes.h>
-#include <poll.h>
-#include <signal.h>
 
 enum {
-    EXIT_RECORDER_FAILED = 125,
-    MILLISECONDS_TO_END = 5000,
     COMMAND_OVERHEAD_PERCENT = 10,
     HIGHEST_BURST_RATE = 10000,
 };
 
 typedef struct {
-    char *output;
+    Destination destination;
     char *frequency;
     char *call_graph;
     char *duration;
@@ -40,12 +33,11 @@ typedef struct {
     GArray *pids;
     ChildOptions command;
     RecorderOptions options;
-    Store *store;
 } Request;
 
 static void request_clear(Request *request)
 {
-    g_free(request->output);
+    destination_clear(&request->destination);
     g_free(request->frequency);
     g_free(request->call_graph);
     g_free(request->duration);
@@ -54,14 +46,13 @@ static void request_clear(Request *request)
     g_strfreev(request->pid_lists);
     g_strfreev(request->cgroups);
     g_array_unref(request->pids);
-    g_clear_pointer(&request->store, store_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
 static bool parse_words(Cli *cli, Request *request, GError **error)
 {
     const GOptionEntry entries[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->destination.path,
          "Write a pprof file instead of adding to the store", "FILE"},
         {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &request->frequency,
          "Samples for each second of CPU time (default: 999; 49 beside look-ahead)", "HZ"},
@@ -199,49 +190,6 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
     return target_check(&options->target, error);
 }
 
-/* Fails before the recording rather than after it. */
-static bool prepare_destination(Cli *cli, Request *request, GError **error)
-{
-    const char *path = request->output;
-    if (!path) {
-        request->store = store_open(cli->store, error);
-        return request->store;
-    }
-    if (g_str_equal(path, "-"))
-        return !isatty(STDOUT_FILENO) ||
-               fail(error, ERROR_USAGE, "a recording is not text; redirect it, or name a file");
-    if (g_file_test(path, G_FILE_TEST_IS_DIR))
-        return fail(error, ERROR_USAGE, "%s is a folder; -o takes the name of a file", path);
-    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return true;
-    g_autoptr(AtomicFile) trial = atomic_file_open(path, 0600, error);
-    return trial;
-}
-
-/* Asks the command to end, and makes it if it does not. */
-static void end_command(Child *child, int signal_number)
-{
-    /* The terminal has sent its Ctrl-C to the command too. */
-    bool has_signal = signal_number == SIGINT && tcgetpgrp(STDERR_FILENO) == getpgrp();
-    if (!has_signal)
-        child_signal(child, signal_number);
-    struct pollfd done = {.fd = child_done_fd(child), .events = POLLIN};
-    if (poll(&done, 1, MILLISECONDS_TO_END) <= 0)
-        child_kill(child);
-}
-
-static int finish_command(Child *child, RecorderStop stop, GError **error)
-{
-    if (!child)
-        return EXIT_DONE;
-    if (stop != RECORDER_TARGET_ENDED)
-        end_command(child, stop == RECORDER_CANCELLED ? cli_pending_interrupt() : SIGTERM);
-    ChildResult result;
-    if (!child_wait(child, NULL, &result, error))
-        return CLI_ERROR;
-    return stop == RECORDER_TIME_UP ? EXIT_DONE : child_exit_code(&result);
-}
-
 static char *describe_target(const Request *request)
 {
     if (request->command.argv)
@@ -264,62 +212,15 @@ static void summarize(Cli *cli, const Profile *profile)
                  count ? ". To see them:" : ": the target hardly used the CPU.");
 }
 
-static void print_report_command(Cli *cli, const char *input, bool is_stored)
-{
-    g_autofree char *store = is_stored && cli->store ? store_printable_location(cli->store) : NULL;
-    char *words[] = {"perfsmith", "report", (char *)input, store ? "--store" : NULL, store, NULL};
-    g_autofree char *command = text_join_command(words);
-    g_autofree char *printable = text_printable(command);
-    cli_print(cli, "%s\n", printable);
-}
-
-static bool save_to_file(Cli *cli, const char *path, const Profile *profile, GError **error)
-{
-    g_autoptr(GBytes) content = pprof_encode(profile);
-    if (!cli_write(cli, path, content, error))
-        return false;
-    g_autofree char *input = g_strconcat(path[0] == '-' ? "./" : "", path, NULL);
-    if (!g_str_equal(path, "-"))
-        print_report_command(cli, input, false);
-    return true;
-}
-
-static bool save_to_store(Cli *cli, const Request *request, Profile *profile, GError **error)
-{
-    symbolizer_capture_code(request->options.symbolizer, profile);
-    g_autofree char *name = describe_target(request);
-    ProfileOrigin origin = {.kind = PROFILE_RECORDING, .name = name};
-    int64_t id = store_add_profile(request->store, profile, &origin, NULL, error);
-    if (id < 0)
-        return false;
-    g_autofree char *input = g_strdup_printf("store:%" PRId64, id);
-    print_report_command(cli, input, true);
-    return true;
-}
-
-/* A recording may not be repeatable, so one that cannot go where it should goes elsewhere. */
-static void rescue(Cli *cli, const Profile *profile)
-{
-    g_autofree char *path = NULL;
-    AUTO_FD int fd = g_file_open_tmp("perfsmith-XXXXXX.pprof", &path, NULL);
-    g_autoptr(GBytes) content = pprof_encode(profile);
-    if (fd >= 0 && cli_write(cli, path, content, NULL))
-        monitor_warn(&cli->monitor, "the recording is in %s instead", path);
-    else if (fd >= 0)
-        unlink(path);
-}
-
 static bool save(Cli *cli, const Request *request, Profile *profile, GError **error)
 {
     symbolizer_name_profile(request->options.symbolizer, profile, NAME_FUNCTIONS);
     if (request->branches)
         branches_report(profile, &cli->monitor);
     summarize(cli, profile);
-    bool is_saved = request->store ? save_to_store(cli, request, profile, error)
-                                   : save_to_file(cli, request->output, profile, error);
-    if (!is_saved)
-        rescue(cli, profile);
-    return is_saved;
+    g_autofree char *name = describe_target(request);
+    Recording recording = {profile, NULL, request->options.symbolizer, name, "report"};
+    return destination_save(&request->destination, cli, &recording, error);
 }
 
 static RecorderStop record(Cli *cli, const Request *request, Recorder *recorder)
@@ -350,7 +251,8 @@ static JitSwitches *switch_on_jit_names(Cli *cli, Request *request)
 static int run(Cli *cli, GError **error)
 {
     g_auto(Request) request = {.pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
-    if (!parse_request(cli, &request, error) || !prepare_destination(cli, &request, error))
+    if (!parse_request(cli, &request, error) ||
+        !destination_prepare(&request.destination, cli, error))
         return CLI_ERROR;
     cli_catch_interrupts(cli);
     /* An interrupt ends the recording, and must not cut its naming short. */
@@ -366,7 +268,7 @@ static int run(Cli *cli, GError **error)
     RecorderStop stop = record(cli, &request, recorder);
     recorder_stop(recorder);
     /* First, because Java writes the names of its code as it exits. */
-    int status = finish_command(recorder_child(recorder), stop, error);
+    int status = recording_finish_command(recorder_child(recorder), stop, error);
     g_autoptr(Profile) profile = recorder_take(recorder);
     return save(cli, &request, profile, status == CLI_ERROR ? NULL : error) ? status : CLI_ERROR;
 }

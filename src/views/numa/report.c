@@ -126,7 +126,9 @@ static GArray *rank(const NumaProfile *numa, NumaRanking ranking)
     }
     id_table_clear(&ranker.keys);
     id_table_clear(&ranker.names);
-    g_array_sort_with_data(ranker.rows, ranking == NUMA_FIRST_TOUCH_LINES ? by_first_touches : by_remote, (void *)numa);
+    g_array_sort_with_data(ranker.rows,
+                           ranking == NUMA_FIRST_TOUCH_LINES ? by_first_touches : by_remote,
+                           (void *)numa);
     return ranker.rows;
 }
 

@@ -19,9 +19,9 @@ static int take_folder(Context *context, GError **error)
         g_free(context->folder);
         context->folder = g_strdup_printf("%s/worker-%u", state, number);
         g_autofree char *path = g_build_filename(context->folder, "lock", NULL);
-        if (!config_trust(context->folder, error))
+        if (g_mkdir_with_parents(context->folder, 0700) == 0 &&
+            !config_trust(context->folder, error))
             return -1;
-        g_mkdir_with_parents(context->folder, 0700);
         AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
         if (fd >= 0 && fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0)
             return g_steal_fd(&fd);

@@ -37,7 +37,8 @@ static void pack_rows(GString *out, const Profile *profile, GroupBy by, const Id
     for (size_t i = 0; i < totals->len; i++) {
         const Total *total = &g_array_index(totals, Total, i);
         const Group *group = grouping_group(grouping, total->group);
-        varint_append(rows, group->binary ? id_table_find(numbers, (uintptr_t)group->binary, 0) : 0);
+        varint_append(rows,
+                      group->binary ? id_table_find(numbers, (uintptr_t)group->binary, 0) : 0);
         pack_string(rows, by == GROUP_BY_FUNCTION ? group->name : NULL);
         varint_append(rows, total->metric);
         varint_append(rows, total->self.count);
@@ -74,7 +75,6 @@ void summary_free(Summary *summary)
 {
     profile_free(summary->profile);
     g_array_unref(summary->rows);
-    id_table_clear(&summary->location_index);
     id_table_clear(&summary->row_index);
     ZSTD_freeDCtx(summary->decompressor);
     g_free(summary);
@@ -109,18 +109,43 @@ static GArray *read_binaries(Summary *summary, Cursor *fields)
     return ids;
 }
 
-static LocationId locate(Summary *summary, ModuleId module, const char *name)
+static uint64_t hash_name(const char *name, size_t length)
+{
+    uint64_t hash = length;
+    uint64_t word;
+    for (; length >= sizeof word; name += sizeof word, length -= sizeof word) {
+        memcpy(&word, name, sizeof word);
+        hash = hash_mix(hash, word);
+    }
+    for (word = 0; length > 0; length--)
+        word = word << CHAR_BIT | (guchar)*name++;
+    return hash_mix(hash, word);
+}
+
+static LocationId add_location(Profile *profile, ModuleId module, const char *name)
 {
     if (module == ID_NONE)
         return ID_NONE;
-    Profile *profile = summary->profile;
-    Frame frame = {.function = profile_intern(profile, name)};
-    LocationId next = profile->locations->len;
-    LocationId id =
-        id_table_intern(&summary->location_index, (uintptr_t)frame.function, module, next);
-    if (id == next)
-        profile_set_interned_frames(profile, profile_add_location(profile, module, id), &frame, 1);
+    LocationId id = profile_add_location(profile, module, profile->locations->len);
+    profile_set_frames(profile, id, &(Frame){.function = name}, 1);
     return id;
+}
+
+/*
+ * The hot loop of a long report, so it is one look-up. Two names of one binary with the same 64-bit
+ * hash would share a row: with a million functions, once in 30 million reports.
+ */
+static SummaryRow *find_row(Summary *summary, ModuleId module, MetricId metric, const char *name,
+                            size_t length)
+{
+    GArray *rows = summary->rows;
+    uint64_t key = hash_mix(hash_name(name, length), metric);
+    uint32_t index = id_table_intern(&summary->row_index, key, module, rows->len);
+    if (index == rows->len) {
+        SummaryRow row = {add_location(summary->profile, module, name), metric};
+        g_array_append_val(rows, row);
+    }
+    return &g_array_index(rows, SummaryRow, index);
 }
 
 static void add_amount(Amount *sum, Amount more)
@@ -138,19 +163,13 @@ static Amount read_amount(Cursor *fields)
 static bool read_row(Summary *summary, Cursor *fields, const GArray *metrics, const GArray *modules)
 {
     uint64_t binary = cursor_varint(fields);
-    const char *name = cursor_string(fields);
+    size_t length;
+    const char *name = cursor_until(fields, '\0', &length);
     uint64_t metric = cursor_varint(fields);
     if (fields->failed || binary >= modules->len || metric >= metrics->len)
         return false;
-    SummaryRow key = {
-        .location = locate(summary, g_array_index(modules, ModuleId, binary), name),
-        .metric = g_array_index(metrics, MetricId, metric),
-    };
-    GArray *rows = summary->rows;
-    uint32_t index = id_table_intern(&summary->row_index, key.location, key.metric, rows->len);
-    if (index == rows->len)
-        g_array_append_val(rows, key);
-    SummaryRow *row = &g_array_index(rows, SummaryRow, index);
+    SummaryRow *row = find_row(summary, g_array_index(modules, ModuleId, binary),
+                               g_array_index(metrics, MetricId, metric), name, length);
     add_amount(&row->self, read_amount(fields));
     add_amount(&row->total, read_amount(fields));
     return !fields->failed;

@@ -20,7 +20,7 @@ typedef struct {
     GArray *rows; /* of SummaryRow */
 
     GroupBy by;
-    IdTable location_index, row_index;
+    IdTable row_index;
     struct ZSTD_DCtx_s *decompressor;
 } Summary;
 

@@ -1,0 +1,55 @@
+"""Top functions over a generated week of windows, through the real `report`."""
+import shutil
+import sqlite3
+from pathlib import Path
+
+from common import CACHE, figure, measure
+from simulation import (DAY, HOUR, SECOND, WINDOW_SECONDS, clone_sql, simulator, top_functions)
+
+HOUR_SECONDS = 3600
+DAY_SECONDS = 24 * HOUR_SECONDS
+MIDNIGHT = 20000 * DAY_SECONDS
+# The worst moment: a whole hour of windows has not been rolled up yet.
+HOURS = 25
+NOW = MIDNIGHT + HOURS * HOUR_SECONDS
+WINDOWS_PER_HOUR = HOUR_SECONDS // WINDOW_SECONDS
+WINDOWS_PER_UPKEEP = 6
+
+
+def generate(store: Path) -> None:
+    """The last 25 hours arrive as from a daemon. The days before, of which a store keeps only the
+    roll-ups, are copies of the first day's."""
+    program = simulator()
+    for hour in range(HOURS):
+        if not (done := store / f"hour-{hour}").exists():
+            measure([program, store, "0", "1", str(MIDNIGHT + hour * HOUR_SECONDS),
+                     str(WINDOWS_PER_HOUR), str(WINDOWS_PER_UPKEEP)])
+            done.touch()
+    catalog = sqlite3.connect(store / "catalog.sqlite")
+    copies = "".join(clone_sql(day, -day * DAY_SECONDS, f"kind IN ({HOUR}, {DAY})")
+                     for day in range(1, 7))
+    catalog.executescript(f"BEGIN; {copies} INSERT OR REPLACE INTO settings"
+                          f" VALUES ('window_horizon_ns', {MIDNIGHT * SECOND}); COMMIT")
+    catalog.close()
+
+
+def main() -> None:
+    store = CACHE / "week"
+    if not store.exists():
+        generate(CACHE / "week-unfinished")
+        shutil.move(CACHE / "week-unfinished", store)
+    since = NOW - 7 * DAY_SECONDS
+    week, windows = top_functions(str(store), since, NOW)
+    assert windows == 7 * 24 * WINDOWS_PER_HOUR, windows
+    figure(f"top functions, a week of {windows:,} windows",
+           f"{week.wall:.2f} s, {week.peak_mb:.0f} MB", "under 1 s", week.wall < 1)
+    filtered, same = top_functions(str(store), since, NOW, "--command", "service")
+    assert same == windows
+    figure("the same with a filter, which opens profiles",
+           f"{filtered.wall:.2f} s, {filtered.peak_mb:.0f} MB; {filtered.wall / week.wall:.0f}x")
+    size = sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
+    figure("the store", f"{size / 2**20:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

@@ -157,7 +157,7 @@ static LocationId locate_in_piece(RunCode *known, const JitPiece *piece, Profile
 {
     uint32_t index = id_table_intern(&known->placed_index, piece->order, 0, known->placed->len);
     if (index == known->placed->len) {
-        g_autoptr(GVariant) description = g_variant_ref_sink(jit_code_describe(known->code, piece));
+        g_autoptr(JitDescription) description = jit_code_describe(known->code, piece);
         PlacedPiece placed = jit_description_place(description, profile);
         g_array_append_val(known->placed, placed);
     }

@@ -41,7 +41,6 @@ typedef struct {
     JitHome *home;
     bool is_held;
     bool has_warned;
-    bool is_map_noted;
     bool was_just_sampled;
     GArray *marks; /* of its map's size */
     uint32_t slice;
@@ -68,9 +67,28 @@ void jit_watch_free(JitWatch *watch)
     g_free(watch);
 }
 
+static bool is_our_doing(const JitWatch *watch, const JitHome *home)
+{
+    return watch->options.switches &&
+           jit_switches_caused_files(watch->options.switches, runtime_of_program(home->program),
+                                     home->command);
+}
+
+static void note_map(JitWatch *watch, Watched *watched)
+{
+    if (!is_our_doing(watch, watched->home))
+        return;
+    AUTO_FD int fd = jit_home_open(watched->home, JIT_PERF_MAP, NULL);
+    g_autofree char *path = jit_home_path(watched->home, JIT_PERF_MAP);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0)
+        jit_switches_note_file(watch->options.switches, watched->home->pid, path, status.st_ino);
+}
+
 static void free_watched(void *item)
 {
     Watched *watched = item;
+    note_map(watched->watch, watched);
     watched->watch->held_homes -= watched->is_held;
     jit_home_free(watched->home);
     g_array_unref(watched->marks);
@@ -138,30 +156,8 @@ static Watched *watched_of(JitWatch *watch, ProcessRun *run)
     return watched;
 }
 
-static bool is_our_doing(const JitWatch *watch, const JitHome *home)
+static void note_dump(JitWatch *watch, ProcessRun *run, uint64_t inode)
 {
-    return watch->options.switches &&
-           jit_switches_caused_files(watch->options.switches, runtime_of_program(home->program),
-                                     home->command);
-}
-
-static void note_map(JitWatch *watch, Watched *watched)
-{
-    if (watched->is_map_noted || !is_our_doing(watch, watched->home))
-        return;
-    AUTO_FD int fd = jit_home_open(watched->home, JIT_PERF_MAP, NULL);
-    g_autofree char *path = jit_home_path(watched->home, JIT_PERF_MAP);
-    struct stat status;
-    watched->is_map_noted = fd >= 0 && fstat(fd, &status) == 0;
-    if (watched->is_map_noted)
-        jit_switches_note_file(watch->options.switches, watched->home->pid, path, status.st_ino);
-}
-
-void jit_watch_observe(JitWatch *watch, const Change *change)
-{
-    ProcessRun *run = lineage_apply(watch->lineage, change);
-    if (!run)
-        return;
     Watched *watched = watched_of(watch, run);
     JitHome *home = watched->home;
     g_free(home->dump_path);
@@ -170,8 +166,22 @@ void jit_watch_observe(JitWatch *watch, const Change *change)
         is_jitdump_path(home->dump_path, &home->own_pid);
     hold_files(watch, watched);
     if (runtime_of_program(home->program) == RUNTIME_NODE && is_our_doing(watch, home))
-        jit_switches_note_file(watch->options.switches, home->pid, home->dump_path, change->inode);
-    note_map(watch, watched);
+        jit_switches_note_file(watch->options.switches, home->pid, home->dump_path, inode);
+}
+
+void jit_watch_observe(JitWatch *watch, const Change *change)
+{
+    ProcessRun *run = lineage_apply(watch->lineage, change);
+    if (run)
+        note_dump(watch, run, change->inode);
+    bool is_new_run =
+        change->kind == CHANGE_EXEC || (change->kind == CHANGE_FORK && change->pid == change->tid);
+    if (!is_new_run || !watch->options.switches)
+        return;
+    /* Its map is ours to remove, even if it is never sampled. */
+    run = lineage_run_at(watch->lineage, change->pid, change->time, NULL);
+    if (jit_switches_caused_files(watch->options.switches, runtime_of_program(run->program), NULL))
+        watched_of(watch, run);
 }
 
 LocationId jit_watch_locate(void *data, Profile *profile, uint32_t pid, uint64_t time,
@@ -286,7 +296,6 @@ static void open_files(JitWatch *watch, ProcessRun *run, uint64_t until, GArray 
         else if (!error_is(error, ERROR_NOT_FOUND))
             warn_once(watch, watched, error->message);
     }
-    note_map(watch, watched);
 }
 
 /* Sets the replacement of each of the run's placeholders. */

@@ -155,6 +155,14 @@ FrameRule *frame_rule_of_frame_pointer(const Architecture *architecture)
     return finish_rule(&head, &draft);
 }
 
+FrameRule *frame_rule_of_padded_frame(const Architecture *architecture)
+{
+    int64_t word = architecture->word_size;
+    FrameRule head = {.cfa = {2 * word, REGISTER_PLUS_OFFSET, .source = architecture->stack_pointer}};
+    Draft draft = {.recoveries = {{-word, SAVED_AT_OFFSET, architecture->return_address}}, .count = 1};
+    return finish_rule(&head, &draft);
+}
+
 bool frame_rule_is_signal(const FrameRule *rule)
 {
     return rule->is_signal;

@@ -41,6 +41,8 @@ typedef struct FrameRule FrameRule;
 /* Release the results with g_free(). */
 FrameRule *frame_rule_from_dwarf(const Architecture *architecture, Dwarf_Frame *frame);
 FrameRule *frame_rule_of_frame_pointer(const Architecture *architecture);
+/* For a frame that holds only its return address and one word of padding. */
+FrameRule *frame_rule_of_padded_frame(const Architecture *architecture);
 
 /* Whether the caller was interrupted by a signal, so that its address is not after a call. */
 bool frame_rule_is_signal(const FrameRule *rule);

@@ -56,15 +56,45 @@ static Binary *binary_of(Unwinder *unwinder, ModuleId module)
     return slot->binary;
 }
 
-static FrameRule *work_out_rule(Unwinder *unwinder, const Architecture *architecture, LocationId id)
+/* Where an unwinding has got to. */
+typedef struct {
+    const Architecture *architecture;
+    Registers registers;
+    LocationId callee; /* or ID_NONE at the leaf */
+} Walk;
+
+static Binary *resolve(Unwinder *unwinder, LocationId id, uint64_t *address)
 {
     const Location *location = profile_location(unwinder->profile, id);
     Binary *binary = binary_of(unwinder, location->module);
+    return binary && elf_file_offset_to_address(binary_file(binary), location->offset, address)
+               ? binary
+               : NULL;
+}
+
+/* CPython 3.12 runs each function through a stub that has no tables and sets no frame pointer. */
+static bool is_in_python_stub(Unwinder *unwinder, const Walk *walk)
+{
+    const Architecture *architecture = walk->architecture;
+    const uint64_t *values = walk->registers.values;
+    if (architecture->machine != EM_X86_64 || walk->callee == ID_NONE ||
+        values[architecture->frame_pointer] == values[architecture->stack_pointer])
+        return false;
     uint64_t address;
-    Dwarf_Frame *frame = NULL;
-    if (binary && elf_file_machine(binary_file(binary)) == architecture->machine &&
-        elf_file_offset_to_address(binary_file(binary), location->offset, &address))
-        frame = binary_frame_at(binary, address);
+    Binary *binary = resolve(unwinder, walk->callee, &address);
+    const NamedFunction *callee = binary ? binary_function_at(binary, address) : NULL;
+    return callee && g_str_has_prefix(callee->raw_name, "_PyEval_EvalFrameDefault");
+}
+
+static FrameRule *work_out_rule(Unwinder *unwinder, const Walk *walk, LocationId id)
+{
+    const Architecture *architecture = walk->architecture;
+    uint64_t address;
+    Binary *binary = resolve(unwinder, id, &address);
+    if (!binary && is_in_python_stub(unwinder, walk))
+        return frame_rule_of_padded_frame(architecture);
+    bool has_tables = binary && elf_file_machine(binary_file(binary)) == architecture->machine;
+    Dwarf_Frame *frame = has_tables ? binary_frame_at(binary, address) : NULL;
     if (!frame)
         return frame_rule_of_frame_pointer(architecture);
     FrameRule *rule = frame_rule_from_dwarf(architecture, frame);
@@ -72,12 +102,12 @@ static FrameRule *work_out_rule(Unwinder *unwinder, const Architecture *architec
     return rule;
 }
 
-static const FrameRule *rule_of(Unwinder *unwinder, const Architecture *architecture, LocationId id)
+static const FrameRule *rule_of(Unwinder *unwinder, const Walk *walk, LocationId id)
 {
     if (id >= unwinder->rules->len)
         g_ptr_array_set_size(unwinder->rules, id + 1);
     if (!unwinder->rules->pdata[id])
-        unwinder->rules->pdata[id] = work_out_rule(unwinder, architecture, id);
+        unwinder->rules->pdata[id] = work_out_rule(unwinder, walk, id);
     return unwinder->rules->pdata[id];
 }
 
@@ -108,8 +138,8 @@ size_t unwinder_unwind(Unwinder *unwinder, const ThreadState *thread, LocateAddr
     uint64_t address;
     if (!architecture || !perf_register(thread, architecture->perf_program_counter, &address))
         return 0;
-    Registers registers = registers_of(thread, architecture);
-    const uint64_t *stack_pointer = &registers.values[architecture->stack_pointer];
+    Walk walk = {architecture, registers_of(thread, architecture), ID_NONE};
+    const uint64_t *stack_pointer = &walk.registers.values[architecture->stack_pointer];
     StackCopy copy = {thread->stack, *stack_pointer, thread->stack_size};
     bool was_interrupted = true;
     size_t depth = 0;
@@ -118,14 +148,15 @@ size_t unwinder_unwind(Unwinder *unwinder, const ThreadState *thread, LocateAddr
         if (location == ID_NONE)
             break;
         stack[depth++] = location;
-        const FrameRule *rule = rule_of(unwinder, architecture, location);
+        const FrameRule *rule = rule_of(unwinder, &walk, location);
+        walk.callee = location;
         uint64_t inner = *stack_pointer;
-        if (!frame_rule_apply(rule, architecture, &copy, &registers))
+        if (!frame_rule_apply(rule, architecture, &copy, &walk.registers))
             break;
         /* Stacks grow down. Only a function that has called nothing can have an empty frame. */
         bool has_moved_on = *stack_pointer > inner || (*stack_pointer == inner && was_interrupted);
         was_interrupted = frame_rule_is_signal(rule);
-        address = registers.values[architecture->return_address] & architecture->address_mask;
+        address = walk.registers.values[architecture->return_address] & architecture->address_mask;
         if (address == 0 || (!has_moved_on && !was_interrupted))
             break;
     }

@@ -218,15 +218,14 @@ JitMatch jit_code_find(JitCode *code, uint64_t address, uint64_t time)
     };
 }
 
-GVariant *jit_code_describe(const JitCode *code, const JitPiece *piece)
+JitDescription *jit_code_describe(const JitCode *code, const JitPiece *piece)
 {
     const JitFile *file = &g_array_index(code->files, JitFile, piece->file);
-    JitDetail detail;
-    jit_detail_init(&detail);
+    JitDescription *description = jit_description_new(piece->start, piece->name, piece->source, piece->line);
     bool is_of_fair_size = piece->end - piece->start <= MAX_JIT_PIECE_BYTES;
     if (is_of_fair_size && file->format == JIT_DUMP)
-        jitdump_add_detail(file->fd, piece, &detail);
+        jitdump_add_detail(file->fd, piece, description);
     else if (is_of_fair_size && file->format == JIT_PYPY_LOG)
-        pypy_add_detail(file->fd, piece, &detail);
-    return jit_description_new(piece, &detail);
+        pypy_add_detail(file->fd, piece, description);
+    return description;
 }

@@ -56,6 +56,7 @@ typedef struct {
 } JitPiece;
 
 typedef struct JitCode JitCode;
+typedef struct JitDescription JitDescription;
 
 /* The clock pairs convert PyPy's times; without them (NULL) its code is in the log's order. */
 JitCode *jit_code_new(const ClockPair *earlier, const ClockPair *later);
@@ -91,4 +92,4 @@ typedef struct {
 JitMatch jit_code_find(JitCode *code, uint64_t address, uint64_t time);
 
 /* All that the files say of a piece, with its bytes and lines; see description.h. */
-GVariant *jit_code_describe(const JitCode *code, const JitPiece *piece);
+JitDescription *jit_code_describe(const JitCode *code, const JitPiece *piece);

@@ -2,28 +2,42 @@
 
 #include "symbols/symbolizer_private.h"
 
-enum { START, SIZE, NAME, SOURCE, LINE, MACHINE, BYTES, LINES, FIELD_COUNT };
 enum { ID_DIGITS = 20 };
 
-void jit_detail_init(JitDetail *detail)
+JitDescription *jit_description_new(uint64_t start, const char *name, const char *source,
+                                    uint32_t line)
 {
-    *detail = (JitDetail){.bytes = g_byte_array_new()};
-    g_variant_builder_init(&detail->lines, G_VARIANT_TYPE("a(uuay)"));
+    JitDescription *description = g_new(JitDescription, 1);
+    *description = (JitDescription){
+        .start = start,
+        .name = g_strdup(name),
+        .source = g_strdup(source ? source : ""),
+        .line = line,
+        .bytes = g_byte_array_new(),
+        .lines = g_array_new(FALSE, FALSE, sizeof(JitLine)),
+        .files = g_ptr_array_new_with_free_func(g_free),
+    };
+    return description;
 }
 
-void jit_detail_add_line(JitDetail *detail, uint32_t offset, const char *file, uint32_t line)
+void jit_description_free(JitDescription *description)
 {
-    g_variant_builder_add(&detail->lines, "(uu^ay)", offset, line, file ? file : "");
+    g_free(description->name);
+    g_free(description->source);
+    g_byte_array_unref(description->bytes);
+    g_array_unref(description->lines);
+    g_ptr_array_unref(description->files);
+    g_free(description);
 }
 
-GVariant *jit_description_new(const JitPiece *piece, JitDetail *detail)
+void jit_description_add_line(JitDescription *description, uint32_t offset, const char *file,
+                              uint32_t line)
 {
-    g_autoptr(GBytes) bytes = g_byte_array_free_to_bytes(detail->bytes);
-    return g_variant_new("(tt^ay^ayuq@aya(uuay))", piece->start, piece->end - piece->start,
-                         piece->name, piece->source ? piece->source : "", piece->line,
-                         detail->machine,
-                         g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, bytes, TRUE),
-                         &detail->lines);
+    GPtrArray *files = description->files;
+    if (file && (files->len == 0 || !g_str_equal(files->pdata[files->len - 1], file)))
+        g_ptr_array_add(files, g_strdup(file));
+    JitLine entry = {offset, line, file ? files->len - 1 : ID_NONE};
+    g_array_append_val(description->lines, entry);
 }
 
 static int compare_offsets(const void *left, const void *right)
@@ -32,55 +46,48 @@ static int compare_offsets(const void *left, const void *right)
     return (first->offset > second->offset) - (first->offset < second->offset);
 }
 
-static GArray *source_lines(GVariant *lines, Profile *profile)
+static GArray *source_lines(const JitDescription *description)
 {
-    if (g_variant_n_children(lines) == 0)
+    if (description->lines->len == 0)
         return NULL;
     GArray *source = g_array_new(FALSE, FALSE, sizeof(SourceLine));
-    GVariantIter iterator;
-    g_variant_iter_init(&iterator, lines);
-    uint32_t offset, line;
-    for (char *file; g_variant_iter_next(&iterator, "(uu^ay)", &offset, &line, &file);) {
-        SourceLine entry = {offset, *file ? profile_intern(profile, file) : NULL, *file ? line : 0};
+    for (size_t i = 0; i < description->lines->len; i++) {
+        const JitLine *line = &g_array_index(description->lines, JitLine, i);
+        SourceLine entry = {line->offset};
+        if (line->file < description->files->len)
+            entry = (SourceLine){line->offset, description->files->pdata[line->file], line->line};
         g_array_append_val(source, entry);
-        g_free(file);
     }
     g_array_sort(source, compare_offsets);
     return source;
 }
 
-/* A hash of everything but the address. */
-static char *identity_of(GVariant *description)
+static char *identity_of(const JitDescription *description)
 {
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);
-    for (size_t field = SIZE; field < FIELD_COUNT; field++) {
-        g_autoptr(GVariant) value = g_variant_get_child_value(description, field);
-        if (g_variant_get_size(value) > 0 && g_variant_get_data(value))
-            g_checksum_update(checksum, g_variant_get_data(value), g_variant_get_size(value));
-    }
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_checksum_update(checksum, (const guchar *)description->name, strlen(description->name) + 1);
+    g_checksum_update(checksum, description->bytes->data, description->bytes->len);
+    g_checksum_update(checksum, (const guchar *)description->lines->data,
+                      description->lines->len * sizeof(JitLine));
     return g_strndup(g_checksum_get_string(checksum), ID_DIGITS);
 }
 
-PlacedPiece jit_description_place(GVariant *description, Profile *profile)
+PlacedPiece jit_description_place(const JitDescription *description, Profile *profile)
 {
-    PlacedPiece placed;
-    uint16_t machine;
-    g_autofree char *name = NULL, *file = NULL;
-    g_autoptr(GVariant) bytes = NULL, lines = NULL;
-    g_variant_get(description, "(tt^ay^ayuq@ay@a(uuay))", &placed.start, NULL, &name, &file,
-                  &placed.frame.line, &machine, &bytes, &lines);
     g_autofree char *identity = identity_of(description);
-    placed.module = profile_add_module(profile, &(Module){MODULE_JIT, JIT_MODULE_NAME, identity});
-    placed.frame.function = profile_intern(profile, name);
-    placed.frame.file = *file ? profile_intern(profile, file) : NULL;
-
-    size_t size;
-    const void *data = g_variant_get_fixed_array(bytes, &size, 1);
-    g_autoptr(GBytes) content = size > 0 ? g_bytes_new(data, size) : NULL;
-    g_autoptr(GArray) source = source_lines(lines, profile);
+    PlacedPiece placed = {
+        .module = profile_add_module(profile, &(Module){MODULE_JIT, JIT_MODULE_NAME, identity}),
+        .start = description->start,
+        .frame = {profile_intern(profile, description->name),
+                  *description->source ? profile_intern(profile, description->source) : NULL,
+                  description->line},
+    };
+    const GByteArray *bytes = description->bytes;
+    g_autoptr(GBytes) content = bytes->len > 0 ? g_bytes_new(bytes->data, bytes->len) : NULL;
+    g_autoptr(GArray) source = source_lines(description);
     if (content || source)
-        profile_add_code(profile, &(FunctionCode){placed.module, name, 0, placed.start, machine,
-                                                  content, .source = source});
+        profile_add_code(profile, &(FunctionCode){placed.module, description->name, 0, placed.start,
+                                                  description->machine, content, .source = source});
     return placed;
 }
 

@@ -212,7 +212,7 @@ static const char *take_v8_file_name(Lines *lines, bool is_last)
     return NULL;
 }
 
-static void add_lines(Cursor record, const Header *header, const JitPiece *piece, JitDetail *detail)
+static void add_lines(Cursor record, const Header *header, const JitPiece *piece, JitDescription *description)
 {
     g_autofree char *script = header->is_v8 ? script_of(piece->name) : NULL;
     Lines lines = {record, .size = piece->end - piece->start, .script = script};
@@ -232,21 +232,21 @@ static void add_lines(Cursor record, const Header *header, const JitPiece *piece
         file = text && g_str_equal(text, SAME_FILE) ? file : text;
         /* The prologue has no entry of its own. */
         if (offset < lines.size)
-            jit_detail_add_line(detail, is_first ? 0 : offset, file, line);
+            jit_description_add_line(description, is_first ? 0 : offset, file, line);
         is_first = false;
     }
 }
 
-void jitdump_add_detail(int fd, const JitPiece *piece, JitDetail *detail)
+void jitdump_add_detail(int fd, const JitPiece *piece, JitDescription *description)
 {
     Header header;
     if (!read_header(fd, &header))
         return;
-    detail->machine = header.machine;
+    description->machine = header.machine;
     ssize_t size = piece->end - piece->start;
     if (piece->bytes_at &&
-        pread(fd, g_byte_array_set_size(detail->bytes, size)->data, size, piece->bytes_at) != size)
-        g_byte_array_set_size(detail->bytes, 0);
+        pread(fd, g_byte_array_set_size(description->bytes, size)->data, size, piece->bytes_at) != size)
+        g_byte_array_set_size(description->bytes, 0);
 
     uint32_t record_size;
     if (!piece->lines_at || pread(fd, &record_size, sizeof record_size,
@@ -258,5 +258,5 @@ void jitdump_add_detail(int fd, const JitPiece *piece, JitDetail *detail)
     ssize_t got = pread(fd, record, record_size, piece->lines_at);
     Cursor cursor = cursor_over(record, MAX(got, 0));
     cursor.swap = header.swap;
-    add_lines(cursor, &header, piece, detail);
+    add_lines(cursor, &header, piece, description);
 }

@@ -8,8 +8,10 @@
 
 /* Two clock pairs; files of (format, descriptor, until, marks); questions. */
 #define REQUEST_TYPE "(tttta(uita(tt))a(tt))"
+/* The fields of a JitDescription. */
+#define DESCRIPTION_TYPE "(tayayuqaya(uuu)aay)"
 /* An error's message or ""; the pieces; for each question the index of its piece, or ID_NONE. */
-#define ANSWER_TYPE "(aya" JIT_DESCRIPTION_TYPE "au)"
+#define ANSWER_TYPE "(aya" DESCRIPTION_TYPE "au)"
 
 #define MEMORY_LIMIT (UINT64_C(2) << 30)
 enum { TIME_LIMIT_SECONDS = 10 };
@@ -38,6 +40,42 @@ static GBytes *make_request(const JitLookup *lookup)
                                    lookup->earlier.ticks, lookup->later.time, lookup->later.ticks,
                                    &files,
                                    array_of_pairs(lookup->questions, lookup->question_count)));
+}
+
+static GVariant *encode_description(const JitCode *code, const JitPiece *piece)
+{
+    g_autoptr(JitDescription) description = jit_code_describe(code, piece);
+    const GByteArray *bytes = description->bytes;
+    const GArray *lines = description->lines;
+    const GPtrArray *files = description->files;
+    return g_variant_new(
+        "(t^ay^ayuq@ay@a(uuu)@aay)", description->start, description->name, description->source,
+        description->line, description->machine,
+        g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes->data, bytes->len, 1),
+        g_variant_new_fixed_array(G_VARIANT_TYPE("(uuu)"), lines->data, lines->len, sizeof(JitLine)),
+        g_variant_new_bytestring_array((const char *const *)files->pdata, files->len));
+}
+
+static JitDescription *decode_description(GVariant *pieces, size_t index)
+{
+    uint64_t start;
+    uint32_t line;
+    uint16_t machine;
+    g_autofree char *name = NULL, *source = NULL;
+    g_autofree char **files = NULL;
+    g_autoptr(GVariant) bytes = NULL, lines = NULL;
+    g_variant_get_child(pieces, index, "(t^ay^ayuq@ay@a(uuu)^aay)", &start, &name, &source, &line,
+                        &machine, &bytes, &lines, &files);
+    JitDescription *description = jit_description_new(start, name, source, line);
+    description->machine = machine;
+    size_t count;
+    const void *items = g_variant_get_fixed_array(bytes, &count, 1);
+    g_byte_array_append(description->bytes, items, count);
+    items = g_variant_get_fixed_array(lines, &count, sizeof(JitLine));
+    g_array_append_vals(description->lines, items, count);
+    for (char **file = files; *file; file++)
+        g_ptr_array_add(description->files, *file);
+    return description;
 }
 
 static void read_files(JitCode *code, GVariant *files, GError **error)
@@ -70,16 +108,16 @@ GBytes *jit_answer(GBytes *request_bytes)
     g_autofree uint32_t *indexes = g_new(uint32_t, count + 1);
     g_auto(IdTable) described = {0};
     GVariantBuilder pieces;
-    g_variant_builder_init(&pieces, G_VARIANT_TYPE("a" JIT_DESCRIPTION_TYPE));
+    g_variant_builder_init(&pieces, G_VARIANT_TYPE("a" DESCRIPTION_TYPE));
     for (size_t i = 0; i < count; i++) {
         const JitPiece *piece = jit_code_find(code, questions[i].address, questions[i].time).piece;
         uint32_t next = described.count;
         indexes[i] = piece ? id_table_intern(&described, piece->order, 0, next) : ID_NONE;
         if (indexes[i] == next)
-            g_variant_builder_add_value(&pieces, jit_code_describe(code, piece));
+            g_variant_builder_add_value(&pieces, encode_description(code, piece));
     }
     return serialize(g_variant_new(
-        "(^aya" JIT_DESCRIPTION_TYPE "@au)", error ? error->message : "", &pieces,
+        "(^aya" DESCRIPTION_TYPE "@au)", error ? error->message : "", &pieces,
         g_variant_new_fixed_array(G_VARIANT_TYPE_UINT32, indexes, count, sizeof *indexes)));
 }
 
@@ -129,11 +167,11 @@ static bool apply_answer(const JitLookup *lookup, GBytes *bytes, Profile *profil
         g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(ANSWER_TYPE), own, FALSE));
     g_autofree char *message = NULL;
     g_autoptr(GVariant) pieces = NULL, chosen = NULL;
-    g_variant_get(answer, "(^ay@a" JIT_DESCRIPTION_TYPE "@au)", &message, &pieces, &chosen);
+    g_variant_get(answer, "(^ay@a" DESCRIPTION_TYPE "@au)", &message, &pieces, &chosen);
     size_t piece_count = MIN(g_variant_n_children(pieces), lookup->question_count);
     g_autofree PlacedPiece *placed = g_new(PlacedPiece, piece_count + 1);
     for (size_t i = 0; i < piece_count; i++) {
-        g_autoptr(GVariant) description = g_variant_get_child_value(pieces, i);
+        g_autoptr(JitDescription) description = decode_description(pieces, i);
         placed[i] = jit_description_place(description, profile);
     }
     size_t count;

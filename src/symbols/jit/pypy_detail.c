@@ -29,7 +29,7 @@ static void add_bytes(int fd, const JitPiece *piece, GByteArray *bytes)
 }
 
 /* "debug_merge_point(0, 0, 'POSITION')" tells where the operations "+OFFSET: ..." after it are. */
-static void add_lines(int fd, const JitPiece *piece, JitDetail *detail)
+static void add_lines(int fd, const JitPiece *piece, JitDescription *description)
 {
     g_auto(LineReader) reader = line_reader_at(fd, piece->lines_at);
     g_autofree char *file = NULL;
@@ -47,22 +47,22 @@ static void add_lines(int fd, const JitPiece *piece, JitDetail *detail)
         } else if (has_moved && take_prefix(&text, "+")) {
             uint64_t offset = strtoull(text, NULL, 10) - piece->lead_in;
             if (offset < piece->end - piece->start)
-                jit_detail_add_line(detail, offset, file, line);
+                jit_description_add_line(description, offset, file, line);
             has_moved = false;
         }
     }
 }
 
-void pypy_add_detail(int fd, const JitPiece *piece, JitDetail *detail)
+void pypy_add_detail(int fd, const JitPiece *piece, JitDescription *description)
 {
     /* A log is read for its bytes only while recording, so it is this machine's. */
 #if defined(__x86_64__)
-    detail->machine = EM_X86_64;
+    description->machine = EM_X86_64;
 #elif defined(__aarch64__)
-    detail->machine = EM_AARCH64;
+    description->machine = EM_AARCH64;
 #endif
     if (piece->bytes_at)
-        add_bytes(fd, piece, detail->bytes);
+        add_bytes(fd, piece, description->bytes);
     if (piece->lines_at)
-        add_lines(fd, piece, detail);
+        add_lines(fd, piece, description);
 }

@@ -57,11 +57,11 @@ def count_wrong(samples: Iterable[tuple[str, str, int]]) -> int:
 def pypy_by_time(bench: Bench) -> None:
     bench.record(PHASES)
     total = show_share_named(bench, "PyPy, 3000 phases", True)
-    folded = bench.run([PERFSMITH, "export", "r.pprof", "--to", "folded"])
-    stacks = [line.rsplit(" ", 1) for line in folded.splitlines()]
-    period = min(int(weight) for _, weight in stacks)
-    wrong = count_wrong((stack.split(";")[0], stack.split(";")[-1], int(weight) // period)
-                        for stack, weight in stacks) / total
+    traces = measure(["go", "tool", "pprof", "-traces", "-sample_index=0",
+                      bench.folder / "r.pprof"]).stdout
+    samples = re.findall(r"comm: +(\S+)\n.*\n.*\n *(\d+) +(.*phase_.*)", traces)
+    assert len(samples) > total / 10
+    wrong = count_wrong((thread, name, int(count)) for thread, count, name in samples) / total
     figure("  named wrongly", f"{wrong:.2%}", "under 0.5%", wrong < 0.005)
 
 
@@ -85,7 +85,7 @@ def pypy_with_perf(bench: Bench) -> None:
 def pypy_on_library_code(bench: Bench) -> None:
     bench.record(["pypy3", "-c", "import ast, difflib, inspect, json, time\n"
                   "source = inspect.getsource(difflib)\n"
-                  "while time.process_time() < 4:\n"
+                  "while time.process_time() < 8:\n"
                   "    lines = ast.unparse(ast.parse(source)).split('\\n')\n"
                   "    json.dumps(list(difflib.unified_diff(source.split('\\n'), lines)))"])
     show_share_named(bench, "PyPy, ast and difflib", True)

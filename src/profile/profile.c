@@ -160,6 +160,13 @@ void profile_set_interned_frames(Profile *profile, LocationId location, const Fr
     g_array_append_vals(profile->frames, frames, count);
 }
 
+void profile_share_frames(Profile *profile, LocationId location, LocationId other)
+{
+    Location *named = &g_array_index(profile->locations, Location, location);
+    named->first_frame = profile_location(profile, other)->first_frame;
+    named->frame_count = profile_location(profile, other)->frame_count;
+}
+
 void profile_set_frames(Profile *profile, LocationId location, const Frame *frames, size_t count)
 {
     profile_set_interned_frames(profile, location, frames, count);

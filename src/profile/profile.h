@@ -162,6 +162,8 @@ void profile_set_frames(Profile *profile, LocationId location, const Frame *fram
 /* The same for frames whose strings are this profile's already, which is faster. */
 void profile_set_interned_frames(Profile *profile, LocationId location, const Frame *frames,
                                  size_t count);
+/* Gives a location the frames that `other` has now, at no cost in memory. */
+void profile_share_frames(Profile *profile, LocationId location, LocationId other);
 /* A location in a MODULE_NAMED module, known by its frames alone. */
 LocationId profile_add_named_location(Profile *profile, ModuleId module, const Frame *frames,
                                       size_t count);

@@ -158,8 +158,10 @@ FrameRule *frame_rule_of_frame_pointer(const Architecture *architecture)
 FrameRule *frame_rule_of_padded_frame(const Architecture *architecture)
 {
     int64_t word = architecture->word_size;
-    FrameRule head = {.cfa = {2 * word, REGISTER_PLUS_OFFSET, .source = architecture->stack_pointer}};
-    Draft draft = {.recoveries = {{-word, SAVED_AT_OFFSET, architecture->return_address}}, .count = 1};
+    FrameRule head = {
+        .cfa = {2 * word, REGISTER_PLUS_OFFSET, .source = architecture->stack_pointer}};
+    Draft draft = {.recoveries = {{-word, SAVED_AT_OFFSET, architecture->return_address}},
+                   .count = 1};
     return finish_rule(&head, &draft);
 }
 

@@ -2,11 +2,13 @@
 
 #include "base/cleanup.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/line_reader.h"
 #include "symbols/symbol_table.h"
 
+#include <fcntl.h>
+
 enum {
-    MAX_LINE = 1024,
-    READ_BUFFER_SIZE = 1 << 16,
+    USUAL_SYMBOL_COUNT = 1 << 18,
     /* The list gives no sizes, so a function runs up to the next symbol, within these bounds. */
     MAX_FUNCTION_SIZE = 1 << 20,
     MAX_LAST_FUNCTION_SIZE = 2 * 4096,
@@ -14,13 +16,12 @@ enum {
 };
 
 struct Kallsyms {
-    FILE *unread; /* NULL once it has all been read */
+    LineReader reader;
     /* Of ElfSymbol, where `section` indexes `owners`. One without a name only ends the one before.
      */
     GArray *symbols;
     GPtrArray *owners;
     GStringChunk *names;
-    char buffer[READ_BUFFER_SIZE];
 };
 
 static uint16_t owner_index(Kallsyms *kallsyms, const char *tag)
@@ -37,39 +38,54 @@ static uint16_t owner_index(Kallsyms *kallsyms, const char *tag)
 
 static bool names_code(char type, const char *name)
 {
-    return strchr("tTwW", type) && !g_str_equal(name, "_etext") && !g_str_equal(name, "_einittext");
+    if (type == 'T' && name[0] == '_' && name[1] == 'e')
+        return !g_str_equal(name, "_etext") && !g_str_equal(name, "_einittext");
+    return type == 't' || type == 'T' || type == 'w' || type == 'W';
 }
 
-/* "ffffffffc0001000 t name\t[module]". Anything else is skipped. */
+static char *skip_blanks(char *text)
+{
+    while (*text == ' ' || *text == '\t')
+        text++;
+    return text;
+}
+
+/* "ffffffffc0001000 t name\t[module]". Anything else is skipped, and so are absolute symbols. */
 static void add_line(Kallsyms *kallsyms, char *line)
 {
-    char *type;
-    uint64_t address = g_ascii_strtoull(line, &type, 16);
-    type += strspn(type, " \t");
-    if (address == 0 || !g_ascii_isalpha(*type) || !g_ascii_isspace(type[1]) ||
-        g_ascii_tolower(*type) == 'a')
+    uint64_t address;
+    if (!take_hex(&line, &address) || address == 0)
         return;
-    char *name = type + 1 + strspn(type + 1, " \t");
-    size_t length = strcspn(name, " \t\r\n");
-    if (length == 0 || name[0] == '$')
+    char *type = skip_blanks(line);
+    if (!g_ascii_isalpha(*type) || !g_ascii_isspace(type[1]) || *type == 'a' || *type == 'A')
         return;
-    ElfSymbol symbol = {address, .section = owner_index(kallsyms, name + length)};
+    char *name = skip_blanks(type + 1);
+    size_t length = strcspn(name, " \t");
+    if (name[0] == '$')
+        return;
+    ElfSymbol symbol = {address,
+                        .section = name[length] ? owner_index(kallsyms, name + length) : IMAGE};
     name[length] = '\0';
     if (names_code(*type, name))
         symbol.name = g_string_chunk_insert_len(kallsyms->names, name, length);
     g_array_append_val(kallsyms->symbols, symbol);
 }
 
+static bool is_all_read(const Kallsyms *kallsyms)
+{
+    return kallsyms->reader.fd < 0;
+}
+
 static bool read_line(Kallsyms *kallsyms)
 {
-    char line[MAX_LINE];
-    if (!kallsyms->unread)
+    if (is_all_read(kallsyms))
         return false;
-    if (fgets_unlocked(line, sizeof line, kallsyms->unread)) {
+    char *line = line_reader_next(&kallsyms->reader, true);
+    if (line) {
         add_line(kallsyms, line);
         return true;
     }
-    g_clear_pointer(&kallsyms->unread, fclose);
+    close_fd(&kallsyms->reader.fd);
     elf_symbols_sort(kallsyms->symbols);
     return false;
 }
@@ -82,18 +98,17 @@ static void read_the_rest(Kallsyms *kallsyms)
 
 Kallsyms *kallsyms_open(const char *path, GError **error)
 {
-    FILE *stream = fopen(path, "re");
-    if (!stream) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
         set_error_from_errno(error, "cannot open %s", path);
         return NULL;
     }
     Kallsyms *kallsyms = g_new(Kallsyms, 1);
-    kallsyms->unread = stream;
-    setvbuf(stream, kallsyms->buffer, _IOFBF, sizeof kallsyms->buffer);
-    kallsyms->symbols = g_array_new(FALSE, FALSE, sizeof(ElfSymbol));
+    kallsyms->reader = line_reader_at(fd, 0);
+    kallsyms->symbols = g_array_sized_new(FALSE, FALSE, sizeof(ElfSymbol), USUAL_SYMBOL_COUNT);
     kallsyms->owners = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(kallsyms->owners, g_strdup(""));
-    kallsyms->names = g_string_chunk_new(READ_BUFFER_SIZE);
+    kallsyms->names = g_string_chunk_new(1 << 16);
     if (!g_str_equal(path, PROC_KALLSYMS))
         read_the_rest(kallsyms);
     return kallsyms;
@@ -101,7 +116,8 @@ Kallsyms *kallsyms_open(const char *path, GError **error)
 
 void kallsyms_free(Kallsyms *kallsyms)
 {
-    g_clear_pointer(&kallsyms->unread, fclose);
+    close_fd(&kallsyms->reader.fd);
+    line_reader_clear(&kallsyms->reader);
     g_array_unref(kallsyms->symbols);
     g_ptr_array_unref(kallsyms->owners);
     g_string_chunk_free(kallsyms->names);
@@ -136,7 +152,7 @@ uint64_t kallsyms_address_of(Kallsyms *kallsyms, const char *name)
 /* The image's symbols come first, in order. Those of modules follow, in no order. */
 static void read_past(Kallsyms *kallsyms, uint64_t address)
 {
-    if (!kallsyms->unread || kallsyms_is_empty(kallsyms))
+    if (is_all_read(kallsyms) || kallsyms_is_empty(kallsyms))
         return;
     bool may_be_in_image = address >= symbol_at(kallsyms, 0)->address;
     const ElfSymbol *last = symbol_at(kallsyms, kallsyms->symbols->len - 1);

@@ -1,5 +1,7 @@
 #include "symbols/symbolizer_private.h"
 
+enum { MAX_BUCKET_BITS = 16, PREFETCH_DISTANCE = 8 };
+
 Symbolizer *symbolizer_new(const SymbolizerOptions *options)
 {
     static const SymbolizerOptions DEFAULTS = {0};
@@ -149,27 +151,78 @@ static const char *function_of(Naming *naming, LocationId id, uint64_t address)
     return count == 0 || known->function == name ? name : NULL;
 }
 
-static void name_location(Naming *naming, LocationId id)
+static void name_with_lines(Naming *naming, LocationId id)
 {
     const Location *location = profile_location(naming->profile, id);
     uint64_t address;
-    if ((location->frame_count > 0 && !naming->debug_info) ||
-        !binary_address(naming->binary, naming->module, location->offset, &address))
+    if (!binary_address(naming->binary, naming->module, location->offset, &address))
         return;
     const char *function = function_of(naming, id, address);
     if (!function)
         return;
     Frame frames[MAX_INLINED_FRAMES];
-    frames[0] = (Frame){0};
-    size_t count = naming->debug_info ? debug_info_frames(naming->debug_info, address, frames) : 1;
+    size_t count = debug_info_frames(naming->debug_info, address, frames);
     if (location->frame_count > 0 && count == 1 && !frames[0].file)
         return;
-    for (size_t i = 0; naming->debug_info && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         frames[i].function = intern(naming, frames[i].function);
         frames[i].file = intern(naming, frames[i].file);
     }
     frames[count - 1].function = function;
     profile_set_interned_frames(naming->profile, id, frames, count);
+}
+
+typedef struct {
+    uint64_t offset;
+    LocationId id;
+} Place;
+
+/* A counting sort by the high bits alone: that is enough to keep the searches in the cache. */
+static Place *roughly_by_offset(const Profile *profile, const LocationId *locations, size_t count)
+{
+    uint64_t all_bits = 0;
+    for (size_t i = 0; i < count; i++)
+        all_bits |= profile_location(profile, locations[i])->offset;
+    unsigned bucket_bits = MIN(g_bit_storage(count), MAX_BUCKET_BITS);
+    unsigned shift = MAX(g_bit_storage(all_bits), bucket_bits) - bucket_bits;
+    size_t buckets = (size_t)1 << bucket_bits;
+    g_autofree uint32_t *next = g_new0(uint32_t, buckets + 1);
+    for (size_t i = 0; i < count; i++)
+        next[(profile_location(profile, locations[i])->offset >> shift) + 1]++;
+    for (size_t bucket = 1; bucket < buckets; bucket++)
+        next[bucket] += next[bucket - 1];
+    Place *places = g_new0(Place, count);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t offset = profile_location(profile, locations[i])->offset;
+        places[next[offset >> shift]++] = (Place){offset, locations[i]};
+    }
+    return places;
+}
+
+/* All locations in one function share one frame. */
+static void name_by_symbols(Naming *naming, const Place *places, size_t count)
+{
+    g_auto(IdTable) first_location = {0};
+    const NamedFunction *function = NULL;
+    LocationId first = ID_NONE;
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(profile_location(naming->profile, places[i + PREFETCH_DISTANCE].id));
+        LocationId id = places[i].id;
+        uint64_t address;
+        if (profile_location(naming->profile, id)->frame_count > 0 ||
+            !binary_address(naming->binary, naming->module, places[i].offset, &address))
+            continue;
+        const NamedFunction *last = function;
+        if (!(function = binary_function_at(naming->binary, address)))
+            continue;
+        if (function != last)
+            first = id_table_intern(&first_location, (uintptr_t)function, 0, id);
+        if (first == id)
+            profile_set_frames(naming->profile, id, &(Frame){function->name}, 1);
+        else
+            profile_share_frames(naming->profile, id, first);
+    }
 }
 
 static void name_from_binary(Symbolizer *symbolizer, Profile *profile, ModuleId module,
@@ -182,8 +235,11 @@ static void name_from_binary(Symbolizer *symbolizer, Profile *profile, ModuleId 
     Naming naming = {profile, profile_module(profile, module), binary, .strings = strings};
     if (detail == NAME_LINES)
         naming.debug_info = binary_debug_info(binary);
-    for (size_t i = 0; i < count; i++)
-        name_location(&naming, locations[i]);
+    g_autofree Place *places = roughly_by_offset(profile, locations, count);
+    if (!naming.debug_info)
+        name_by_symbols(&naming, places, count);
+    for (size_t i = 0; naming.debug_info && i < count; i++)
+        name_with_lines(&naming, places[i].id);
     id_table_clear(&naming.string_index);
 }
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import NOBODY, ROOT, SUBJECTS, build, needs_root, once, tool, wait_until
-from made_recording import BASE, PID, Recording, weights
+from made_recording import BASE, PID, Recording, output, weights
 
 JIT = SUBJECTS / "jit"
 LOG = ROOT / "tests" / "fixtures" / "jit" / "pypy.log"
@@ -209,14 +209,15 @@ PERF_RECORD = ["record", "-q", "--no-bpf-event", "-N", "-e", "cpu-clock:u", "-F"
                "-o", "perf.data"]
 
 
+@once
 @on_x86
 def test_pypys_samples_are_named_by_their_time(perfsmith):
     record(perfsmith, "--", tool("pypy3"), "--jit", "loop_longevity=10", JIT / "phases.py",
            120, 500000, env={"PYPYLOG": f"{CATEGORIES}:log.%d"})
     log, = perfsmith.home.glob("log.*")
     assert "reused the addresses" in perfsmith("jitmap", "-l", log, "-o", "-").stderr
-    phases = [(stack[0], found[0]) for stack in folded(perfsmith)
-              if (found := re.search(r"phase_\d+(?= \(made.py:\d\))", stack[-1]))]
+    traces = output(tool("go"), "tool", "pprof", "-traces", perfsmith.home / "r.pprof")
+    phases = re.findall(r"comm: +(\S+)\n.*\n.*\n.* (phase_\d+) \(made", traces)
     assert len(phases) >= 20
     assert [pair for pair in phases if pair[0] != pair[1]] == []
 

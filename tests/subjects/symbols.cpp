@@ -4,7 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
-namespace shapes {
+namespace shapes
+{
 
 inline __attribute__((always_inline)) long square(long side)
 {

@@ -1,4 +1,5 @@
-/* Spins beneath frames that are hard to unwind: a signal, a realigned stack, a library's callback. */
+/* Spins beneath frames that are hard to unwind: a signal, a realigned stack, a library's callback.
+ */
 #include <signal.h>
 #include <stdlib.h>
 #include <time.h>

@@ -4,7 +4,8 @@
 enum {
     MAX_FILES = UINT8_MAX,
     MAX_PIECES = 1 << 23,
-    /* PyPy's times are converted at today's rate, which is off by up to this for the distant past. */
+    /* PyPy's times are converted at today's rate, which is off by up to this for the distant past.
+     */
     INVERSE_CLOCK_DRIFT = 10000,
 };
 
@@ -66,7 +67,8 @@ const char *jit_code_intern(JitCode *code, const char *text)
 bool jit_code_is_within_limits(const JitCode *code, GError **error)
 {
     return code->pieces->len < MAX_PIECES ||
-           fail(error, ERROR_LIMIT, "it lists more than the limit of %d pieces of code", MAX_PIECES);
+           fail(error, ERROR_LIMIT, "it lists more than the limit of %d pieces of code",
+                MAX_PIECES);
 }
 
 JitPiece *jit_code_add(JitCode *code, const JitPiece *piece)
@@ -214,14 +216,16 @@ JitMatch jit_code_find(JitCode *code, uint64_t address, uint64_t time)
         .piece = before ? before : after,
         .first_time = before ? before->time : 0,
         .last_time = after ? after->time - 1 : UINT64_MAX,
-        .is_guess = probe.has_undated_rivals && before && (!before->time || time == JIT_TIME_UNKNOWN),
+        .is_guess =
+            probe.has_undated_rivals && before && (!before->time || time == JIT_TIME_UNKNOWN),
     };
 }
 
 JitDescription *jit_code_describe(const JitCode *code, const JitPiece *piece)
 {
     const JitFile *file = &g_array_index(code->files, JitFile, piece->file);
-    JitDescription *description = jit_description_new(piece->start, piece->name, piece->source, piece->line);
+    JitDescription *description =
+        jit_description_new(piece->start, piece->name, piece->source, piece->line);
     bool is_of_fair_size = piece->end - piece->start <= MAX_JIT_PIECE_BYTES;
     if (is_of_fair_size && file->format == JIT_DUMP)
         jitdump_add_detail(file->fd, piece, description);

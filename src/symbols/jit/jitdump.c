@@ -78,7 +78,8 @@ static Cursor record_front(Dump *dump, uint64_t position)
     return cursor;
 }
 
-static void add_load(Dump *dump, Cursor body, uint64_t position, uint32_t record_size, uint64_t time)
+static void add_load(Dump *dump, Cursor body, uint64_t position, uint32_t record_size,
+                     uint64_t time)
 {
     cursor_skip(&body, 2 * sizeof(uint32_t) + sizeof(uint64_t)); /* pid, tid, vma */
     uint64_t start = cursor_u64(&body);
@@ -212,7 +213,8 @@ static const char *take_v8_file_name(Lines *lines, bool is_last)
     return NULL;
 }
 
-static void add_lines(Cursor record, const Header *header, const JitPiece *piece, JitDescription *description)
+static void add_lines(Cursor record, const Header *header, const JitPiece *piece,
+                      JitDescription *description)
 {
     g_autofree char *script = header->is_v8 ? script_of(piece->name) : NULL;
     Lines lines = {record, .size = piece->end - piece->start, .script = script};
@@ -244,16 +246,16 @@ void jitdump_add_detail(int fd, const JitPiece *piece, JitDescription *descripti
         return;
     description->machine = header.machine;
     ssize_t size = piece->end - piece->start;
-    if (piece->bytes_at &&
-        pread(fd, g_byte_array_set_size(description->bytes, size)->data, size, piece->bytes_at) != size)
+    if (piece->bytes_at && pread(fd, g_byte_array_set_size(description->bytes, size)->data, size,
+                                 piece->bytes_at) != size)
         g_byte_array_set_size(description->bytes, 0);
 
     uint32_t record_size;
     if (!piece->lines_at || pread(fd, &record_size, sizeof record_size,
                                   piece->lines_at + sizeof(uint32_t)) != sizeof record_size)
         return;
-    record_size = MIN(header.swap ? __builtin_bswap32(record_size) : record_size,
-                      MAX_JIT_PIECE_BYTES);
+    record_size =
+        MIN(header.swap ? __builtin_bswap32(record_size) : record_size, MAX_JIT_PIECE_BYTES);
     g_autofree uint8_t *record = g_malloc(record_size);
     ssize_t got = pread(fd, record, record_size, piece->lines_at);
     Cursor cursor = cursor_over(record, MAX(got, 0));

@@ -36,10 +36,9 @@ static GBytes *make_request(const JitLookup *lookup)
         g_variant_builder_add(&files, "(uit@a(tt))", file->format, file->fd, file->until,
                               array_of_pairs(file->marks, file->mark_count));
     }
-    return serialize(g_variant_new("(tttta(uita(tt))@a(tt))", lookup->earlier.time,
-                                   lookup->earlier.ticks, lookup->later.time, lookup->later.ticks,
-                                   &files,
-                                   array_of_pairs(lookup->questions, lookup->question_count)));
+    return serialize(g_variant_new(
+        "(tttta(uita(tt))@a(tt))", lookup->earlier.time, lookup->earlier.ticks, lookup->later.time,
+        lookup->later.ticks, &files, array_of_pairs(lookup->questions, lookup->question_count)));
 }
 
 static GVariant *encode_description(const JitCode *code, const JitPiece *piece)
@@ -52,7 +51,8 @@ static GVariant *encode_description(const JitCode *code, const JitPiece *piece)
         "(t^ay^ayuq@ay@a(uuu)@aay)", description->start, description->name, description->source,
         description->line, description->machine,
         g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes->data, bytes->len, 1),
-        g_variant_new_fixed_array(G_VARIANT_TYPE("(uuu)"), lines->data, lines->len, sizeof(JitLine)),
+        g_variant_new_fixed_array(G_VARIANT_TYPE("(uuu)"), lines->data, lines->len,
+                                  sizeof(JitLine)),
         g_variant_new_bytestring_array((const char *const *)files->pdata, files->len));
 }
 

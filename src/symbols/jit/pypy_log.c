@@ -3,8 +3,8 @@
  * For each trace there come, in this order and each only if its category is on: the number of its
  * loop, its bytes, its addresses and name, and its operations.
  */
-#include "symbols/jit/line_reader.h"
 #include "symbols/jit/parsers.h"
+#include "symbols/line_reader.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,7 +13,8 @@
 #define NO_LOOP INT64_MIN
 
 enum {
-    /* The helpers that all traces call fill about 6 KB from a page's start, then comes the first. */
+    /* The helpers that all traces call fill about 6 KB from a page's start, then comes the first.
+     */
     STUBS_SPAN = 8 << 10,
     PAGE = 4 << 10,
     /* A log that starts with a later loop is a forked child's, with older traces before its own. */
@@ -44,11 +45,11 @@ struct PypyParser {
     LineReader reader;
     Block block;
     uint64_t ticks;
-    int64_t bridged_loop;  /* of the next bridge */
-    uint64_t dump_at;      /* the last dump that may be a whole trace */
+    int64_t bridged_loop; /* of the next bridge */
+    uint64_t dump_at;     /* the last dump that may be a whole trace */
     uint64_t dump_address;
-    JitPiece trace;        /* being read, if it has a name */
-    uint64_t table;        /* the address that its dump and its operations count from */
+    JitPiece trace; /* being read, if it has a name */
+    uint64_t table; /* the address that its dump and its operations count from */
     bool is_early_loop;
     JitPiece *last_added;
 };
@@ -59,7 +60,8 @@ PypyParser *pypy_parser_new(JitCode *code, const ClockPair *earlier, const Clock
     parser->code = code;
     if (earlier && later && later->ticks > earlier->ticks && later->time > earlier->time) {
         parser->origin = *earlier;
-        parser->ns_per_tick = (double)(later->time - earlier->time) / (later->ticks - earlier->ticks);
+        parser->ns_per_tick =
+            (double)(later->time - earlier->time) / (later->ticks - earlier->ticks);
     }
     parser->loops = g_array_new(FALSE, FALSE, sizeof(Loop));
     parser->scratch = g_string_new(NULL);
@@ -160,7 +162,8 @@ static void begin_loop(PypyParser *parser, char *text, JitPiece *trace)
 static void begin_bridge(PypyParser *parser, char *text, JitPiece *trace)
 {
     uint64_t guard;
-    if (!take_hex(&text, &guard) || !take_prefix(&text, " has address ") || !take_range(text, trace))
+    if (!take_hex(&text, &guard) || !take_prefix(&text, " has address ") ||
+        !take_range(text, trace))
         return;
     uint32_t index = id_table_find(&parser->loop_index, parser->bridged_loop, 0);
     if (index == ID_NONE) {

@@ -13,8 +13,8 @@ static char *build_library(const Scratch *scratch, const char *function)
     g_assert_true(file_write(source, text, strlen(text), 0600, NULL));
     char *command[] = {"gcc", "-O1", "-g", "-shared", "-nostdlib", source, "-o", library, NULL};
     int status;
-    g_assert_true(
-        g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, &status, NULL));
+    g_assert_true(g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
+                               &status, NULL));
     g_assert_cmpint(status, ==, 0);
     return library;
 }
@@ -25,12 +25,15 @@ static Profile *profile_of(const char *library, bool with_build_id)
     g_autoptr(ElfFile) file = elf_file_open(library, NULL);
     size_t count;
     uint64_t offset;
-    g_assert_true(elf_file_address_to_offset(file, elf_file_functions(file, &count)->address, &offset));
+    g_assert_true(
+        elf_file_address_to_offset(file, elf_file_functions(file, &count)->address, &offset));
     Profile *profile = profile_new();
     Module module = {MODULE_ELF, library, with_build_id ? elf_file_identity(file) : NULL};
-    LocationId location = profile_add_location(profile, profile_add_module(profile, &module), offset);
+    LocationId location =
+        profile_add_location(profile, profile_add_module(profile, &module), offset);
     MetricId metric = profile_add_metric(profile, &(Metric){"cpu-clock"});
-    profile_add_sample(profile, &(Sample){profile_add_stack(profile, &location, 1), 0, metric, 1, 1});
+    profile_add_sample(profile,
+                       &(Sample){profile_add_stack(profile, &location, 1), 0, metric, 1, 1});
     return profile;
 }
 
@@ -54,7 +57,8 @@ TEST(captured_code_gives_lines_and_a_listing_after_the_binary_has_gone)
 
     g_autoptr(Symbolizer) later = symbolizer_new(&(SymbolizerOptions){.offline = true});
     g_assert_cmpuint(named(later, profile, NAME_LINES).line, ==, 3);
-    g_autoptr(Listing) listing = listing_new(symbolizer_function_code(later, profile, 0), NULL, NULL);
+    g_autoptr(Listing) listing =
+        listing_new(symbolizer_function_code(later, profile, 0), NULL, NULL);
     const GArray *instructions = listing->instructions;
     ListedInstruction last = g_array_index(instructions, ListedInstruction, instructions->len - 1);
     g_assert_cmpstr(last.text, ==, "ret");
@@ -174,7 +178,7 @@ TEST(the_innermost_range_is_found)
     range_index_add(&index, 10, 20, 2);
     range_index_add(&index, 32, 34, 3);
     range_index_finish(&index);
-    const uint32_t expected[][2] = {{9, ID_NONE}, {10, 2}, {20, 0}, {33, 3},
+    const uint32_t expected[][2] = {{9, ID_NONE}, {10, 2}, {20, 0},      {33, 3},
                                     {34, 1},      {40, 0}, {50, ID_NONE}};
     for (size_t i = 0; i < G_N_ELEMENTS(expected); i++)
         g_assert_cmpuint(range_index_find(&index, expected[i][0]), ==, expected[i][1]);

@@ -8,10 +8,10 @@
 typedef struct {
     int fd;
     char *buffer;
-    size_t start, end;  /* of what is in the buffer and not yet given out */
-    uint64_t position;  /* in the file, of `start` */
-    uint64_t line_at;   /* in the file, of the line that was last given out */
-    bool is_skipping;   /* the rest of a line that is too long */
+    size_t start, end; /* of what is in the buffer and not yet given out */
+    uint64_t position; /* in the file, of `start` */
+    uint64_t line_at;  /* in the file, of the line that was last given out */
+    bool is_skipping;  /* the rest of a line that is too long */
     int error_number;
 } LineReader;
 

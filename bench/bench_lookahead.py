@@ -86,8 +86,9 @@ def accuracy(folder: Path) -> None:
 
 def share_of_target(name: str, recording: Recording) -> None:
     share = 100 * recording.own_cpu / recording.target_cpu
+    branches = f"{recording.branches / 1e3:.0f}k branches"
     figure(f"{name}, --overhead 1: our CPU / the target's",
-           f"{share:.2f}% of {recording.target_cpu:.0f} s, {recording.branches / 1e3:.0f}k branches",
+           f"{share:.2f}% of {recording.target_cpu:.0f} s, {branches}",
            "<= 1.2%", share <= 1.2)
 
 

@@ -13,6 +13,7 @@
 
 typedef struct Translation Translation;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that reads best */
 typedef struct {
     ZydisMnemonic mnemonic;
     /* Emits the operations. False if this form is not modelled, whatever was emitted. */

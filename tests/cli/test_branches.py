@@ -88,8 +88,8 @@ def test_bursts_pass_through_exceptions(perfsmith):
 @once
 def test_rust(perfsmith):
     program = perfsmith.home / "rusty"
-    subprocess.run([tool("rustc"), "-O", "-Clink-dead-code", SUBJECTS / "branchy.rs", "-o", program],
-                   check=True)
+    subprocess.run([tool("rustc"), "-O", "-Clink-dead-code", SUBJECTS / "branchy.rs",
+                    "-o", program], check=True)
     assert_mostly_whole(record(perfsmith, program, 10_000_000))
     assert_true_profile(perfsmith, program)
 
@@ -120,8 +120,8 @@ def test_a_short_run_is_called_thin(perfsmith, branchy):
 
 def test_the_rate_follows_the_budget(perfsmith, branchy):
     def spent(overhead):
-        said = bursts_only(perfsmith("record", "--branches", "--overhead", overhead, "-F", 499, "-o",
-                                     "r.pprof", "--", branchy, 1000, "main").stderr)
+        said = bursts_only(perfsmith("record", "--branches", "--overhead", overhead, "-F", 499,
+                                     "-o", "r.pprof", "--", branchy, 1000, "main").stderr)
         return ends(said).total(), float(re.search(r"overhead percent: (\S+)", said)[1])
     (few, low), (many, high) = spent("1,5"), spent("20%")
     assert many > 3 * few > 0

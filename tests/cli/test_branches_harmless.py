@@ -67,8 +67,8 @@ def test_the_target_is_not_traced_signalled_or_written_to(perfsmith, tmp_path):
     with waiting(program, 600_000, "wait", "main") as subject:
         subject.stdin.close()
         Perfsmith(tmp_path, program=tool("strace"))(
-            "-f", "--seccomp-bpf", "-qq", "-o", "calls", "-e", f"trace={calls}", PERFSMITH, "record",
-            *OFTEN, "-p", subject.pid)
+            "-f", "--seccomp-bpf", "-qq", "-o", "calls", "-e", f"trace={calls}",
+            PERFSMITH, "record", *OFTEN, "-p", subject.pid)
     assert_true_profile(perfsmith, program)
     lines = (tmp_path / "calls").read_text().splitlines()
     assert [line for line in lines if "openat" not in line] == []
@@ -92,8 +92,9 @@ def test_a_server_notices_neither_the_recording_nor_its_violent_end(perfsmith):
 
 
 GUEST_SCRIPT = """
-record() { name=$1; shift; perfsmith record --user-only -F 19 --branches --burst-rate 97 -o $name.pprof "$@"; }
-as_nobody() { su nobody -c "perfsmith record -F 19 --branches --burst-rate 97 -o /tmp/r $1"; }
+export SLOWLY="--user-only -F 19 --branches --burst-rate 97"
+record() { name=$1; shift; perfsmith record $SLOWLY -o $name.pprof "$@"; }
+as_nobody() { su nobody -c "perfsmith record $SLOWLY -o /tmp/r $1"; }
 
 branchy 600000 main & record machine -a --duration 1 2>machine; kill $!
 

@@ -35,8 +35,10 @@ static bool is_wanted(const EdgeSink *sink, LocationId location)
     return path && g_hash_table_contains(sink->paths, path);
 }
 
-static void add_to_profile(const Step *step, const EdgeSink *sink)
+static void move_to_profile(Step *step, const EdgeSink *sink)
 {
+    if (!step->count)
+        return;
     Profile *profile = sink->profile;
     bool from_wanted = is_wanted(sink, step->from);
     if (from_wanted || is_wanted(sink, step->to))
@@ -45,6 +47,7 @@ static void add_to_profile(const Step *step, const EdgeSink *sink)
         profile_location(profile, step->start)->module ==
             profile_location(profile, step->from)->module)
         edge_set_add(&profile->ranges, &(Edge){step->start, step->from, step->count});
+    step->count = 0;
 }
 
 static bool is_in_file(const Profile *profile, LocationId location)
@@ -72,7 +75,7 @@ void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink)
 {
     if (tally->index.count + trace->count > MOST_STEPS ||
         tally->branches + trace->count > INT32_MAX)
-        edge_tally_flush(tally, sink);
+        edge_tally_finish(tally, sink);
     tally->branches += trace->count;
     PerfSample thread = {.pid = trace->pid, .tid = trace->tid, .time = trace->time};
     tracker_meet(sink->tracker, &thread);
@@ -90,7 +93,7 @@ void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink)
         Step *step = &tally->steps[id];
         if (id == fresh || !step->is_in_file) {
             if (id != fresh)
-                add_to_profile(step, sink);
+                move_to_profile(step, sink);
             *step = locate_step(sink, start, branch);
         }
         step->count++;
@@ -101,7 +104,12 @@ void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink)
 void edge_tally_flush(EdgeTally *tally, const EdgeSink *sink)
 {
     for (size_t i = 0; i < tally->index.count; i++)
-        add_to_profile(&tally->steps[i], sink);
-    id_table_clear(&tally->index);
+        move_to_profile(&tally->steps[i], sink);
     tally->branches = 0;
+}
+
+void edge_tally_finish(EdgeTally *tally, const EdgeSink *sink)
+{
+    edge_tally_flush(tally, sink);
+    id_table_clear(&tally->index);
 }

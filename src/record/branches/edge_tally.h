@@ -22,5 +22,8 @@ typedef struct {
 
 void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink);
 
-/* Moves the counts to the profile. Call it before the profile is read, or another is used. */
+/* Moves the counts to the profile. Call it before the profile is read. */
 void edge_tally_flush(EdgeTally *tally, const EdgeSink *sink);
+
+/* Flushes, and forgets the profile's locations. Call it before another profile is used. */
+void edge_tally_finish(EdgeTally *tally, const EdgeSink *sink);

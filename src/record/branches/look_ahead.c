@@ -12,6 +12,9 @@ enum {
     WAITING_TRACES_PER_CPU = 256,
 };
 
+/* The rest of the budget is for naming and saving the profile. */
+#define SHARE_FOR_RECORDING 0.85
+
 struct LookAhead {
     Session *session;
     ReaderCommons commons;
@@ -61,7 +64,7 @@ static bool start_watching(LookAhead *look_ahead, const BranchOptions *options, 
 {
     double percent =
         options->overhead_percent > 0 ? options->overhead_percent : DEFAULT_OVERHEAD_PERCENT;
-    double share = options->bursts_per_second ? 0 : percent / 100;
+    double share = options->bursts_per_second ? 0 : SHARE_FOR_RECORDING * percent / 100;
     unsigned rate = options->bursts_per_second ?: budget_timer_rate(share);
     ReaderCommons *commons = &look_ahead->commons;
     commons->watch = watch_new(look_ahead->session, rate, error);
@@ -162,7 +165,7 @@ void look_ahead_flush(LookAhead *look_ahead)
 void look_ahead_end_profile(LookAhead *look_ahead)
 {
     ReaderCommons *commons = &look_ahead->commons;
-    look_ahead_flush(look_ahead);
+    edge_tally_finish(look_ahead->tally, &look_ahead->sink);
     g_mutex_lock(&commons->lock);
     BurstStatistics statistics = commons->statistics;
     commons->statistics = (BurstStatistics){0};

@@ -72,25 +72,28 @@ static void fill(Bench *bench, void *bytes, size_t size, const uint64_t *pool)
         memcpy((uint8_t *)bytes + at, &pool[g_rand_int(bench->random) % 8], sizeof *pool);
 }
 
-static uint64_t *general_register(Bench *bench, ZydisRegister name)
+/* Its number, or -1. */
+static int general_register(ZydisRegister name)
 {
     name = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
     bool is_general = ZydisRegisterGetClass(name) == ZYDIS_REGCLASS_GPR64;
-    return is_general ? &bench->state.integer.general[ZydisRegisterGetId(name)] : NULL;
+    return is_general ? ZydisRegisterGetId(name) : -1;
 }
 
 /* Sets the operand's registers, or else its displacement, so that it lies at `address`. */
 static void aim(Bench *bench, const ZydisDecodedOperandMem *memory, uint64_t address)
 {
-    uint64_t *base = general_register(bench, memory->base);
-    uint64_t *index = general_register(bench, memory->index);
+    uint64_t *general = bench->state.integer.general;
+    int base = general_register(memory->base);
+    int index = general_register(memory->index);
     address -= memory->segment == ZYDIS_REGISTER_FS ? FS_BASE : 0;
-    if (index)
-        *index = *index % 16 - 8;
-    if (index && index != base)
-        address -= *index * memory->scale;
-    if (base) {
-        *base = (int64_t)(address - memory->disp.value) / (index == base ? 1 + memory->scale : 1);
+    if (index >= 0)
+        general[index] = general[index] % 16 - 8;
+    if (index >= 0 && index != base)
+        address -= general[index] * memory->scale;
+    if (base >= 0) {
+        int times = index == base ? 1 + memory->scale : 1;
+        general[base] = (int64_t)(address - memory->disp.value) / times;
         return;
     }
     if (memory->base != ZYDIS_REGISTER_NONE)
@@ -260,10 +263,12 @@ TEST(what_an_instruction_leaves_known_is_what_the_processor_computes)
     g_assert_true(bench->arena != MAP_FAILED);
     bench->pid = tracee_start(NULL, NULL);
     if (bench->pid) {
-        g_autoptr(GRand) random = bench->random = g_rand_new_with_seed(g_test_rand_int());
-        g_autoptr(Interpreter) interpreter = bench->interpreter = interpreter_new(NULL);
+        bench->random = g_rand_new_with_seed(g_test_rand_int());
+        bench->interpreter = interpreter_new(NULL);
         bench->source = tracee_memory(&bench->pid, 1);
         check_all(bench);
+        interpreter_free(bench->interpreter);
+        g_rand_free(bench->random);
         tracee_end(bench->pid);
     }
     munmap(bench->arena, ARENA_BYTES);

@@ -8,14 +8,13 @@ import random
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from common import CACHE, PERFSMITH, figure, isolated, measure, median_usage
+from common import CACHE, PERFSMITH, figure, isolated, measure, median_usage, run_cases
 from delays import Patcher
 from subjects import BENCH_SUBJECTS, TEST_SUBJECTS, cached
 
@@ -191,8 +190,8 @@ def bench_overhead(study: Study) -> None:
     plain, traced = cpu_side_by_side([command, [
         "uftrace", "record", "-d", str(study.folder / "uftrace.data"), *study.selection["flags"],
         *command]])
-    study.show(f"overhead in CPU time on a run of {plain:.1f} s", f"{100 * (traced / plain - 1):.1f}%",
-               "under 5%", traced / plain < 1.05)
+    study.show(f"overhead in CPU time on a run of {plain:.1f} s",
+               f"{100 * (traced / plain - 1):.1f}%", "under 5%", traced / plain < 1.05)
 
 
 def plain_timing_alarms(result: Record) -> bool:
@@ -250,21 +249,6 @@ def bench_program(name: str) -> None:
             bench_delays(study)
 
 
-CASES: dict[str, Callable[[], None]] = {
-    "reader": bench_reader,
-    "sqlite": partial(bench_program, "sqlite"),
-    "lua": partial(bench_program, "lua"),
-}
-
-
-def main(names: list[str]) -> int:
-    if unknown := set(names) - set(CASES):
-        print(f"no case {', '.join(unknown)}; there are {', '.join(CASES)}", file=sys.stderr)
-        return 2
-    for name in names or CASES:
-        CASES[name]()
-    return 0
-
-
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    run_cases({"reader": bench_reader, "sqlite": partial(bench_program, "sqlite"),
+               "lua": partial(bench_program, "lua")})

@@ -1,7 +1,8 @@
 /*
  * Whether new values tend to be larger than old ones, where only values of one stratum (one input,
  * say) can be compared: van Elteren's test, which for one stratum is Mann and Whitney's. It uses
- * the normal approximation, corrected for ties and continuity. A zeroed RankTest is empty and ready.
+ * the normal approximation, corrected for ties and continuity. A zeroed RankTest is empty and
+ * ready.
  */
 #pragma once
 

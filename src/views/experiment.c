@@ -296,8 +296,13 @@ Table *experiment_functions_table(const GPtrArray *runs, size_t limit)
 Table *experiment_inputs_table(const GPtrArray *runs, size_t limit)
 {
     static const Column columns[] = {
-        {"self", "Self"},     {"total", "Total"}, {"calls", "Calls"}, {"plain_seconds", "Plain run"},
-        {"name", "Function"}, {"input", "Input"}, {0},
+        {"self", "Self"},
+        {"total", "Total"},
+        {"calls", "Calls"},
+        {"plain_seconds", "Plain run"},
+        {"name", "Function"},
+        {"input", "Input"},
+        {0},
     };
     g_autoptr(GPtrArray) traced = latest_traces(runs);
     g_autoptr(GPtrArray) inputs = runs_by_input(traced);

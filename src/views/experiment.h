@@ -1,7 +1,7 @@
 /*
  * Trace experiments as rows, for the command line and the web pages. `runs` is what
- * experiment_load() gives. Failed runs are in the table of runs and in the counts, and nowhere else.
- * table_write_json() gives any of them as JSON.
+ * experiment_load() gives. Failed runs are in the table of runs and in the counts, and nowhere
+ * else. table_write_json() gives any of them as JSON.
  */
 #pragma once
 

@@ -41,15 +41,15 @@ Table *selection_table(const Selection *selection)
 char *selection_summary(const Selection *selection)
 {
     GString *out = g_string_new(NULL);
-    g_string_append_printf(out,
-                           "Expected overhead: %.1f%% (budget %g%%), and %.0f ms a run for uftrace "
-                           "to start; the full trace cost %.0f%%.\n"
-                           "The trace is %.0f times smaller.\n"
-                           "Model, on %u inputs that were each left out: R² %.3f, mean error %.1f%%",
-                           selection->overhead_percent, selection->budget_percent,
-                           1e3 * selection->startup_seconds, selection->full_overhead_percent,
-                           selection->size_ratio, selection->points->len, selection->r_squared,
-                           selection->error_percent);
+    g_string_append_printf(
+        out,
+        "Expected overhead: %.1f%% (budget %g%%), and %.0f ms a run for uftrace "
+        "to start; the full trace cost %.0f%%.\n"
+        "The trace is %.0f times smaller.\n"
+        "Model, on %u inputs that were each left out: R² %.3f, mean error %.1f%%",
+        selection->overhead_percent, selection->budget_percent, 1e3 * selection->startup_seconds,
+        selection->full_overhead_percent, selection->size_ratio, selection->points->len,
+        selection->r_squared, selection->error_percent);
     if (selection->size_parameter) {
         g_autofree char *name = text_printable(selection->size_parameter);
         g_string_append_printf(out, "; from %s alone: R² %.3f", name, selection->size_r_squared);

@@ -231,7 +231,8 @@ GPtrArray *campaign_run(const Campaign *campaign, Store *store, const Monitor *m
 {
     g_autofree char *uftrace = g_find_program_in_path("uftrace");
     if (!uftrace && !campaign->is_plain_only) {
-        set_error(error, ERROR_NOT_FOUND, "uftrace is not on PATH; install it, or give --plain-only");
+        set_error(error, ERROR_NOT_FOUND,
+                  "uftrace is not on PATH; install it, or give --plain-only");
         return NULL;
     }
     g_auto(Progress) progress = {

@@ -1,4 +1,5 @@
-/* Many runs: every input once, round after round, so that a slow spell hits no input's every run. */
+/* Many runs: every input once, round after round, so that a slow spell hits no input's every run.
+ */
 #pragma once
 
 #include "measure/trace/execute.h"

@@ -100,7 +100,8 @@ static bool run_plain(const Attempt *attempt, GError **error)
     return true;
 }
 
-/* A uftrace that is killed leaves its buffers in shared memory, named after the trace's sessions. */
+/* A uftrace that is killed leaves its buffers in shared memory, named after the trace's sessions.
+ */
 static void remove_buffers(const char *data)
 {
     g_autoptr(GDir) files = g_dir_open(data, 0, NULL);

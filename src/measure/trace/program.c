@@ -23,7 +23,7 @@ static bool names_a_hook(GBytes *content)
 TracedProgram *traced_program_find(const char *name, const char *directory, GError **error)
 {
     g_autofree char *base = g_canonicalize_filename(directory ? directory : ".", NULL);
-    g_autofree char *path = !strchr(name, '/')        ? g_find_program_in_path(name)
+    g_autofree char *path = !strchr(name, '/')         ? g_find_program_in_path(name)
                             : g_path_is_absolute(name) ? g_strdup(name)
                                                        : g_build_filename(base, name, NULL);
     if (!path) {

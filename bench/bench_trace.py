@@ -128,7 +128,8 @@ class Study:
     def run(self, experiment: str, inputs: list[list[int]], rounds: int, *options: str,
             build: Path | None = None) -> list[Record]:
         path = self.folder / "inputs.csv"
-        path.write_text("".join(",".join(map(str, row)) + "\n" for row in [COLUMNS, *inputs]))
+        rows = [COLUMNS, *([str(value) for value in row] for row in inputs)]
+        path.write_text("".join(",".join(row) + "\n" for row in rows))
         command = ["--", str(build or self.program), *self.script,
                    *(f"{{{column}}}" for column in COLUMNS)]
         runs: list[Record] = self.perfsmith("run", "-e", experiment, "-i", str(path), "-r",

@@ -93,12 +93,12 @@ def test_failed_runs_are_recorded_and_the_campaign_goes_on(perfsmith, phases, tm
     assert summary[f"{mode}_seconds"] == records(perfsmith)[3]["times"][key]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_a_campaign_resumes(perfsmith, phases, tmp_path, stop):
     (tmp_path / "inputs.jsonl").write_text('{"n": 1, "end": "a"}\n{"n": 1, "end": "a"}\n'
                                            '{"n": 2, "end": "wait"}\n{"n": 3, "end": "b"}\n')
-    command = ["trace", "run", "-r", 1, "--plain-only", "-i", "inputs.jsonl", "--",
-               phases, "{n}", 1, "{end}"]
+    command = ["trace", "run", "-r", 1, "--plain-only", "-i", "inputs.jsonl", "--time-limit", 90,
+               "--", phases, "{n}", 1, "{end}"]
     with perfsmith.start(*command, stderr=subprocess.DEVNULL) as campaign:
         try:
             wait_until(lambda: len(records(perfsmith)) == 2, "two runs are stored")

@@ -22,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         data += length;
         size -= length;
     }
-    g_autoptr(Profile) profile = scratch ? uftrace_read(scratch->path, NULL, NULL) : NULL;
+    Profile *profile = scratch ? uftrace_read(scratch->path, NULL, NULL) : NULL;
+    g_clear_pointer(&profile, profile_free);
     return 0;
 }

@@ -21,8 +21,10 @@ def served(host, moods):
 def sure_gain(host):
     """A benchmark that does more work with an original, so that any candidate is faster."""
     return host.script("benchmark", f"""{AS_NOBODY} || exit 1
-        if grep -q note.bolt_info {host.binary}; then exec {host.binary} a 1; fi
-        exec {host.binary} a 40""")
+        if [ $(stat -c %s {host.binary}) = {host.binary.stat().st_size} ]; then
+            awk 'BEGIN {{ while (i < 2000000) i++ }}'
+        fi
+        exec {host.binary} a 4""")
 
 
 def watched(host, **keys):

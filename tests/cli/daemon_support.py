@@ -1,6 +1,7 @@
 """A small host for the daemon: a folder, a scratch cgroup, and a service that runs in it."""
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Perfsmith, build, wait_until
+from harness import ROOT, Perfsmith, build, wait_until
 
 RELOCATIONS = "-Wl,--emit-relocs"
 
@@ -40,6 +41,13 @@ def cgroup_root():
     if os.geteuid() != 0 or not mounts or not os.access(mounts[0], os.W_OK) or on_first_version:
         pytest.skip("needs root and a writable cgroup2 with the perf_event controller")
     return Path(mounts[0])
+
+
+def as_the_unit_runs_it():
+    """The start of a command that has only the capabilities which the systemd unit gives."""
+    unit = (ROOT / "packaging" / "perfsmith.service").read_text()
+    kept = "".join(f",+{name.lower()}" for name in re.findall(r"CAP_(\w+)", unit))
+    return ["setpriv", "--no-new-privs", f"--bounding-set=-all{kept}", "--inh-caps=-all"]
 
 
 class Host:
@@ -92,8 +100,9 @@ class Host:
     def start(self):
         starts = len(self.events("started"))
         with self.log.open("a") as log:
-            self.daemon = self.perfsmith.start("daemon", "--config", self.config, stderr=log,
-                                               stdout=subprocess.DEVNULL)
+            self.daemon = subprocess.Popen(
+                [*as_the_unit_runs_it(), self.perfsmith.program, "daemon", "--config", self.config],
+                env=self.perfsmith.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self.wait_for("started", starts + 1)
 
     def stop(self):

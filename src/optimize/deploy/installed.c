@@ -128,10 +128,14 @@ bool installed_is_replaceable(const Installed *installed, GError **error)
     reason = why_not_this_user(&status);
     if (reason)
         return fail(error, ERROR_DENIED, "cannot replace %s: %s", installed->path, reason);
-    if (faccessat(installed->directory, ".", W_OK, AT_EACCESS) < 0)
-        return fail_errno(error, "cannot replace %s: its folder cannot be written",
-                          installed->path);
-    return true;
+    if (faccessat(installed->directory, ".", W_OK, AT_EACCESS) == 0)
+        return true;
+    if (errno == EROFS)
+        return fail(error, ERROR_DENIED,
+                    "cannot replace %s: its folder is mounted read-only (in a systemd service, "
+                    "add it to ReadWritePaths)",
+                    installed->path);
+    return fail_errno(error, "cannot replace %s: its folder cannot be written", installed->path);
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
@@ -154,13 +158,13 @@ bool installed_accepts(const Installed *installed, int candidate, const char *na
     if (!read_header(candidate, &new) || fstat(candidate, &status) < 0)
         return fail(error, ERROR_UNSUPPORTED, "the candidate %s is not a whole ELF file", name);
     if (new.e_machine != old.e_machine || new.e_ident[EI_CLASS] != old.e_ident[EI_CLASS] ||
-        (new.e_type != ET_EXEC && new.e_type != ET_DYN))
+        (new.e_type != ET_EXEC &&new.e_type != ET_DYN))
         return fail(error, ERROR_UNSUPPORTED,
                     "the candidate %s is not a program or library for the same machine as %s", name,
                     installed->path);
     /* Linkers and BOLT put the section headers at the end. */
     uint64_t size = status.st_size;
-    if (new.e_shoff > size || (uint64_t) new.e_shnum * new.e_shentsize > size - new.e_shoff)
+    if (new.e_shoff > size || (uint64_t) new.e_shnum *new.e_shentsize > size - new.e_shoff)
         return fail(error, ERROR_CORRUPT, "the candidate %s is cut short; copy it again", name);
     return true;
 }

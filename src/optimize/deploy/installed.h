@@ -1,4 +1,5 @@
-/* An installed file, held open with its folder so that no rename can redirect what is done to it. */
+/* An installed file, held open with its folder so that no rename can redirect what is done to it.
+ */
 #pragma once
 
 #include "base/file.h"

@@ -183,7 +183,8 @@ PathRecord *journal_record(Journal *journal, const char *path, GError **error)
     }
     g_autofree char *file = record_file(journal, path);
     if (journal->has_damage && g_file_test(file, G_FILE_TEST_EXISTS)) {
-        set_error(error, ERROR_CORRUPT, "the record of %s, which is %s, cannot be read", path, file);
+        set_error(error, ERROR_CORRUPT, "the record of %s, which is %s, cannot be read", path,
+                  file);
         return NULL;
     }
     PathRecord *record = record_new();

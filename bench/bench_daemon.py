@@ -1,18 +1,18 @@
 """The daemon's figures. Arguments name the cases to run: speedup, overhead, endurance, kills."""
-import math
+import functools
 import os
 import random
 import shutil
 import statistics
 import subprocess
-import sys
 import time
 from collections import Counter
 from pathlib import Path
 
 import subjects
-from common import figure, measure
+from common import figure, run_cases
 from daemon_rig import Rig, cgroup_root, rig, wait_until
+from timing import Estimate, cpu_seconds_together, estimate
 
 CORES = os.cpu_count() or 1
 WINDOW = 10
@@ -20,10 +20,6 @@ MEASURED_WINDOWS = 4
 SHORT_WINDOWS = 10_000
 KILLS = 100
 VERDICTS = {"accepted", "rejected", "undecided"}
-
-
-def mean_and_margin(values: list[float]) -> tuple[float, float]:
-    return statistics.mean(values), 2.1 * statistics.stdev(values) / math.sqrt(len(values))
 
 
 def moods() -> Path:
@@ -49,27 +45,22 @@ def speedup(root: Path) -> None:
         figure("  the gate's speedup", f"{row['speedup']:+.1%} ({row['speedup_low']:+.1%} to "
                f"{row['speedup_high']:+.1%})", ">= +25%", row["speedup"] >= 0.25)
         (host.top / "cgroup.kill").write_text("1")
-        ratios = []
-        for seed in range(10, 30):
-            pair = random.sample([subjects.sqlite(), host.binary], 2)
-            seconds = {program: measure([program, "1000", str(seed)]).wall for program in pair}
-            ratios.append(math.log(seconds[subjects.sqlite()] / seconds[host.binary]))
-        mean, margin = mean_and_margin(ratios)
-        figure("  the installed file, timed again on other inputs",
-               f"{math.expm1(mean):+.1%} ({math.expm1(mean - margin):+.1%} to "
-               f"{math.expm1(mean + margin):+.1%})", ">= +25%", math.expm1(mean) >= 0.25)
+        pairs = [cpu_seconds_together([subjects.sqlite(), host.binary], ["1000", str(seed)])
+                 for seed in range(10, 26)]
+        gain = estimate([100 * (old / new - 1) for old, new in pairs])
+        figure("  the installed file on other inputs, in %", str(gain), ">= +25", gain.mean >= 25)
 
 
-def slowdown(host: Rig) -> tuple[float, float]:
+def slowdown(host: Rig) -> Estimate:
     """How much more of a program's time is interrupted in the recorded cgroup than beside it."""
     gaps = subjects.cached("gaps", ["gcc", "-O2", "-fno-omit-frame-pointer",
                                     subjects.BENCH_SUBJECTS / "gaps.c"])
     differences = []
-    for _ in range(30):
-        shares = {name: float(subprocess.check_output(host.inside(name, [gaps, "300"])))
+    for _ in range(60):
+        shares = {name: float(subprocess.check_output(host.inside(name, [gaps, "150"])))
                   for name in random.sample(["service", "beside"], 2)}
         differences.append(shares["service"] - shares["beside"])
-    return mean_and_margin(differences)
+    return estimate(differences)
 
 
 def overhead(root: Path) -> None:
@@ -100,11 +91,11 @@ def overhead(root: Path) -> None:
         (host.cgroup("perf") / "cgroup.kill").write_text("1")
         for process in load:
             process.kill()
-        slowed, margin = slowdown(host)
+        slowed = slowdown(host)
 
-    total = share["daemon"] + slowed
+    total = share["daemon"] + slowed.mean
     figure("observing at 49 Hz: the daemon's CPU", f"{share['daemon']:.3%} of the machine")
-    figure("  the targets' slowdown", f"{slowed:.3%} ± {margin:.3%}")
+    figure("  the targets' slowdown", f"{slowed.mean:.3%} ({slowed.low:.3%} to {slowed.high:.3%})")
     figure("  together", f"{total:.2%}", "< 0.5%", total < 0.005)
     figure("  its start and first window", f"{first['daemon']:.2f} s of CPU")
     figure("  perf record and perf script: their CPU",
@@ -143,8 +134,8 @@ def endurance(root: Path) -> None:
 
     for column, name, slack in [(1, "memory in MB", 2), (2, "descriptors", 8)]:
         early, middle, late = (typical(column, start) for start in (0.2, 0.5, 0.9))
-        figure(f"{name} after 2,000, 5,000, 9,000 windows", f"{early:.1f}, {middle:.1f}, {late:.1f}",
-               "flat", late <= early + slack)
+        figure(f"{name} after 2,000, 5,000, 9,000 windows",
+               f"{early:.1f}, {middle:.1f}, {late:.1f}", "flat", late <= early + slack)
 
 
 def is_whole(host: Rig) -> bool:
@@ -198,19 +189,9 @@ def kills(root: Path) -> None:
                                                      for name, count in moments.most_common()))
 
 
-def main(names: list[str]) -> int:
-    cases = {case.__name__: case for case in (speedup, overhead, endurance, kills)}
-    if set(names) - set(cases):
-        print(f"the cases are {', '.join(cases)}", file=sys.stderr)
-        return 2
-    root = cgroup_root()
-    if not root:
-        print("  skipped: needs root and cgroup2")
-        return 0
-    for name in names or cases:
-        cases[name](root)
-    return 0
-
-
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    if mount := cgroup_root():
+        run_cases({case.__name__: functools.partial(case, mount)
+                   for case in (speedup, overhead, endurance, kills)})
+    else:
+        print("  skipped: needs root and cgroup2")

@@ -51,6 +51,7 @@ typedef struct {
     char *hooks_path;
     Hooks *hooks; /* or NULL */
     double hook_time_limit;
+    uint64_t nice;
     double benchmark_time;
     double benchmark_time_limit;
     char *bolt;

@@ -42,6 +42,7 @@ static const Key daemon_keys[] = {
     {"retry-after", DURATION, IN_CONFIG(retry_after), "6h"},
     {"hooks", PATH, IN_CONFIG(hooks_path)},
     {"hook-time-limit", DURATION, IN_CONFIG(hook_time_limit), "10min"},
+    {"nice", COUNT, IN_CONFIG(nice), "19", true},
     {"benchmark-time", DURATION, IN_CONFIG(benchmark_time), "5min"},
     {"benchmark-time-limit", DURATION, IN_CONFIG(benchmark_time_limit), "10min"},
     {"bolt", PATH, IN_CONFIG(bolt)},
@@ -51,6 +52,7 @@ static const Key daemon_keys[] = {
     {"canaries", COUNT, IN_CONFIG(canaries), "1"},
     {"fleet-max-size", SIZE, IN_CONFIG(fleet_max_bytes), "0", true},
     {"metrics-file", PATH, IN_CONFIG(metrics_file)},
+    {"metrics-listen", TEXT, IN_CONFIG(metrics_listen)},
     {0},
 };
 

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "daemon/claim.h"
 #include "daemon/collect/keeper.h"
+#include "daemon/exporter.h"
 #include "daemon/signals.h"
 #include "daemon/steward.h"
 #include "daemon/usage.h"
@@ -105,6 +106,10 @@ static bool finish_single_round(const Collection *collection, Steward *steward, 
 static bool work(Context *context, bool once, GError **error)
 {
     g_autoptr(Config) config = context_config(context);
+    g_autoptr(Exporter) exporter = NULL;
+    if (config->metrics_listen &&
+        !(exporter = exporter_start(context, config->metrics_listen, error)))
+        return false;
     g_autoptr(Sampler) sampler = sampler_start(context, error);
     if (!sampler)
         return false;

@@ -1,13 +1,16 @@
 """The daemon as an observer."""
+import contextlib
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
+import time
+import urllib.request
 from pathlib import Path
 
 import pytest
 
-from daemon_support import host, moods  # noqa: F401
 from harness import NOBODY, ROOT, needs_root, tool
 
 
@@ -35,7 +38,7 @@ def test_it_observes_what_ran_before_it_and_changes_nothing(host, moods):
     host.install(moods[0])
     host.binary.parent.chmod(0o700)
     host.serve("a 0")
-    host.configure(metrics_file="metrics.prom")
+    host.configure(metrics_file="metrics.prom", metrics_listen="127.0.0.1:0")
     host.start()
     assert "no [binary] section" in host.wait_for_state("observed")["reason"]
     assert "another daemon" in host.perfsmith("daemon", "--config", host.config, status=1).stderr
@@ -46,6 +49,8 @@ def test_it_observes_what_ran_before_it_and_changes_nothing(host, moods):
     assert all(f"Uid:\t{NOBODY}\t{NOBODY}\t{NOBODY}" in status for status in parsers)
     assert str(host.binary) not in Path(f"/proc/{host.daemon.pid}/maps").read_text()
 
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    assert metrics(direct.open(host.wait_for("listening")).read().decode())["windows_total"] > 0
     host.stop()
 
     windows = host.windows()
@@ -56,17 +61,22 @@ def test_it_observes_what_ran_before_it_and_changes_nothing(host, moods):
     assert "mood_a" in functions(host, host.binary) and not host.is_optimized()
 
 
-def test_no_time_is_lost_between_windows_or_to_a_reload(host, moods):
-    host.run_inside("true")
-    host.configure(window="20ms", frequency=999)
-    host.start()
+def test_windows_cover_all_the_time_through_a_reload_and_a_locked_store(host, moods):
     host.install(moods[0])
-    before = (host.cgroup / "cpu.stat").read_text().split()[1]
-    host.run_inside(f"{host.binary} a 100; kill -HUP {host.daemon.pid}; {host.binary} a 100")
-    spent = 1000 * (int((host.cgroup / "cpu.stat").read_text().split()[1]) - int(before))
+    host.serve("a 0")
+    host.configure(window="20ms")
+    host.start()
+    started = time.monotonic()
+    host.reload()
+    database = host.home / "store" / "catalog.sqlite"
+    with contextlib.closing(sqlite3.connect(database, timeout=60)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        time.sleep(0.5)
+    seconds = time.monotonic() - started
     host.stop()
-    assert len(host.windows()) > 5 and host.events("reloaded")
-    assert sum(row["self"] for row in rows(host)) > 0.6 * spent
+    durations = [window["duration_ns"] / 1e9 for window in host.windows()]
+    assert sum(durations) >= seconds and len(durations) > 1
+    assert sum(window["lost_samples"] for window in host.windows()) == 0
 
 
 def test_short_lived_upgraded_and_contained_binaries(host, moods):

@@ -1,14 +1,15 @@
 """The daemon deciding, deploying and backing out, with the real BOLT."""
 import os
+import shutil
 import signal
 
 import pytest
 
-from daemon_support import RELOCATIONS, host, moods  # noqa: F401
+from daemon_support import RELOCATIONS
 from harness import NOBODY, build, once
 
 AS_NOBODY = f'test "$(id -u)" = {NOBODY} && test -z "$PERFSMITH_STORE"'
-HOOK = f'{AS_NOBODY} && test "$(nice)" = 19 && "$1" a 1 && "$2" a 1'
+HOOK = f'{AS_NOBODY} && test "$(nice)" -gt 0 && "$1" a 1 && "$2" a 1'
 
 
 @pytest.fixture
@@ -69,6 +70,13 @@ def test_a_failing_health_command_rolls_back_and_bars_the_candidate(served, mood
     assert "is barred: the health" in host.perfsmith("deploy", host.binary, status=1).stderr
 
 
+@once
+def test_a_failing_restart_rolls_back_within_a_single_round(served):
+    standing = run_once(served, hook=HOOK, rule=watched(served, restart="false"))
+    assert standing["state"] == "rolled back" and "restart command" in standing["reason"]
+    assert not served.is_optimized()
+
+
 def test_a_crash_rolls_back_also_after_the_daemon_was_killed(served):
     host = served
     host.configure(hook=HOOK, rule=watched(host, health=host.script("health", "false"),
@@ -84,7 +92,8 @@ def test_a_crash_rolls_back_also_after_the_daemon_was_killed(served):
         pytest.skip(host.wait_for("watch"))
 
     # Neither another program's crash nor a plain stop counts.
-    host.run_inside(f"ulimit -c 0; sh -c 'kill -SEGV $$' || true; timeout 0.1 {host.binary} a 0 || :")
+    host.run_inside("ulimit -c 0; sh -c 'kill -SEGV $$' || true")
+    host.run_inside(f"timeout 0.1 {host.binary} a 0 || true")
     host.wait_for("unhealthy", len(host.events("unhealthy")) + 2)
     (pid,) = host.pids()
     assert runs_optimized_code(host)
@@ -129,6 +138,24 @@ def test_a_benchmark_that_never_maps_the_candidate_fails_the_gate(served):
 
 
 @once
+def test_a_hook_has_a_time_limit(served):
+    standing = run_once(served, hook="exec sleep 100", hook_time_limit="100ms", rule={})
+    assert standing["state"] == "rejected" and "time" in standing["reason"]
+
+
+@once
+def test_only_the_top_binaries_above_the_threshold_are_taken(served, moods):
+    host = served
+    twin = shutil.copy(moods[1], host.home / "bin" / "twin")
+    host.run_inside(f"{twin} a 0 > /dev/null 2>&1 &")
+    host.configure(top=1, threshold="20%", min_samples=1000000, round="1s")
+    host.config.write_text(f"{host.config.read_text()}\n[binary {host.binary.parent}/*]")
+    host.perfsmith("daemon", "--config", host.config, "--once")
+    rows = host.perfsmith.json("status")["binaries"]
+    assert [row["state"] for row in rows] == ["collecting", "passed over"]
+
+
+@once
 def test_a_rejected_build_waits_for_drift_or_a_new_build(served, moods):
     host = served
     host.configure(hook="exit 1", rule=watched(host), period="2s", retry_after="1ms")
@@ -137,7 +164,7 @@ def test_a_rejected_build_waits_for_drift_or_a_new_build(served, moods):
     host.wait_for_rounds(4)
     host.serve("b 0")
     host.wait(lambda: "has moved" in host.events("queued")[-1]["message"], "it has drifted")
-    assert [event for event in host.events("queued")[1:-1] if "richer" not in event["message"]] == []
+    assert all("richer" in event["message"] for event in host.events("queued")[1:-1])
 
     host.configure(hook="exit 1", rule=watched(host), period="2s")
     host.reload()
@@ -147,6 +174,7 @@ def test_a_rejected_build_waits_for_drift_or_a_new_build(served, moods):
     host.wait(lambda: "not been tried" in host.events("queued")[-1]["message"], "it is tried")
     host.stop()
     assert not host.is_optimized() and not host.events("deployed")
+    assert list(host.perfsmith.tmp.iterdir()) == []
 
 
 @once

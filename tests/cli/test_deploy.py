@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from deploy_support import Site, builds, site  # noqa: F401
+from deploy_support import Site
 from harness import NOBODY, needs_root
 
 # Owner rwx, user 1234 r-x, group r-x, mask r-x, others nothing.

@@ -8,7 +8,6 @@ import subprocess
 
 import pytest
 
-from deploy_support import builds, site  # noqa: F401
 from harness import SANITIZED, tool, wait_until
 
 NEEDS_SPACE = ["mkdir", "mkdirat", "openat", "write", "sendfile", "fsync", "linkat", "renameat",

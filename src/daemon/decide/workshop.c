@@ -74,7 +74,7 @@ Workshop *workshop_new(const Config *config, const char *path, const char *folde
         .children.envp = workshop->environment,
         .children.directory = rule->directory ? rule->directory : workshop->home,
         .children.user = config->user,
-        .children.nice = LOWEST_PRIORITY,
+        .children.nice = (int)MIN(config->nice, LOWEST_PRIORITY),
         .scratch_parent = workshop->scratch->path,
         .monitor = monitor,
     };

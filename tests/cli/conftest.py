@@ -1,6 +1,7 @@
 """Fixtures for the tests that drive the real command."""
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,10 @@ from daemon_support import host, moods  # noqa: F401
 from deploy_support import builds, site  # noqa: F401
 from fleet_fixtures import database, postgres, s3  # noqa: F401
 from harness import NOBODY, PERFSMITH, Perfsmith
+
+# A background job starts with these ignored, and so would the commands that tests send them to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture

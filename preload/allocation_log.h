@@ -10,7 +10,7 @@
 /* Holds the path of the shared memory. */
 #define ALLOCATION_LOG_VARIABLE "PERFSMITH_ALLOCATION_LOG"
 
-enum { ALLOCATION_LOG_ENTRIES = 1 << 18, ALLOCATION_LOG_ALIGNMENT = 128 };
+enum { ALLOCATION_LOG_ENTRIES = 1 << 18 };
 
 typedef struct {
     _Atomic uint64_t sequence; /* its position plus one, once the rest is written */
@@ -21,10 +21,11 @@ typedef struct {
     uint32_t pid;
 } AllocationEntry;
 
+/* The entries keep the counters, which different CPUs write, apart from each other. */
 typedef struct {
-    uint64_t smallest_size;
-    _Alignas(ALLOCATION_LOG_ALIGNMENT) _Atomic uint64_t head;
+    _Atomic uint64_t head;
     _Atomic uint64_t lost;
-    _Alignas(ALLOCATION_LOG_ALIGNMENT) _Atomic uint64_t tail;
-    _Alignas(ALLOCATION_LOG_ALIGNMENT) AllocationEntry entries[ALLOCATION_LOG_ENTRIES];
+    AllocationEntry entries[ALLOCATION_LOG_ENTRIES];
+    _Atomic uint64_t tail;
+    uint64_t smallest_size;
 } AllocationLog;

@@ -213,7 +213,7 @@ static OperatorNew find_private_new(const char *name, const void *caller, Operat
     OperatorNew function = library ? dlsym(library, name) : NULL;
     if (!function || function == own) {
         library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
-        function = library ? dlsym(library, name) : new_by_malloc;
+        function = library ? (OperatorNew)dlsym(library, name) : new_by_malloc;
     }
     cache[slot].caller = caller;
     cache[slot].name = name;

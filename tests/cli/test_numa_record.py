@@ -25,13 +25,14 @@ def place_of(mark):
 
 @pytest.fixture(scope="module")
 def subject(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("numa") / "subject", "numa_first_touch.c", "-g", "-pthread")
+    folder = tmp_path_factory.mktemp("numa")
+    return build(folder / "subject", "numa_first_touch.c", "-g", "-pthread")
 
 
 @on_x86
 def test_an_ordinary_user_finds_the_planted_mistake(unprivileged, subject):
     program = shutil.copy(subject, unprivileged.home)
-    done = unprivileged("numa", "record", "--", program, "mistake", 16, 30000000)
+    done = unprivileged("numa", "record", "--", program, "mistake", 16, 8000000)
     assert done.stdout == "perfsmith numa report store:1\n"
     report = unprivileged.json("numa", "report", "store:1")
     assert ("one NUMA node" in done.stderr) == (report["summary"]["nodes"] == 1)
@@ -49,12 +50,13 @@ def test_an_ordinary_user_finds_the_planted_mistake(unprivileged, subject):
 @on_x86
 def test_numaprofs_json_adds_up(perfsmith, subject, tmp_path):
     perfsmith("numa", "record", "-o", "out.json", "--no-allocations", "--", "sh", "-c",
-              f"{subject} fixed 16 10000000; exit 7", status=7)
+              f"{subject} fixed 16 5000000; exit 7", status=7)
     profile = json.loads((tmp_path / "out.json").read_text())
     assert profile["infos"]["formatVersion"] == 2 and profile["allocs"] == {}
     assert len(profile["threads"][-1]["binding"]) == 1
     sampling = profile["infos"]["sampling"]
-    placed = sum(sum(row) for thread in profile["threads"] for row in thread["accessMatrix"].values())
+    placed = sum(sum(row) for thread in profile["threads"]
+                 for row in thread["accessMatrix"].values())
     assert placed == sum(count for stats in profile["instructions"].values()
                          for name, count in stats.items() if name.endswith("Access")) > 0
     assert sampling["samples"] == placed + sum(
@@ -78,7 +80,8 @@ def test_every_allocator_has_its_site(perfsmith, tmp_path, as_plugin):
     program = build(tmp_path / "program", "numa_allocators.cpp", "-g", *flags)
     command = [program]
     if as_plugin:
-        command = [sys.executable, "-Sc", f"import ctypes; assert not ctypes.CDLL('{program}').allocate()"]
+        script = f"import ctypes; assert not ctypes.CDLL('{program}').allocate()"
+        command = [sys.executable, "-Sc", script]
     perfsmith("numa", "record", "-o", "out", "--", *command)
     found = {row["line"]: row["first_touches"]
              for row in perfsmith.json("numa", "report", "out")["allocation_sites"]

@@ -19,8 +19,8 @@ def go(folder, *arguments):
 def pprof_top(folder, path, unit, *options):
     """Each function's flat and cumulative value, as pprof gives them."""
     text = go(folder, "tool", "pprof", "-top", "-nodefraction=0", f"-unit={unit}", *options, path)
-    rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.+?)(?: \((?:partial-)?inline\))?$",
-                      text, re.MULTILINE)
+    text = re.sub(r" \((partial-)?inline\)", "", text)
+    rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.+)$", text, re.MULTILINE)
     assert rows, text
     return {name: (int(flat), int(total)) for flat, total, name in rows}
 

@@ -1,29 +1,22 @@
 """`numa record` on a real kernel with several nodes, under QEMU. `make test-numa` runs this."""
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
-from harness import PERFSMITH, ROOT, Perfsmith, build, tool  # noqa: E402
+from guest import run_in_guest  # noqa: E402
+from harness import Perfsmith, build, tool  # noqa: E402
 from test_numa_record import PAGES, place_of  # noqa: E402
-
-GUEST_UNAVAILABLE = 77
 
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     subject = build(folder / "numa_first_touch", "numa_first_touch.c", "-g", "-pthread")
-    done = subprocess.run([ROOT / "scripts" / "guest", "--nodes", "3", "--add", PERFSMITH,
-                           "--add", subject, "--add", tool("numactl"), "--out", folder,
-                           Path(__file__).with_name("guest.sh")])
-    if done.returncode == GUEST_UNAVAILABLE and not os.environ.get("CI"):
-        pytest.skip("there is no guest")
-    assert done.returncode == 0
+    script = Path(__file__).with_name("guest.sh").read_text()
+    run_in_guest(folder, script, subject, tool("numactl"), options=["--nodes", "3"])
     return Perfsmith(folder)
 
 

@@ -6,7 +6,7 @@
 #include <math.h>
 
 #define MAX_DECOMPRESSED_BYTES (UINT64_C(2) << 30)
-#define UTF8_MARK              "\xef\xbb\xbf"
+#define UTF8_MARK "\xef\xbb\xbf"
 
 enum {
     MAX_DEPTH = 1000 * 1000,
@@ -71,7 +71,8 @@ static bool next_line(Lines *lines, FoldedLine *line, LineKind *kind)
     lines->is_unfinished = !end;
     while (length > 0 && start[length - 1] == '\r')
         length--;
-    *kind = memchr(start, '\0', length) ? LINE_WITHOUT_COUNT : folded_line_parse(start, length, line);
+    *kind =
+        memchr(start, '\0', length) ? LINE_WITHOUT_COUNT : folded_line_parse(start, length, line);
     return true;
 }
 
@@ -140,8 +141,8 @@ static Profile *read_stacks(Lines lines, bool has_fractions, GError **error)
 {
     g_autoptr(Profile) profile = profile_new();
     profile_add_module(profile, &(Module){MODULE_NAMED});
-    profile_add_metric(profile,
-                       &(Metric){has_fractions ? "thousandths" : "samples", "count", has_fractions});
+    profile_add_metric(
+        profile, &(Metric){has_fractions ? "thousandths" : "samples", "count", has_fractions});
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(LocationId));
     FoldedLine line;
@@ -209,7 +210,8 @@ static bool recognises_folded(const Source *source)
     if (memchr(lines.cursor.data, '\0', lines.cursor.size))
         return false;
     /* One very deep stack can fill all that is looked at. */
-    if (lines.cursor.size == SNIFFED_BYTES && !memchr(lines.cursor.data, lines.line_end, SNIFFED_BYTES))
+    if (lines.cursor.size == SNIFFED_BYTES &&
+        !memchr(lines.cursor.data, lines.line_end, SNIFFED_BYTES))
         return memchr(lines.cursor.data, ';', SNIFFED_BYTES) && lines.cursor.data[0] != '{';
     size_t stacks = 0;
     size_t others = 0;

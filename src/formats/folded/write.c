@@ -5,12 +5,18 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
-enum { MAX_COUNT_TEXT = sizeof " 18446744073709551615\n" };
+enum {
+    MAX_COUNT_TEXT = sizeof " 18446744073709551615\n",
+    SHORT_NAME = 32,
+    HUGE_PAGE = 2 << 20,
+};
 
 typedef struct {
     const char *text; /* ends in ';' */
     size_t length;
+    char start[SHORT_NAME]; /* a copy of a fixed size needs no call */
 } Name;
 
 typedef struct {
@@ -63,6 +69,7 @@ static void name_groups(Folder *folder)
     for (GroupId id = 0; id < folder->grouping->groups->len; id++) {
         spell_name(text, grouping_group(folder->grouping, id));
         Name name = {g_string_chunk_insert_const(folder->texts, text->str), text->len};
+        memcpy(name.start, text->str, MIN(text->len, SHORT_NAME));
         folder->name_ids[id] = id_table_intern(&index, (uintptr_t)name.text, 0, folder->names->len);
         if (folder->name_ids[id] == folder->names->len)
             g_array_append_val(folder->names, name);
@@ -114,10 +121,26 @@ static char *write_row(Folder *folder, const Row *row, char *out)
 {
     const uint32_t *ids = name_path(folder, row->example, folder->path);
     const Name *names = (const Name *)folder->names->data;
-    for (size_t i = folder->path->len; i-- > 0;)
-        out = mempcpy(out, names[ids[i]].text, names[ids[i]].length);
+    for (size_t i = folder->path->len; i-- > 0;) {
+        const Name *name = &names[ids[i]];
+        if (name->length <= SHORT_NAME)
+            memcpy(out, name->start, SHORT_NAME);
+        else
+            memcpy(out, name->text, name->length);
+        out += name->length;
+    }
     out--;
     return out + snprintf(out, MAX_COUNT_TEXT, " %" PRIu64 "\n", row->value);
+}
+
+/* Faulting in a large text page by page would take as long as writing it. */
+static char *allocate_text(size_t size)
+{
+    char *text = g_malloc(size);
+    size_t skipped = HUGE_PAGE - (uintptr_t)text % HUGE_PAGE;
+    if (size > skipped + HUGE_PAGE)
+        madvise(text + skipped, size - skipped, MADV_HUGEPAGE);
+    return text;
 }
 
 static GBytes *write_folded(const Export *export, GError **error G_GNUC_UNUSED)
@@ -138,7 +161,7 @@ static GBytes *write_folded(const Export *export, GError **error G_GNUC_UNUSED)
         if (sample->metric == export->metric && sample->value > 0)
             add_sample(&folder, sample);
     }
-    char *text = g_malloc(folder.size + 1);
+    char *text = allocate_text(folder.size + SHORT_NAME);
     char *end = text;
     for (size_t i = 0; i < folder.rows->len; i++)
         end = write_row(&folder, &g_array_index(folder.rows, Row, i), end);

@@ -147,7 +147,7 @@ static void describe_locations(const Profile *profile, Pprof__Mapping *mappings)
 static void put_mappings(Encoder *encoder)
 {
     const Profile *profile = encoder->profile;
-    g_autofree Pprof__Mapping *mappings = g_new(Pprof__Mapping, profile->modules->len + 1);
+    g_autofree Pprof__Mapping *mappings = g_new0(Pprof__Mapping, profile->modules->len + 1);
     for (ModuleId id = 0; id < profile->modules->len; id++)
         pprof__mapping__init(&mappings[id]);
     describe_locations(profile, mappings);

@@ -22,7 +22,7 @@ typedef struct Observer Observer;
 Observer *observer_new(const ObserverOptions *options);
 void observer_free(Observer *observer);
 
-/* A RecordHandler. */
-void observer_take_record(void *observer, const PerfRecord *record);
+/* A RecordHandler, with the Observer as its data. */
+void observer_take_record(void *data, const PerfRecord *record);
 
 void observer_take_allocations(Observer *observer, uint64_t until);

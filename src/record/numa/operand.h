@@ -31,8 +31,8 @@ typedef struct {
     int64_t displacement;
 } Operand;
 
-/* `code[sampled]` is the byte at the sampled address. */
-Operand operand_find(const uint8_t *code, size_t size, size_t sampled);
+/* `bytes[sampled]` is the byte at the sampled address. */
+Operand operand_find(const uint8_t *bytes, size_t size, size_t sampled);
 
 /* Sets `address` for OPERAND_IN_MEMORY. */
 OperandKind operand_address(const Operand *operand, const uint64_t registers[OPERAND_REGISTERS],

@@ -44,7 +44,7 @@ TEST(files_as_people_save_them_read_alike)
         "\"main;f(int, char)\";\"41\"\n\"main\";\"2\"\n",
         "\"main;f(int, char) 41\"\nmain 2\n",
         "main; f(int, char); 4.1e1\nmain 1.0\nmain 1\n",
-        CLEAN "main;cut_sho",
+        "main;f(int, char) 41\nmain 2\nmain;cut_sho",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++)
         assert_reads_as(spellings[i], CLEAN);

@@ -38,7 +38,10 @@ static void print_overview(FILE *stream, const GPtrArray *commands)
         const Command *command = commands->pdata[i];
         fprintf(stream, "  %-*s  %s\n", width, command->name, command->summary);
     }
-    fputs("\n'perfsmith COMMAND --help' gives a command's options.\n", stream);
+    fputs("\n'perfsmith COMMAND --help' gives a command's options, and 'man perfsmith' the rest.\n"
+          "An INPUT is a profile: a file or directory in any known format, -, or store:ID.\n"
+          "To make a program faster, start with 'perfsmith optimize -- CMD'.\n",
+          stream);
 }
 
 /* The command that the first one or two words name; `length` is how many of them. */

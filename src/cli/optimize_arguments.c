@@ -1,6 +1,7 @@
 #include "cli/optimize_arguments.h"
 
 #include "base/text.h"
+#include "cli/quantities.h"
 #include "measure/stand_in.h"
 #include "optimize/training.h"
 
@@ -74,15 +75,16 @@ static bool parse_words(Cli *cli, OptimizeArguments *into, Texts *texts, GError 
         {"output", 'o', 0, text, &into->output, "Write the result here (a folder when M > 1)",
          "FILE"},
         {"deploy", 0, 0, G_OPTION_ARG_NONE, &into->deploy, "Install an accepted result"},
-        {"budget", 0, 0, text, &texts->budget, "Time for at most this long (default: 2m)", "TIME"},
+        {"budget", 0, 0, text, &texts->budget, "Time for at most this long (default: 2min)",
+         "DURATION"},
         {"training-budget", 0, 0, text, &texts->training_budget,
-         "Repeat CMD for a profile for at most this long (default: 1m)", "TIME"},
+         "Repeat CMD for a profile for at most this long (default: 1min)", "DURATION"},
         {"test-time-limit", 0, 0, text, &texts->test_time_limit,
-         "Fail a test that runs longer (default: 10m)", "TIME"},
+         "Fail a test that runs longer (default: 10min)", "DURATION"},
         {"bolt", 0, 0, text, &into->bolt, BOLT_OPTION_HELP, "PROGRAM"},
         {"bolt-flags", 0, 0, text, &texts->bolt_flags, "More flags for BOLT's rewrite", "FLAGS"},
         {"bolt-time-limit", 0, 0, text, &texts->bolt_time_limit,
-         "For one run of BOLT (default: 30m)", "TIME"},
+         "For one run of BOLT (default: 30min)", "DURATION"},
         {"bolt-memory-limit", 0, 0, text, &texts->bolt_memory_limit,
          "For BOLT (default: 3/4 of the machine's)", "SIZE"},
         {0},
@@ -112,26 +114,17 @@ static bool check_combination(const OptimizeArguments *arguments, const Texts *t
     return training_check_source(arguments->source, error);
 }
 
-static bool read_duration(const char *text, const char *option, double *seconds, GError **error)
-{
-    if (text && !text_parse_duration(text, seconds, error)) {
-        g_prefix_error(error, "%s: ", option);
-        return false;
-    }
-    return !text || *seconds > 0 || fail(error, ERROR_USAGE, "%s must be above zero", option);
-}
-
 static bool read_limits(OptimizeOptions *options, const Texts *texts, GError **error)
 {
-    return read_duration(texts->budget, "--budget", &options->budget, error) &&
-           read_duration(texts->training_budget, "--training-budget", &options->training_budget,
-                         error) &&
-           read_duration(texts->test_time_limit, "--test-time-limit", &options->test_time_limit,
-                         error) &&
-           read_duration(texts->bolt_time_limit, "--bolt-time-limit", &options->bolt.time_limit,
-                         error) &&
-           (!texts->bolt_memory_limit ||
-            text_parse_size(texts->bolt_memory_limit, &options->bolt.memory_limit, error));
+    return cli_parse_positive_duration("--budget", texts->budget, &options->budget, error) &&
+           cli_parse_positive_duration("--training-budget", texts->training_budget,
+                                       &options->training_budget, error) &&
+           cli_parse_positive_duration("--test-time-limit", texts->test_time_limit,
+                                       &options->test_time_limit, error) &&
+           cli_parse_positive_duration("--bolt-time-limit", texts->bolt_time_limit,
+                                       &options->bolt.time_limit, error) &&
+           cli_parse_size("--bolt-memory-limit", texts->bolt_memory_limit,
+                          &options->bolt.memory_limit, error);
 }
 
 /* A mistyped test should not come to light only after minutes of work. */

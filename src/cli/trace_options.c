@@ -1,7 +1,5 @@
 #include "cli/trace_options.h"
 
-#include <math.h>
-
 const GOptionEntry *build_label_options(BuildLabels *labels)
 {
     labels->entries[0] = (GOptionEntry){
@@ -54,17 +52,4 @@ void cli_print_records(Cli *cli, const GPtrArray *runs, bool is_json_lines)
         cli_print(cli, "%s%s", record, is_json_lines ? "\n" : i + 1 < runs->len ? "," : "");
     }
     cli_print(cli, "%s", is_json_lines ? "" : "]}\n");
-}
-
-bool cli_parse_percent(const char *option, const char *text, double *percent, GError **error)
-{
-    if (!text)
-        return true;
-    char *rest;
-    *percent = g_ascii_strtod(text, &rest);
-    rest += strspn(rest, " ");
-    if (!(*percent > 0 && isfinite(*percent)) || (*rest && !g_str_equal(rest, "%")))
-        return fail(error, ERROR_USAGE, "%s takes a percentage above zero, such as 2.5%%, not '%s'",
-                    option, text);
-    return true;
 }

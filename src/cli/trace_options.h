@@ -24,6 +24,3 @@ bool cli_parse_record_format(Cli *cli, const char *name, bool *is_json_lines, GE
 
 /* Whole records: one a line, or as the array "runs" of one object. */
 void cli_print_records(Cli *cli, const GPtrArray *runs, bool is_json_lines);
-
-/* "5" or "5%", above zero. Leaves `percent` as it is if `text` is NULL. */
-bool cli_parse_percent(const char *option, const char *text, double *percent, GError **error);

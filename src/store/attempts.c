@@ -65,7 +65,9 @@ Attempt *store_get_attempt(Store *store, int64_t id, GError **error)
     if (!rows)
         return NULL;
     if (rows->count == 0) {
-        set_error(error, ERROR_NOT_FOUND, "%s has no attempt %" G_GINT64_FORMAT, store->name, id);
+        set_error(error, ERROR_NOT_FOUND,
+                  "%s has no attempt %" G_GINT64_FORMAT "; 'perfsmith attempts' shows what it has",
+                  store->name, id);
         return NULL;
     }
     g_autoptr(Rows) times = db_query(

@@ -107,7 +107,7 @@ static void add_job(Table *table, const FleetJob *job, const Rollout *rollout)
 Table *inventory_of_jobs(Store *store, size_t limit, GError **error)
 {
     static const Column columns[] = {
-        {"id", "FleetJob"},
+        {"id", "Job"},
         {"requested", "Requested"},
         {"requested_by", NULL},
         {"binary", "Binary"},

@@ -78,7 +78,7 @@ static int run(Cli *cli, GError **error)
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
         {"to", 0, 0, text, &arguments.to,
-         "pprof, folded, speedscope, callgrind, svg, html, lnt or bolt", "FORMAT"},
+         "pprof, folded, speedscope, callgrind, svg, html, lnt, numaprof or bolt", "FORMAT"},
         {"output", 'o', 0, text, &arguments.output, "Write here, not to standard output", "FILE"},
         {"baseline", 0, 0, text, &arguments.baseline, "Show the change from this profile", "INPUT"},
         {"title", 0, 0, text, &arguments.title, "The title of a graph or page", "TEXT"},

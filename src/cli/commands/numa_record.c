@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/quantities.h"
 #include "cli/recording.h"
 #include "formats/numaprof/numaprof.h"
 #include "record/numa/numa_recorder.h"
@@ -47,7 +48,7 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
         {"to", 0, 0, text, &format, "pprof, or numaprof (the default for FILE.json)", "FORMAT"},
         {"frequency", 'F', 0, G_OPTION_ARG_INT, &frequency,
          "Samples for each second of CPU time (default: 999)", "HZ"},
-        {"duration", 0, 0, text, &duration, "Stop after this time, such as 30 or 5min", "S"},
+        {"duration", 0, 0, text, &duration, "Stop after this time, such as 30 or 5min", "DURATION"},
         {"min-allocation", 0, 0, text, &smallest,
          "Find the sites of blocks of this size or more (default: 1K)", "SIZE"},
         {"no-allocations", 0, 0, G_OPTION_ARG_NONE, &without_allocations,
@@ -71,8 +72,9 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
         (NumaRecorderOptions){&request->command, frequency, !without_allocations,
                               NUMA_DEFAULT_SMALLEST_ALLOCATION, .monitor = &cli->monitor};
     return choose_format(request, format, error) &&
-           (!duration || text_parse_duration(duration, &request->seconds, error)) &&
-           (!smallest || text_parse_size(smallest, &request->options.smallest_allocation, error));
+           cli_parse_positive_duration("--duration", duration, &request->seconds, error) &&
+           cli_parse_size("--min-allocation", smallest, &request->options.smallest_allocation,
+                          error);
 }
 
 static bool save(Cli *cli, const Request *request, NumaRecorder *recorder, GError **error)
@@ -109,9 +111,9 @@ static int run(Cli *cli, GError **error)
 
 static const Command command = {
     .name = "numa record",
-    .usage = "-- COMMAND...",
+    .usage = "-- CMD...",
     .summary = "Record a command's first touches, and sample its local and remote memory use",
-    .description = "Exits with the command's status, or with 125 if the recording fails.",
+    .description = "The exit status is the command's, or 125 if the recording fails.",
     .takes_store = true,
     .takes_workload = true,
     .run = run,

@@ -74,7 +74,7 @@ static bool write_output(Session *session, const Outcome *outcome, const char *o
     if (!file_copy(outcome->candidate, output, mode, error))
         return false;
     g_ptr_array_add(session->outputs, g_strdup(output));
-    monitor_note(&session->cli->monitor, "wrote %s; do not strip it: that breaks BOLT's output",
+    monitor_note(&session->cli->monitor, "Wrote %s. Do not strip it: that breaks BOLT's output.",
                  output);
     return true;
 }
@@ -85,9 +85,10 @@ static void suggest_next_step(const Session *session, const Outcome *outcome)
     const Attempt *attempt = &outcome->attempt;
     g_autofree char *path = text_join_command((char *[]){(char *)attempt->path, NULL});
     if (attempt->bolt_log || attempt->pair_count)
-        monitor_note(monitor, "the evidence: perfsmith attempts %" G_GINT64_FORMAT, attempt->id);
+        monitor_note(monitor, "To see the evidence: perfsmith attempts %" G_GINT64_FORMAT,
+                     attempt->id);
     if (outcome->verdict == VERDICT_ACCEPTED && !session->arguments.deploy)
-        monitor_note(monitor, "to install it: perfsmith deploy %s", path);
+        monitor_note(monitor, "To deploy it: perfsmith deploy %s", path);
 }
 
 /* Keeps, writes and deploys what the verdict allows. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/quantities.h"
 #include "record/branches/statistics.h"
 #include "record/recorder.h"
 #include "symbols/jit/runtime.h"
@@ -68,7 +69,7 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
         {"burst-rate", 0, 0, G_OPTION_ARG_FILENAME, &request->burst_rate,
          "Look ahead this often for each second of CPU time, whatever it costs", "HZ"},
         {"duration", 0, 0, G_OPTION_ARG_FILENAME, &request->duration,
-         "Stop after this time, such as 30 or 5min", "S"},
+         "Stop after this time, such as 30 or 5min", "DURATION"},
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->pid_lists,
          "Record running processes", "PID[,PID...]"},
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->cgroups,
@@ -120,25 +121,10 @@ static bool parse_stacks(Request *request, GError **error)
     return true;
 }
 
-static bool parse_duration(Request *request, GError **error)
-{
-    if (!request->duration)
-        return true;
-    return text_parse_duration(request->duration, &request->seconds, error) &&
-           (request->seconds > 0 || fail(error, ERROR_USAGE, "--duration must be above 0"));
-}
-
-/* Takes "1", "0.5", "0,5" and "2%". */
 static bool parse_overhead(const char *text, double *percent, GError **error)
 {
-    g_autofree char *number = g_strdelimit(g_strdup(text), ",", '.');
-    char *rest;
-    *percent = g_ascii_strtod(number, &rest);
-    g_strstrip(rest);
-    if ((*rest && !g_str_equal(rest, "%")) || !(*percent > 0 && *percent <= 100))
-        return fail(error, ERROR_USAGE,
-                    "--overhead takes a percentage above 0 and up to 100, not '%s'", text);
-    return true;
+    return cli_parse_percent("--overhead", text, percent, error) &&
+           (*percent <= 100 || fail(error, ERROR_USAGE, "--overhead goes up to 100%%"));
 }
 
 static bool parse_branches(const Cli *cli, Request *request, GError **error)
@@ -165,7 +151,8 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
 {
     RecorderOptions *options = &request->options;
     if (!parse_words(cli, request, error) || !parse_pids(request, error) ||
-        !parse_stacks(request, error) || !parse_duration(request, error) ||
+        !parse_stacks(request, error) ||
+        !cli_parse_positive_duration("--duration", request->duration, &request->seconds, error) ||
         !parse_branches(cli, request, error))
         return false;
     if (request->frequency && !parse_positive("-F", request->frequency, &options->frequency, error))
@@ -275,9 +262,9 @@ static int run(Cli *cli, GError **error)
 
 static const Command record_command = {
     .name = "record",
-    .usage = "(-- COMMAND... | -p PID | --cgroup PATH | -a)",
-    .summary = "Sample where a command, a process, a cgroup or the machine spends CPU time.",
-    .description = "Exits with the command's status, or with 125 if the recording fails.",
+    .usage = "(-- CMD... | -p PID | --cgroup PATH | -a)",
+    .summary = "Sample where a command, a process, a cgroup or the machine spends CPU time",
+    .description = "The exit status is the command's, or 125 if the recording fails.",
     .takes_store = true,
     .takes_workload = true,
     .run = run,

@@ -1,25 +1,27 @@
 #include "base/clock.h"
-#include "base/text.h"
 #include "cli/cli.h"
+#include "cli/quantities.h"
 #include "store/upkeep.h"
 
 static int run(Cli *cli, GError **error)
 {
     g_autofree char *keep_windows = NULL;
-    g_autofree char *max_age = NULL;
+    g_autofree char *keep_history = NULL;
     g_autofree char *max_size = NULL;
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
-        {"keep-windows", 0, 0, text, &keep_windows, "Keep only hourly roll-ups beyond this age", "AGE"},
-        {"max-age", 0, 0, text, &max_age, "Remove the daemons' history beyond this age", "AGE"},
+        {"keep-windows", 0, 0, text, &keep_windows, "Keep only hourly roll-ups beyond this age",
+         "DURATION"},
+        {"keep-history", 0, 0, text, &keep_history, "Remove the daemons' history beyond this age",
+         "DURATION"},
         {"max-size", 0, 0, text, &max_size, "Remove the oldest of it beyond this size", "SIZE"},
         {0},
     };
     Retention retention = {0};
     if (!cli_parse(cli, error, entries, NULL) ||
-        (keep_windows && !text_parse_duration(keep_windows, &retention.window_seconds, error)) ||
-        (max_age && !text_parse_duration(max_age, &retention.max_age_seconds, error)) ||
-        (max_size && !text_parse_size(max_size, &retention.max_bytes, error)))
+        !cli_parse_duration("--keep-windows", keep_windows, &retention.window_seconds, error) ||
+        !cli_parse_duration("--keep-history", keep_history, &retention.max_age_seconds, error) ||
+        !cli_parse_size("--max-size", max_size, &retention.max_bytes, error))
         return CLI_ERROR;
     g_autoptr(Store) store = store_open(cli->store, error);
     cli_catch_interrupts(cli);

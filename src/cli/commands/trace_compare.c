@@ -1,3 +1,4 @@
+#include "cli/quantities.h"
 #include "cli/trace_options.h"
 #include "views/trace_verdict.h"
 
@@ -105,7 +106,7 @@ static const Command command = {
     .usage = "BASELINE [NEW]",
     .summary = "Say whether a new build regressed, and which functions moved",
     .description = "Takes the latest build of each experiment; of one alone, its last two builds.\n"
-                   "Exits with 3 if the new build regressed.",
+                   "The exit status is 3 if the new build regressed.",
     .min_operands = 1,
     .max_operands = 2,
     .takes_format = true,

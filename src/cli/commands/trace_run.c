@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/quantities.h"
 #include "cli/trace_options.h"
 #include "measure/trace/campaign.h"
 #include "views/experiment.h"
@@ -54,7 +55,8 @@ static bool parse(Cli *cli, Arguments *to, GError **error)
     const GOptionArg texts = G_OPTION_ARG_FILENAME_ARRAY;
     const GOptionArg flag = G_OPTION_ARG_NONE;
     const GOptionEntry entries[] = {
-        {"experiment", 'e', 0, text, &to->experiment, "Default: the program's name", "NAME"},
+        {"experiment", 'e', 0, text, &to->experiment,
+         "The experiment to add the runs to (default: the program's name)", "NAME"},
         {"build-type", 0, 0, text, &to->build_type, "A label, such as release", "LABEL"},
         {"build-range", 0, 0, text, &to->build_range, "A label, such as a revision", "LABEL"},
         {"inputs", 'i', 0, text, &to->inputs, "CSV or JSON Lines, one input a row", "FILE"},
@@ -159,7 +161,7 @@ static GPtrArray *run_campaign(Cli *cli, const Arguments *arguments, Store *stor
         (arguments->plain && !(plain = text_split_command(arguments->plain, "--plain", error))) ||
         (arguments->failure_pattern &&
          !(pattern = compile_pattern(arguments->failure_pattern, error))) ||
-        (arguments->time_limit && !text_parse_duration(arguments->time_limit, &time_limit, error)))
+        !cli_parse_duration("--time-limit", arguments->time_limit, &time_limit, error))
         return NULL;
     Campaign campaign = {
         .experiment = arguments->experiment,

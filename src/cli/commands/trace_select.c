@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "cli/quantities.h"
 #include "cli/trace_options.h"
 #include "measure/trace/select.h"
 #include "views/trace_verdict.h"

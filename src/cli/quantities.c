@@ -1,0 +1,42 @@
+#include "cli/quantities.h"
+
+#include "base/text.h"
+
+#include <math.h>
+
+static bool blame(const char *option, GError **error)
+{
+    g_prefix_error(error, "%s: ", option);
+    return false;
+}
+
+bool cli_parse_duration(const char *option, const char *text, double *seconds, GError **error)
+{
+    return !text || text_parse_duration(text, seconds, error) || blame(option, error);
+}
+
+bool cli_parse_positive_duration(const char *option, const char *text, double *seconds,
+                                 GError **error)
+{
+    return cli_parse_duration(option, text, seconds, error) &&
+           (!text || *seconds > 0 || fail(error, ERROR_USAGE, "%s must be above 0", option));
+}
+
+bool cli_parse_size(const char *option, const char *text, uint64_t *bytes, GError **error)
+{
+    return !text || text_parse_size(text, bytes, error) || blame(option, error);
+}
+
+bool cli_parse_percent(const char *option, const char *text, double *percent, GError **error)
+{
+    if (!text)
+        return true;
+    g_autofree char *number = g_strdelimit(g_strdup(text), ",", '.');
+    char *rest;
+    *percent = g_ascii_strtod(number, &rest);
+    g_strstrip(rest);
+    if (!(*percent > 0 && isfinite(*percent)) || (*rest && !g_str_equal(rest, "%")))
+        return fail(error, ERROR_USAGE, "%s takes a percentage above 0, such as 2.5%%, not '%s'",
+                    option, text);
+    return true;
+}

@@ -12,8 +12,6 @@ configure_file(${DEBIAN}/changelog.in debian/changelog @ONLY)
 execute_process(COMMAND gzip -9nkf ${PROJECT_BINARY_DIR}/debian/changelog
                 COMMAND_ERROR_IS_FATAL ANY)
 install(FILES ${PROJECT_BINARY_DIR}/debian/changelog.gz TYPE DOC COMPONENT debian EXCLUDE_FROM_ALL)
-install(FILES ${DEBIAN}/lintian-overrides RENAME perfsmith
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/lintian/overrides COMPONENT debian EXCLUDE_FROM_ALL)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_VERBATIM_VARIABLES ON)

@@ -5,10 +5,10 @@ import re
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from common import PERFSMITH, ROOT, Command, figure, isolated, measure, median_usage
+from common import PERFSMITH, ROOT, Command, figure, isolated, measure, median_usage, run_cases
 
 SUBJECTS = ROOT / "tests" / "subjects" / "jit"
 PHASES: Command = ["pypy3", SUBJECTS / "phases.py", "3000", "400000"]
@@ -92,7 +92,7 @@ def pypy_on_library_code(bench: Bench) -> None:
 
 
 def enlarge(log: Path) -> Path:
-    """Repeats a real log up to LOG_BYTES, each copy at other addresses so that nothing is shared."""
+    """Repeats a real log up to LOG_BYTES, each copy at other addresses."""
     text = log.read_bytes()
     large = log.with_name("large.log")
     with large.open("wb") as file:
@@ -103,9 +103,9 @@ def enlarge(log: Path) -> Path:
 
 
 def conversion(bench: Bench) -> None:
-    bench.run(["pypy3", SUBJECTS / "phases.py", "100", "20000"], PYPYLOG="jit:full.log")
-    for kind in ("minimal", "full"):
-        large = enlarge(next(bench.folder.glob(f"{kind}.*")))
+    for kind, categories in (("minimal", MINIMAL_LOG), ("full", "jit")):
+        bench.run(["pypy3", SUBJECTS / "phases.py", "200", "20000"], PYPYLOG=f"{categories}:log")
+        large = enlarge(bench.folder / "log")
         usage = median_usage([PERFSMITH, "jitmap", "-l", large, "-o", "large.map"], 3, bench.env,
                              bench.folder)
         figure(f"jitmap, {large.stat().st_size >> 20} MB {kind} log",
@@ -118,7 +118,8 @@ def node(bench: Bench) -> None:
     bench.record(command)
     show_share_named(bench, "node", False)
     bench.perf_record([command[0], "--perf-prof", *command[1:]])
-    ours = median_usage([PERFSMITH, "report", "perf.data", "--limit", "0"], 5, bench.env, bench.folder)
+    ours = median_usage([PERFSMITH, "report", "perf.data", "--limit", "0"], 5, bench.env,
+                        bench.folder)
     samples = bench.samples_by_binary("perf.data")
     inject = measure(["perf", "inject", "-j", "-i", "perf.data", "-o", "injected.data"], bench.env,
                      bench.folder)
@@ -138,12 +139,13 @@ def java(bench: Bench) -> None:
     show_share_named(bench, "Java", False)
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder))
-        for step in (pypy_by_time, pypy_with_perf, pypy_on_library_code, conversion, node, java):
-            step(bench)
+def in_scratch(case: Callable[[Bench], None]) -> Callable[[], None]:
+    def run() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            case(Bench(Path(folder)))
+    return run
 
 
 if __name__ == "__main__":
-    main()
+    run_cases({case.__name__: in_scratch(case) for case in (
+        pypy_by_time, pypy_with_perf, pypy_on_library_code, conversion, node, java)})

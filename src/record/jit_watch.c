@@ -41,6 +41,7 @@ typedef struct {
     JitHome *home;
     bool is_held;
     bool has_warned;
+    bool is_given_up; /* its reader ran out of time or memory, and would hold up every window */
     bool was_just_sampled;
     GArray *marks; /* of its map's size */
     uint32_t slice;
@@ -305,7 +306,8 @@ static void name_run(JitWatch *watch, ProcessRun *run, const ClockPair *now, Pro
     Watched *watched = run->state;
     g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(JitFile));
     g_array_set_clear_func(files, close_file);
-    open_files(watch, run, 0, files);
+    if (!watched->is_given_up)
+        open_files(watch, run, 0, files);
     const JitQuestion *questions = (const JitQuestion *)watched->questions->data;
     size_t count = watched->questions->len;
     JitLookup lookup = {(const JitFile *)files->data,
@@ -318,7 +320,8 @@ static void name_run(JitWatch *watch, ProcessRun *run, const ClockPair *now, Pro
     g_autofree LocationId *named = g_new(LocationId, count);
     g_autoptr(GError) error = NULL;
     if (!jit_look_up(&lookup, profile, named, &error)) {
-        g_prefix_error(&error, "of the file that it wrote, ");
+        watched->is_given_up = error_is(error, ERROR_FAILED);
+        g_prefix_error(&error, "a file that it wrote: ");
         warn_once(watch, watched, error->message);
     }
     if (files->len == 0)

@@ -10,4 +10,4 @@ GArray *elf_symbols_read(const ElfFile *file, uint32_t table_type);
 GArray *elf_symbols_of_plt(ElfFile *file, GStringChunk *strings);
 
 /* Stable, so that aliases keep the order of their table. */
-void elf_symbols_sort(GArray *symbols);
+void elf_symbols_sort(GArray *array);

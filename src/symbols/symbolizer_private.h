@@ -14,7 +14,7 @@ struct Symbolizer {
  * The binary of one of a profile's modules, as a new reference; or NULL. Where no build id can
  * vouch for the file, the profile's facts must at least allow it.
  */
-Binary *symbolizer_binary_of(Symbolizer *symbolizer, const Profile *profile, ModuleId module);
+Binary *symbolizer_binary_of(Symbolizer *symbolizer, const Profile *profile, ModuleId id);
 
 /* Some of a profile's locations, sorted by module. */
 typedef struct {

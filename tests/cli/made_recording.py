@@ -68,9 +68,8 @@ class Recording:
 
     def map(self, path, start, size, offset=0, identity=None, pid=PID, mode=USER):
         raw = bytes.fromhex(identity or "")
-        self.change(10, mode | (HAS_BUILD_ID if raw else 0),
-                    struct.pack("<iiQQQB3x20sII", pid, pid, start, size, offset, len(raw), raw, 5, 2)
-                    + padded(path), pid)
+        body = struct.pack("<iiQQQB3x20sII", pid, pid, start, size, offset, len(raw), raw, 5, 2)
+        self.change(10, mode | (HAS_BUILD_ID if raw else 0), body + padded(path), pid)
 
     def map_binary(self, binary, path=None, identity=None):
         """Maps it as the loader would, so that BASE plus a link-time address is in it."""

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from daemon_support import host  # noqa: F401
 from harness import NOBODY, ROOT, SUBJECTS, build, needs_root, once, tool, wait_until
 from made_recording import BASE, PID, Recording, output, weights
 
@@ -180,6 +181,8 @@ def test_a_missing_or_corrupt_file_is_explained(perfsmith):
     recording = record_dump(perfsmith, b"not a dump" * 9, [(160, BASE, PID)])
     messages = perfsmith("report", recording).stderr
     assert "jit-1.dump: it has no jitdump header" in messages and "--perf-basic-prof" in messages
+    os.truncate(perfsmith.home / "jit-1.dump", 5 << 30)
+    assert "limit of 4 GiB" in perfsmith("report", recording).stderr
 
 
 def record(perfsmith, *words, **options):
@@ -239,11 +242,13 @@ def test_a_users_full_pypy_log_gives_lines_and_code(perfsmith):
     record(perfsmith, "--", tool("pypy3"), JIT / "phases.py", 1, 50000000,
            env={"PYPYLOG": "jit:full.log"})
     assert {"made.py:5", "made.py:8"} & set(jit_samples(perfsmith, "--by", "line"))
-    assert re.search(r"%.*: +(add|sub|mov|cmp)", perfsmith("annotate", "r.pprof", "phase_0 *").stdout)
+    listing = perfsmith("annotate", "r.pprof", "phase_0 *").stdout
+    assert re.search(r"%.*: +(add|sub|mov|cmp)", listing)
     lines = perfsmith("jitmap", "-l", "full.log", "-o", "-").stdout
     assert lines.count(" bridge of phase_0 (made.py:4)") >= 1
 
 
+@once
 def test_a_pypylog_without_addresses_is_left_alone_and_explained(perfsmith):
     done = record(perfsmith, "--", tool("pypy3"), JIT / "phases.py", 1, 30000000,
                   env={"PYPYLOG": "jit-summary:summary.log"})
@@ -281,12 +286,14 @@ def test_node_gets_names_lines_and_code_and_leaves_no_files(perfsmith):
     assert "total * 31" in perfsmith("annotate", "r.pprof", samples.most_common(1)[0][0]).stdout
 
 
+@once
 def test_a_node_that_a_signal_ends_keeps_its_names(perfsmith):
     record(perfsmith, "--", "sh", "-c", 'ulimit -S -c 0; ulimit -S -t 1; exec "$0" "$1" 9',
            tool("node"), JIT / "hot.js", status=128 + signal.SIGXCPU)
     assert_churn_is_named(jit_samples(perfsmith))
 
 
+@once
 def test_a_dump_that_the_user_asked_for_is_kept_and_no_switch_is_set_on_request(perfsmith):
     record(perfsmith, "--", tool("node"), "--perf-prof", "-e", "0")
     dump, = perfsmith.home.glob("jit-*.dump")
@@ -393,3 +400,20 @@ def test_a_process_in_other_namespaces_is_named_after_they_have_ended(perfsmith,
         outer.stdin.close()
         recorder.communicate(timeout=60)
     assert set(jit_samples(perfsmith)) == {"boxed"}
+
+
+@on_x86
+def test_the_daemon_names_each_window_by_the_code_of_its_time(host, tiny_jit):  # noqa: F811
+    host.cgroup.mkdir()
+    host.configure()
+    host.start()
+    with running(tiny_jit, user=NOBODY) as (process, _):
+        (host.cgroup / "cgroup.procs").write_text(str(process.pid))
+        for name in ("earlier", "later"):
+            def is_stored():
+                compile_and_run(process, name)
+                done = host.perfsmith("report", "--since", "1h", status=None)
+                return re.search(rf"\[jit\] +{name}", done.stdout)
+            host.wait(is_stored, f"the store has the {name} loop")
+        host.stop()
+    assert {"earlier", "later"} <= set(jit_samples(host.perfsmith, "1h", source="--since"))

@@ -90,6 +90,7 @@ def test_functions_and_aliases_are_perfs(perfsmith, built, toolchain):
     assert {VOLUME, "measure_text"} <= set(ours)
 
 
+@once
 def test_the_c_librarys_functions_are_perfs(perfsmith):
     library = os.path.realpath(output("gcc", "-print-file-name=libc.so.6").strip())
     starts = sorted({start for start, _ in functions(library, "-D").values()})
@@ -130,6 +131,7 @@ def test_lines_and_inlined_calls_are_llvms(perfsmith, built, toolchain):
     assert_lines_are_llvms(perfsmith, built(toolchain), built(toolchain))
 
 
+@once
 def test_split_dwarf_gives_inlined_calls(perfsmith, built):
     split = build(perfsmith.home / "split", "symbols.cpp", "-g", "-gsplit-dwarf")
     assert_lines_are_llvms(perfsmith, split, built("gcc"))
@@ -141,7 +143,8 @@ def test_dwarf_that_dwz_shares_is_found_or_missed_aloud(perfsmith, built, progra
     assert_lines_are_llvms(perfsmith, program, built("gcc"))
     common.unlink()
     os.mkfifo(common)
-    assert "common.debug, which is missing" in perfsmith("report", "perf.data", "--by", "line").stderr
+    messages = perfsmith("report", "perf.data", "--by", "line").stderr
+    assert "common.debug, which is missing" in messages
 
 
 @once
@@ -321,7 +324,8 @@ KALLSYMS = f"""0000000000001000 A per_cpu_thing
 
 def kernel_recording(folder, addresses, shift=0, identity="cd" * 20, text=TEXT, **facts):
     recording = Recording(**facts)
-    recording.map("[kernel.kallsyms]_text", text + shift, 1 << 26, text + shift, identity, -1, KERNEL)
+    recording.map("[kernel.kallsyms]_text", text + shift, 1 << 26, text + shift, identity,
+                  -1, KERNEL)
     recording.map("/lib/modules/1/nf-nat.ko.xz", MODULE, 4096, 0, None, -1, KERNEL)
     for address in addresses:
         recording.sample(address, mode=KERNEL)
@@ -369,7 +373,7 @@ def test_the_running_kernels_symbols_serve_only_that_kernel(perfsmith):
 
 
 def test_a_vmlinux_gives_the_kernel_lines(perfsmith):
-    (perfsmith.home / "kernel.c").write_text("void _text(void) {}\nint schedule(void) { return 1; }")
+    (perfsmith.home / "kernel.c").write_text("void _text(void) {}\nvoid schedule(void) {}")
     image = build(perfsmith.home / "vmlinux", perfsmith.home / "kernel.c", "-g", "-shared")
     known, identity = functions(image), build_id(image)
     by_id(perfsmith.home, identity, ".debug").parent.mkdir(parents=True)

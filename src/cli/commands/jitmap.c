@@ -116,7 +116,8 @@ static bool write_map(Job *job, GError **error)
         return true;
     if (!g_str_equal(job->output, "-")) {
         struct stat status;
-        if (lstat(job->output, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+        if (lstat(job->output, &status) == 0 && !S_ISREG(status.st_mode) &&
+            !S_ISLNK(status.st_mode))
             return fail(error, ERROR_USAGE, "%s is not a regular file; -o - only prints the map",
                         job->output);
         g_autoptr(AtomicFile) file = atomic_file_open(job->output, MAP_MODE, error);
@@ -143,9 +144,8 @@ static bool follow(Job *job, GError **error)
     AUTO_FD int process = job->pid ? (int)syscall(SYS_pidfd_open, job->pid, 0) : -1;
     if (process < 0 && job->pid && errno == ESRCH)
         return true;
-    struct pollfd ends[] = {{job->cli->monitor.cancel_fd, POLLIN},
-                            {process, POLLIN},
-                            {is_pipe ? job->fd : -1}};
+    struct pollfd ends[] = {
+        {job->cli->monitor.cancel_fd, POLLIN}, {process, POLLIN}, {is_pipe ? job->fd : -1}};
     do {
         if (!read_on(job, false, error) || !write_map(job, error))
             return false;

@@ -1,7 +1,10 @@
 #include "base/clock.h"
 #include "symbols/jit/parsers.h"
 
+#include <sys/stat.h>
+
 enum {
+    MAX_FILE_GIB = 4,
     MAX_FILES = UINT8_MAX,
     MAX_PIECES = 1 << 23,
     /* PyPy's times are converted at today's rate, which is off by up to this for the distant past.
@@ -107,6 +110,9 @@ bool jit_code_follow(JitCode *code, bool is_over, GError **error)
 
 bool jit_code_read(JitCode *code, const JitFile *file, GError **error)
 {
+    struct stat status;
+    if (fstat(file->fd, &status) == 0 && status.st_size > (off_t)MAX_FILE_GIB << 30)
+        return fail(error, ERROR_LIMIT, "it is larger than the limit of %d GiB", MAX_FILE_GIB);
     if (!jit_code_start_following(code, file, error))
         return false;
     if (file->format == JIT_PYPY_LOG)

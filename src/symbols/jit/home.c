@@ -226,7 +226,8 @@ static bool check_origin(const JitHome *home, int fd, const char *path, GError *
     int64_t age = clock_ns(CLOCK_MONOTONIC) - (int64_t)home->started;
     int64_t start = (clock_ns(CLOCK_REALTIME) - age) / NS_PER_SECOND;
     if (home->started && status.st_mtime < start - TIME_SLACK_SECONDS)
-        return fail(error, ERROR_DENIED, "%s is left from an earlier process with the same id", path);
+        return fail(error, ERROR_DENIED, "%s is left from an earlier process with the same id",
+                    path);
     return true;
 }
 

@@ -15,38 +15,42 @@ typedef struct {
 } RuntimeTraits;
 
 static const RuntimeTraits RUNTIMES[] = {
-    [RUNTIME_PYPY] = {
-        .programs = "^pypy",
-        .advice = "start it with `perfsmith record`, or with " PYPY_VARIABLE "=" PYPY_CATEGORIES
-                  ":/tmp/pypy.%d (for perf.data, `perfsmith jitmap` makes a map of that log)",
-    },
-    [RUNTIME_NODE] = {
-        .programs = "^node(js)?[0-9.-]*$",
-        .variable = "NODE_OPTIONS",
-        /* The dump has times, lines and bytes, but its end is lost if a signal ends node. */
-        .switches = "--perf-prof --perf-basic-prof",
-        .switches_for_stacks = "--interpreted-frames-native-stack",
-        .users_switches = "(^|\\s)--(perf[-_]|prof\\b|log[-_]?(all|code|file|deopt|ic|maps))",
-        .advice = "start it with --perf-basic-prof, or with --perf-prof for lines and code too",
-    },
-    [RUNTIME_JAVA] = {
-        .programs = "^java$",
-        .variable = "JAVA_TOOL_OPTIONS",
-        /* The first keeps a JDK before 17, which has no such map, from refusing to start. */
-        .switches = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions "
-                    "-XX:+DumpPerfMapAtExit",
-        .switches_for_stacks = "-XX:+PreserveFramePointer",
-        .users_switches = "DumpPerfMapAtExit",
-        .advice = "run `jcmd PID Compiler.perfmap` before the recording ends, or start it with "
-                  "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit and let it exit",
-    },
-    [RUNTIME_CPYTHON] = {
-        .programs = "^python[0-9.]*t?$",
-        .variable = "PYTHONPERFSUPPORT",
-        .switches_for_stacks = "1",
-        .users_switches = "^(-X)?perf(_jit)?$",
-        .advice = "start it (3.12 or later) with -X perf",
-    },
+    [RUNTIME_PYPY] =
+        {
+            .programs = "^pypy",
+            .advice = "start it with `perfsmith record`, or with " PYPY_VARIABLE "=" PYPY_CATEGORIES
+                      ":/tmp/pypy.%d (for perf.data, `perfsmith jitmap` makes a map of that log)",
+        },
+    [RUNTIME_NODE] =
+        {
+            .programs = "^node(js)?[0-9.-]*$",
+            .variable = "NODE_OPTIONS",
+            /* The dump has times, lines and bytes, but its end is lost if a signal ends node. */
+            .switches = "--perf-prof --perf-basic-prof",
+            .switches_for_stacks = "--interpreted-frames-native-stack",
+            .users_switches = "(^|\\s)--(perf[-_]|prof\\b|log[-_]?(all|code|file|deopt|ic|maps))",
+            .advice = "start it with --perf-basic-prof, or with --perf-prof for lines and code too",
+        },
+    [RUNTIME_JAVA] =
+        {
+            .programs = "^java$",
+            .variable = "JAVA_TOOL_OPTIONS",
+            /* The first keeps a JDK before 17, which has no such map, from refusing to start. */
+            .switches = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions "
+                        "-XX:+DumpPerfMapAtExit",
+            .switches_for_stacks = "-XX:+PreserveFramePointer",
+            .users_switches = "DumpPerfMapAtExit",
+            .advice = "run `jcmd PID Compiler.perfmap` before the recording ends, or start it with "
+                      "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit and let it exit",
+        },
+    [RUNTIME_CPYTHON] =
+        {
+            .programs = "^python[0-9.]*t?$",
+            .variable = "PYTHONPERFSUPPORT",
+            .switches_for_stacks = "1",
+            .users_switches = "^(-X)?perf(_jit)?$",
+            .advice = "start it (3.12 or later) with -X perf",
+        },
 };
 
 Runtime runtime_of_program(const char *program)

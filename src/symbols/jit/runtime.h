@@ -22,7 +22,8 @@ Runtime runtime_of_program(const char *program);
 /* How the user makes it write its files; NULL for an unknown one. */
 const char *runtime_advice(Runtime runtime);
 
-/* The file that a value of PYPYLOG sends addresses to, "%d" and all; NULL if it logs none to one. */
+/* The file that a value of PYPYLOG sends addresses to, "%d" and all; NULL if it logs none to one.
+ */
 const char *pypy_log_pattern(const char *setting);
 
 typedef struct JitSwitches JitSwitches;

@@ -42,7 +42,8 @@ static void open_next(Sweep *sweep)
     sweep->address = piece->start;
     const JitPiece *rival = newest_open(sweep);
     if (rival && !g_str_equal(rival->name, piece->name))
-        sweep->was_overwritten[(rival->order < piece->order ? rival : piece) - sweep->pieces] = true;
+        sweep->was_overwritten[(rival->order < piece->order ? rival : piece) - sweep->pieces] =
+            true;
     g_tree_insert(sweep->open, (void *)piece, NULL);
 }
 

@@ -100,7 +100,12 @@ static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError *
     }
     if (g_str_has_prefix(operand, STORE_PREFIX))
         return range_load(&input->range, cli, operand, input->needs_code, error);
-    return format_read_path(operand, input->symbolizer, &cli->monitor, error);
+    Source source = {
+        .symbolizer = input->symbolizer,
+        .monitor = &cli->monitor,
+        .ignores_ids = input->ignores_ids && !input->filter.pids && !input->filter.threads,
+    };
+    return format_read_path(operand, source, error);
 }
 
 static Profile *filter_profile(Input *input, Cli *cli, const Profile *whole, GError **error)

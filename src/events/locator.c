@@ -73,6 +73,8 @@ static void look_up_thread(Locator *locator, const PerfSample *sample, CachedThr
         .command = thread->view.name,
         .cgroup = task_table_cgroup(locator->tasks, sample->cgroup),
     };
+    if (locator->hooks.ignores_ids)
+        labels.pid = labels.tid = 0;
     thread->labels = profile_add_labels(locator->profile, &labels);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
                                    uint64_t address);
     void *data; /* of `identify` */
     void *anonymous_data;
+    bool ignores_ids; /* labels get no pid or tid */
 } LocatorHooks;
 
 typedef struct Locator Locator;

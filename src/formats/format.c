@@ -91,10 +91,8 @@ bool source_open(Source *source, const char *path, GError **error)
     return source->bytes != NULL;
 }
 
-Profile *format_read_path(const char *path, Symbolizer *symbolizer, const Monitor *monitor,
-                          GError **error)
+Profile *format_read_path(const char *path, Source source, GError **error)
 {
-    Source source = {.symbolizer = symbolizer, .monitor = monitor};
     if (!source_open(&source, path, error))
         return NULL;
     g_autoptr(GBytes) bytes G_GNUC_UNUSED = source.bytes;

@@ -19,6 +19,7 @@ typedef struct {
     /* Finds binaries, for a reader that unwinds or names. NULL: touch no other file. */
     Symbolizer *symbolizer;
     const Monitor *monitor;
+    bool ignores_ids; /* a reader may leave out pids and tids, which makes far fewer samples */
 } Source;
 
 typedef struct {
@@ -62,9 +63,8 @@ bool format_recognises(const Source *source, GError **error);
 /* Tells the format by the content, reads it, and sets the fact "format" to the reader's name. */
 Profile *format_read(const Source *source, GError **error);
 
-/* The same for a file, a directory, a pipe, or "-" for standard input. */
-Profile *format_read_path(const char *path, Symbolizer *symbolizer, const Monitor *monitor,
-                          GError **error);
+/* The same for a file, a directory, a pipe, or "-", which gives `source` its name and bytes. */
+Profile *format_read_path(const char *path, Source source, GError **error);
 
 /* An unknown name is a usage error that lists the known ones. */
 const Writer *format_find_writer(const char *name, GError **error);

@@ -49,7 +49,7 @@ static void print_annotations(Cli *cli, const GPtrArray *annotations, const Anno
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Input) input = {.needs_code = true};
+    g_auto(Input) input = {.needs_code = true, .ignores_ids = true};
     g_autofree char *objdump = NULL;
     gboolean source_only = FALSE;
     gboolean shows_all = FALSE;
@@ -60,7 +60,7 @@ static int run(Cli *cli, GError **error)
         {0},
     };
     if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
- !input_complete_operands(&input, cli, 1, 2, error))
+        !input_complete_operands(&input, cli, 1, 2, error))
         return CLI_ERROR;
     g_auto(GStrv) objdump_words = NULL;
     if (objdump && !(objdump_words = text_split_command(objdump, "--objdump", error)))

@@ -47,6 +47,7 @@ static bool make_options(const Arguments *arguments, ReportOptions *options, GEr
 /* Looks up no more than the rows show. */
 static Profile *load(Input *input, Cli *cli, const GroupingOptions *grouping, GError **error)
 {
+    input->ignores_ids = grouping->by != GROUP_BY_THREAD;
     if (grouping->by == GROUP_BY_LINE || grouping->inlined)
         return input_load(input, cli, cli->arguments[0], NAME_LINES, error);
     if (grouping->by == GROUP_BY_FUNCTION)

@@ -290,7 +290,8 @@ static void begin(Reading *reading)
         .hooks = {.identify = identify,
                   .data = reading,
                   .locate_anonymous = reading->jit ? jit_replay_locate : NULL,
-                  .anonymous_data = reading->jit},
+                  .anonymous_data = reading->jit,
+                  .ignores_ids = reading->source->ignores_ids},
         .symbolizer = reading->source->symbolizer,
         .machine = recorded_machine(reading),
     };

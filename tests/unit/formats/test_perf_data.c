@@ -285,7 +285,7 @@ TEST(public_branch_stacks_have_perfs_counts)
         g_autofree char *path = test_shared_path(files[i].name);
         if (!path)
             return;
-        g_autoptr(Profile) profile = format_read_path(path, NULL, NULL, NULL);
+        g_autoptr(Profile) profile = format_read_path(path, (Source){0}, NULL);
         Edge total = {0};
         for (size_t j = 0; j < profile->branches.edges->len; j++) {
             total.count += g_array_index(profile->branches.edges, Edge, j).count;

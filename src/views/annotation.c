@@ -87,6 +87,22 @@ static GArray *find_bodies(Profile *profile, const Grouping *grouping, const boo
     return bodies;
 }
 
+/* LNT knows of a function's events that it has no instruction for. They count with its code. */
+static void join_unplaced(const GArray *bodies, uint32_t *body_of, size_t location_count)
+{
+    g_auto(IdTable) coded = {0};
+    for (uint32_t i = 0; i < bodies->len; i++) {
+        const Body *body = &g_array_index(bodies, Body, i);
+        if (body->code != ID_NONE && body->group->kind == MODULE_NAMED)
+            id_table_intern(&coded, (uintptr_t)body->group, 0, i);
+    }
+    for (LocationId id = 0; id < location_count && coded.count > 0; id++) {
+        const Body *body = body_of[id] == ID_NONE ? NULL : &g_array_index(bodies, Body, body_of[id]);
+        if (body && body->code == ID_NONE)
+            body_of[id] = id_table_intern(&coded, (uintptr_t)body->group, 0, body_of[id]);
+    }
+}
+
 static LocationId leaf_of(const Profile *profile, const Sample *sample)
 {
     size_t depth;
@@ -178,6 +194,10 @@ static void add_instructions(Annotation *annotation, const Body *body,
         LocationId leaf = leaf_of(profile, sample);
         uint64_t offset = profile_location(profile, leaf)->offset;
         uint32_t index = listing ? listing_find(listing, offset) : ID_NONE;
+        annotation->self[sample->metric] =
+            saturating_add(annotation->self[sample->metric], sample->value);
+        if (index == ID_NONE && listing && body->group->kind == MODULE_NAMED)
+            continue;
         if (index == ID_NONE)
             index = id_table_intern(&unlisted, offset, 0, rows->len);
         if (index == rows->len)
@@ -190,8 +210,6 @@ static void add_instructions(Annotation *annotation, const Body *body,
             row->line = frames[0].line;
         }
         add_value(annotation, row, sample->metric, sample->value);
-        annotation->self[sample->metric] =
-            saturating_add(annotation->self[sample->metric], sample->value);
     }
     g_array_sort(rows, by_address);
 }
@@ -303,6 +321,7 @@ GPtrArray *annotate(Profile *profile, const AnnotateOptions *options, GError **e
         set_error(error, ERROR_NOT_FOUND, "the profile has no code of '%s'", options->function);
         return NULL;
     }
+    join_unplaced(bodies, body_of, profile->locations->len);
     share_out_samples(profile, body_of, bodies);
     g_array_sort(bodies, hottest_first);
 

@@ -67,7 +67,7 @@ class Browser:
         options.binary_location = tool("chromium")
         flags = ["headless=new", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
                  "disable-background-networking", "disable-component-update", "no-proxy-server",
-                 "disable-dev-shm-usage", "window-size=1360,900"]
+                 "disable-software-rasterizer", "disable-dev-shm-usage", "window-size=1360,900"]
         for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
             options.add_argument(f"--{flag}")
         options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
@@ -92,8 +92,12 @@ class Browser:
         self.check_console()
 
     def open(self, url):
-        self.driver.get("about:blank")
-        self.driver.get(url)
+        """Loads the page anew, also where only the fragment differs."""
+        if url.partition("#")[0] == self.driver.current_url.partition("#")[0]:
+            self.script("history.pushState(null, '', arguments[0])", url)
+            self.driver.refresh()
+        else:
+            self.driver.get(url)
         self.settle()
 
     def find(self, selector):

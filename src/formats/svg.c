@@ -115,14 +115,14 @@ static void append_header(const Drawing *drawing, const char *title)
     g_string_append_printf(
         out,
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"100%%\" "
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"%d\" height=\"%u\" "
         "font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\" font-size=\"11\">\n"
         "<style>#frames g, .button { cursor: pointer } #frames g:hover rect { stroke: #000 }\n"
         ".button { fill: #0b57d0 } .match rect { fill: #e070e8 } .above { opacity: .55 }\n"
-        ".hidden { display: none }</style>\n"
+        "#frames rect { stroke: #fff; stroke-width: .4 } .hidden { display: none }</style>\n"
         "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
         "<text x=\"50%%\" y=\"22\" text-anchor=\"middle\" font-size=\"16\">",
-        WIDTH, drawing->height);
+        WIDTH, drawing->height, WIDTH, drawing->height);
     append_text(out, title ? title : "Flame graph");
     g_string_append(out, "</text>\n<text x=\"50%\" y=\"40\" text-anchor=\"middle\" fill=\"#555\">");
     append_text(out, drawing->metric->name);

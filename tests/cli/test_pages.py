@@ -17,7 +17,7 @@ def recorded(tmp_path_factory):
     perfsmith = Perfsmith(tmp_path_factory.mktemp("recorded"))
     program = build_hostile_spin(perfsmith.home)
     for milliseconds in (30, 300):
-        perfsmith("record", "-g", "--", program, "main", 100, "thread", milliseconds)
+        perfsmith("record", "-g", "--user-only", "--", program, "main", 100, "thread", milliseconds)
     return perfsmith
 
 
@@ -73,6 +73,7 @@ def zoom_search_and_sort(page):
         flame, 0, int(1.5 * FLAME_ROW - flame.size["height"] / 2)).click().perform()
     page.expect("#flame-reset", "Reset")
     assert focus_of(page) == "leaf"
+    page.actions().move_to_element(page.find("h1")).perform()
     page.press(page.keys.DOWN, page.keys.LEFT, page.keys.ENTER)
     assert focus_of(page) == HOSTILE
     page.open(page.driver.current_url)
@@ -179,9 +180,9 @@ def test_the_optimizations_page(perfsmith, page, tmp_path):
     program = build(tmp_path / "moods", "two_moods.c", "-Wl,--emit-relocs")
     (result,) = perfsmith.json(
         "optimize", "--binary", program, "--profile", "samples", "--training-budget", "1s",
-        "--budget", "1s", "--test", "echo '<img src=x> says the hook'", "-o", "faster",
+        "--budget", "1s", "--test", "echo '<img src=x> says the hook'",
         "--", program, "a", 10, status=None)["results"]
-    perfsmith("deploy", program, "--candidate", build(tmp_path / "new", "two_moods.c", "-O1"))
+    perfsmith("deploy", program, "--attempt", 1)
     perfsmith("rollback", program)
     with serving(perfsmith) as server:
         page.open(f"{server.url}#/optimizations")

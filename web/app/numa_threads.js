@@ -13,13 +13,13 @@ async function numaThreadsTab(view) {
   const linksOn = (/** @type {string} */ node) =>
     threads.flatMap((thread, index) => {
       const href = addressWith({ tab: "details", first: String(index) });
-      return String(thread.numa) === node ? [h("a", { href }, String(index)), " "] : [];
+      return String(thread.numa) === node ? [h("a", { href }, `#${index}`), " "] : [];
     });
   const table = dataTable(
     [...Object.keys(topology), "-1"],
     [
       { heading: "Node", cell: nodeText },
-      { heading: "Threads", kind: "wraps", cell: linksOn },
+      { heading: "Its threads", kind: "wraps", cell: linksOn },
     ],
   );
   /** @param {string} title @param {string[][]} metrics */

@@ -131,6 +131,7 @@ def clients() -> None:
             answers = [answer for result in results for answer in result]
         written = windows() - before
         host.stop()
+        host.daemon = None
     errors = sum(status != 200 for status, _ in answers)
     slow = statistics.quantiles([seconds for _, seconds in answers], n=100)[-1]
     figure(f"50 clients while the daemon writes {written} windows",

@@ -17,7 +17,8 @@ def recorded(tmp_path_factory):
     perfsmith = Perfsmith(tmp_path_factory.mktemp("recorded"))
     program = build_hostile_spin(perfsmith.home)
     for milliseconds in (30, 300):
-        perfsmith("record", "-g", "--user-only", "--", program, "main", 100, "thread", milliseconds)
+        perfsmith("record", "-g", "--user-only", "--", program,
+                  "main", 100, "thread", milliseconds)
     return perfsmith
 
 
@@ -182,11 +183,13 @@ def test_the_optimizations_page(perfsmith, page, tmp_path):
         "optimize", "--binary", program, "--profile", "samples", "--training-budget", "1s",
         "--budget", "1s", "--test", "echo '<img src=x> says the hook'",
         "--", program, "a", 10, status=None)["results"]
-    perfsmith("deploy", program, "--attempt", 1)
+    perfsmith("optimize", "--binary", program, "--test", "true", "--candidate",
+              build(tmp_path / "new", "two_moods.c", "-O1"), status=None)
+    perfsmith("deploy", program, "--attempt", 2)
     perfsmith("rollback", program)
     with serving(perfsmith) as server:
         page.open(f"{server.url}#/optimizations")
-        assert page.texts(".badge") == [result["verdict"], "rolled back", "deployed"]
+        assert page.texts(".badge") == ["unverified", result["verdict"], "rolled back", "deployed"]
         page.click("td a", "#1")
         page.expect("pre", "<img src=x> says the hook")
         page.click("summary", "BOLT's log")

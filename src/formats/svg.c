@@ -115,7 +115,8 @@ static void append_header(const Drawing *drawing, const char *title)
     g_string_append_printf(
         out,
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"%d\" height=\"%u\" "
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"%d\" "
+        "height=\"%u\" "
         "font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\" font-size=\"11\">\n"
         "<style>#frames g, .button { cursor: pointer } #frames g:hover rect { stroke: #000 }\n"
         ".button { fill: #0b57d0 } .match rect { fill: #e070e8 } .above { opacity: .55 }\n"

@@ -97,7 +97,8 @@ static void join_unplaced(const GArray *bodies, uint32_t *body_of, size_t locati
             id_table_intern(&coded, (uintptr_t)body->group, 0, i);
     }
     for (LocationId id = 0; id < location_count && coded.count > 0; id++) {
-        const Body *body = body_of[id] == ID_NONE ? NULL : &g_array_index(bodies, Body, body_of[id]);
+        const Body *body =
+            body_of[id] == ID_NONE ? NULL : &g_array_index(bodies, Body, body_of[id]);
         if (body && body->code == ID_NONE)
             body_of[id] = id_table_intern(&coded, (uintptr_t)body->group, 0, body_of[id]);
     }

@@ -56,7 +56,7 @@ def measure_ingestion(server: Postgres, start: int) -> None:
     figure("PostgreSQL, for each window", f"{cpu / WINDOWS_PER_MINUTE * 1000:.1f} ms of CPU, "
            f"{size / WINDOWS_PER_MINUTE / 1024:.0f} KB")
 
-    # Only the minute is rolled up here: a host's hour of six windows would not be typical.
+    # A host's hour of six windows would not be typical, so that is timed apart.
     server.sql("UPDATE profiles SET pending = 2")
     minute = measure([PERFSMITH, "store", "tidy", "--store", server.url()])
     hours = roll_up_host_hour(program, server) * HOSTS / 60

@@ -92,8 +92,10 @@ static int was_copied_as_windows(Copy *copy, int64_t start_ns, GError **error)
     }
     if (copied > 0 && copied < windows->count) {
         g_autofree char *time = when_format_local(hour);
-        monitor_warn(copy->monitor, "the hour from %s was partly copied before and has been rolled "
-                                    "up since, so the rest of it is left out", time);
+        monitor_warn(copy->monitor,
+                     "the hour from %s was partly copied before and has been rolled "
+                     "up since, so the rest of it is left out",
+                     time);
     }
     return windows ? copied > 0 : -1;
 }
@@ -124,8 +126,9 @@ static bool copy_profile(Copy *copy, ProfileKind kind, const Rows *rows, size_t 
 
 static bool copy_slice(Copy *copy, const Slice *slice, GError **error)
 {
-    g_autoptr(Sql) sql = sql_new(
-        "SELECT id, start_ns, COALESCE(key, host || '/' || service || '/' || hash), name, host, service", NULL);
+    g_autoptr(Sql) sql = sql_new("SELECT id, start_ns, COALESCE(key, host || '/' || service || '/' "
+                                 "|| hash), name, host, service",
+                                 NULL);
     slice_add_sql(slice, sql);
     sql_add(sql, " ORDER BY start_ns, id", NULL);
     g_autoptr(Rows) rows = sql_query(copy->from->db, sql, error);
@@ -174,12 +177,12 @@ static bool copy_candidate(Copy *copy, const char *hash, GError **error)
 
 static int64_t copy_attempt(Copy *copy, const Attempt *listed, GError **error)
 {
-    int64_t known =
-        db_query_int(copy->to->db,
-                     "SELECT id FROM attempts WHERE time_ns = ? AND host = ? AND COALESCE(path, '') = ?",
-                     DB_ARGS(db_int(listed->time_ns), db_text(listed->host),
-                             db_text(listed->path ? listed->path : "")),
-                     error);
+    int64_t known = db_query_int(
+        copy->to->db,
+        "SELECT id FROM attempts WHERE time_ns = ? AND host = ? AND COALESCE(path, '') = ?",
+        DB_ARGS(db_int(listed->time_ns), db_text(listed->host),
+                db_text(listed->path ? listed->path : "")),
+        error);
     if (known != 0)
         return known;
     g_autoptr(Attempt) attempt = store_get_attempt(copy->from, listed->id, error);
@@ -195,7 +198,8 @@ static bool copy_attempts(Copy *copy, GError **error)
     g_autoptr(GPtrArray) attempts = store_find_attempts(copy->from, &(AttemptQuery){0}, error);
     for (size_t i = attempts ? attempts->len : 0; i > 0; i--) {
         const Attempt *attempt = attempts->pdata[i - 1];
-        int64_t id = monitor_keep_going(copy->monitor, error) ? copy_attempt(copy, attempt, error) : -1;
+        int64_t id =
+            monitor_keep_going(copy->monitor, error) ? copy_attempt(copy, attempt, error) : -1;
         if (id < 0)
             return false;
         map_id(copy->attempt_ids, attempt->id, id);

@@ -165,7 +165,8 @@ static bool spool_window(Outbox *outbox, const Profile *profile, const ProfileOr
     while (outbox->counts.waiting_bytes + size > outbox->max_bytes) {
         remove_oldest(outbox);
         outbox->counts.dropped++;
-        monitor_warn(monitor, "the spool %s is full, so its oldest window is dropped", outbox->spool);
+        monitor_warn(monitor, "the spool %s is full, so its oldest window is dropped",
+                     outbox->spool);
     }
     g_autofree char *path = g_strdup_printf("%s/%020" G_GINT64_FORMAT "-%08x" SUFFIX, outbox->spool,
                                             clock_ns(CLOCK_REALTIME), g_random_int());

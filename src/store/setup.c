@@ -2,7 +2,8 @@
 
 #include "store/internal.h"
 
-#define HISTORY_TABLES "profiles, profile_contents, binary_totals, receipts, code, blobs, blob_chunks"
+#define HISTORY_TABLES \
+    "profiles, profile_contents, binary_totals, receipts, code, blobs, blob_chunks"
 #define ATTEMPT_TABLES "attempts, attempt_evidence, attempt_pairs"
 #define REPORT_TABLES "events, bars, admissions"
 #define SHARED_TABLES "standings, runs, documents"
@@ -32,16 +33,17 @@ static bool grant(Db *db, char **roles, const GString *rights, GError **error)
 {
     for (; roles && *roles; roles++) {
         /* A role that is the owner, or above all rights, could not be held to these. */
-        g_autoptr(Rows) role = db_query(
-            db,
-            "SELECT quote_ident(?), CAST(pg_has_role(?, relowner, 'MEMBER') AS INT),"
-            " CAST(pg_has_role(relowner, 'USAGE') AS INT) FROM pg_class"
-            " WHERE oid = CAST('jobs' AS regclass)",
-            DB_ARGS(db_text(*roles), db_text(*roles)), error);
+        g_autoptr(Rows) role =
+            db_query(db,
+                     "SELECT quote_ident(?), CAST(pg_has_role(?, relowner, 'MEMBER') AS INT),"
+                     " CAST(pg_has_role(relowner, 'USAGE') AS INT) FROM pg_class"
+                     " WHERE oid = CAST('jobs' AS regclass)",
+                     DB_ARGS(db_text(*roles), db_text(*roles)), error);
         if (!role)
             return false;
         if (!rows_int(role, 0, 2))
-            return fail(error, ERROR_DENIED, "only the owner of the store's tables can give rights");
+            return fail(error, ERROR_DENIED,
+                        "only the owner of the store's tables can give rights");
         if (rows_int(role, 0, 1))
             return fail(error, ERROR_USAGE,
                         "the role %s has the owner's rights already; make a role of its own",
@@ -59,7 +61,8 @@ static bool try_bucket(const FleetSetup *setup, GError **error)
 {
     g_autofree char *text = g_uuid_string_random();
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    BlobSource source = {.hash = hash, .size = strlen(text), .bytes = (uint8_t *)text, .name = hash};
+    BlobSource source = {
+        .hash = hash, .size = strlen(text), .bytes = (uint8_t *)text, .name = hash};
     BlobPlace *bucket = blob_s3_new(setup->s3_url, setup->s3_region);
     bool works = bucket->put(bucket, &source, error) && bucket->remove(bucket, hash, error);
     bucket->free(bucket);

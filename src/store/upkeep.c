@@ -84,7 +84,8 @@ static int drop_oldest_windows(Db *db, int64_t before, GError **error)
     return done ? 1 : -1;
 }
 
-/* The roll-ups of a bucket that the cut runs through go, and what is left of it is pending again. */
+/* The roll-ups of a bucket that the cut runs through go, and what is left of it is pending again.
+ */
 static bool reopen_buckets(Db *db, const Chain *chain, int64_t cut, GError **error)
 {
     const char *hosts = chain->spans_hosts ? "host = ''" : "host <> ''";
@@ -155,10 +156,11 @@ static int64_t find_overflow(Db *db, uint64_t max_bytes, GError **error)
         db, "SELECT CAST(SUM(size) AS BIGINT) FROM profiles WHERE kind >= 3", NULL, error);
     if (used < 0 || (uint64_t)used <= max_bytes)
         return MIN(used, 0);
-    return db_query_int(db,
-                        "SELECT MAX(start_ns) FROM (SELECT start_ns, SUM(size) OVER (ORDER BY"
-                        " start_ns DESC) AS used FROM profiles WHERE kind >= 3) sums WHERE used > ?",
-                        DB_ARGS(db_count(max_bytes)), error);
+    return db_query_int(
+        db,
+        "SELECT MAX(start_ns) FROM (SELECT start_ns, SUM(size) OVER (ORDER BY"
+        " start_ns DESC) AS used FROM profiles WHERE kind >= 3) sums WHERE used > ?",
+        DB_ARGS(db_count(max_bytes)), error);
 }
 
 static bool expire_by_size(Store *store, uint64_t max_bytes, int64_t now_ns, const Monitor *monitor,

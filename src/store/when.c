@@ -8,8 +8,8 @@ enum { SECONDS_PER_MINUTE = 60, SECONDS_PER_HOUR = 3600, SECONDS_PER_DAY = 86400
 enum { DAYS_PER_WEEK = 7, MONTHS_PER_YEAR = 12, NOON = 12, SHORTEST_NAME = 3 };
 enum { LAST_YEAR = 2200, NS_PER_MICROSECOND = 1000 };
 
-static const char *const MONTHS[] = {"january", "february", "march",     "april",   "may",
-                                     "june",    "july",     "august",    "september", "october",
+static const char *const MONTHS[] = {"january",  "february", "march",  "april",     "may",
+                                     "june",     "july",     "august", "september", "october",
                                      "november", "december", NULL};
 static const char *const WEEKDAYS[] = {"monday", "tuesday",  "wednesday", "thursday",
                                        "friday", "saturday", "sunday",    NULL};
@@ -57,8 +57,8 @@ static GStrv take(Reading *reading, const char *pattern)
     int count = g_regex_get_capture_count(regex) + 1;
     GStrv groups = g_new0(char *, count + 1);
     for (int i = 0; i < count; i++)
-        groups[i] = i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i)
-                                                            : g_strdup("");
+        groups[i] =
+            i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : g_strdup("");
     int start, end;
     g_match_info_fetch_pos(match, 0, &start, &end);
     memset(reading->rest->str + start, ' ', end - start);
@@ -108,7 +108,8 @@ static double read_age(Reading *reading)
     double age = is_now ? 0 : -1;
     while (!is_used_up(reading)) {
         g_auto(GStrv) part = take(
-            reading, "^[\\s,]*(?:and )?(?:(?:last |past )?(\\d*\\.?\\d+)|an? |last |past )\\s*([a-z]+)");
+            reading,
+            "^[\\s,]*(?:and )?(?:(?:last |past )?(\\d*\\.?\\d+)|an? |last |past )\\s*([a-z]+)");
         int64_t unit = part ? unit_seconds(part[2]) : 0;
         if (unit == 0)
             return -1;
@@ -183,7 +184,8 @@ static void read_named_date(Reading *reading, int month)
     g_auto(GStrv) day = take(reading, "\\b(\\d\\d?)(?:st|nd|rd|th)?\\b( of\\b)?");
     set_days_back(reading, 0);
     int day_number = day ? number(day[1]) : 1;
-    bool is_ahead = month > reading->month || (month == reading->month && day_number > reading->day);
+    bool is_ahead =
+        month > reading->month || (month == reading->month && day_number > reading->day);
     reading->year = year ? number(year[0]) : reading->year - is_ahead;
     reading->month = month;
     reading->day = day_number;
@@ -235,7 +237,8 @@ static bool read_date(Reading *reading, GError **error)
     } else if (!read_numeric_date(reading, error)) {
         return false;
     } else if (reading->year == 0 && weekday > 0) {
-        int back = (g_date_time_get_day_of_week(reading->now) - weekday + DAYS_PER_WEEK) % DAYS_PER_WEEK;
+        int back =
+            (g_date_time_get_day_of_week(reading->now) - weekday + DAYS_PER_WEEK) % DAYS_PER_WEEK;
         set_days_back(reading, skip(reading, "\\blast\\b") && back == 0 ? DAYS_PER_WEEK : back);
     } else if (reading->year == 0 && (skip(reading, "\\btoday\\b") || reading->has_time)) {
         set_days_back(reading, 0);
@@ -249,13 +252,14 @@ static bool read_calendar(Reading *reading, int64_t *time_ns, GError **error)
     if (!read_date(reading, error))
         return false;
     /* `date` prints the local zone's name. Any other name may mean several zones. */
-    g_autofree char *zone = g_ascii_strdown(g_date_time_get_timezone_abbreviation(reading->now), -1);
+    g_autofree char *zone =
+        g_ascii_strdown(g_date_time_get_timezone_abbreviation(reading->now), -1);
     g_string_replace(reading->rest, zone, " ", 1);
     if (reading->year == 0 || !is_used_up(reading))
         return fail_unknown(reading, error);
-    g_autoptr(GDateTime) time = g_date_time_new(reading->zone, reading->year, reading->month,
-                                                reading->day, reading->hour, reading->minute,
-                                                reading->second);
+    g_autoptr(GDateTime) time =
+        g_date_time_new(reading->zone, reading->year, reading->month, reading->day, reading->hour,
+                        reading->minute, reading->second);
     if (!time || !clock_is_valid)
         return fail(error, ERROR_USAGE, "there is no such time as '%s'", reading->typed);
     int64_t seconds = reading->year > LAST_YEAR ? INT64_MAX / NS_PER_SECOND - 1

@@ -111,7 +111,8 @@ class Seaweed:
                 [program, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3",
                  "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.telemetry=false",
                  "-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=32",
-                 "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
+                 "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock",
+                 "-s3.localSocket=s3.sock",
                  *(f"-{name}={port}" for name, port in zip(names, ports))],
                 cwd=self.folder, stdout=log, stderr=log)
 

@@ -14,7 +14,8 @@ FOLDED = "main;parse 30\nmain;run;step 70\n"
 def run_store_tests(**env):
     suites = [f"-p=/store/test_{name}" for name in ("catalog", "history", "jobs")]
     done = subprocess.run([PERFSMITH.parent / "unit-tests", *suites], text=True,
-                          env={**os.environ, "no_proxy": "127.0.0.1", **env}, capture_output=True)
+                          env={**os.environ, "no_proxy": "127.0.0.1", **env}, capture_output=True,
+                          timeout=400)
     assert done.returncode == 0 and "ok 20 " in done.stdout, done.stdout + done.stderr
 
 
@@ -82,7 +83,8 @@ def test_the_attempt_of_a_host_offers_no_candidate(postgres, database):
 
 def test_set_up_mistakes_are_explained(perfsmith, postgres):
     postgres.sql("CREATE DATABASE bare")
-    early = perfsmith("import", "-", "--store", postgres.url("bare", "host"), input=FOLDED, status=1)
+    early = perfsmith("import", "-", "--store", postgres.url("bare", "host"), input=FOLDED,
+                      status=1)
     assert "store init" in early.stderr
     owner = perfsmith("store", "init", "--store", postgres.url("bare"), "--host-role", "owner",
                       status=2)

@@ -59,6 +59,18 @@ def fleet(postgres, database):
 SURE_GAIN = "if grep -q note.bolt_info {0}; then exec {0} FEW; fi; exec {0} MANY"
 
 
+def pause(host):
+    """Until its restart. A worker has the lowest priority, and here no machine of its own."""
+    (host.cgroup / "cgroup.freeze").write_text("1")
+
+
+def wait_for_standing(host, state, words):
+    def stands():
+        rows = host.perfsmith.json("status", "--host", host.name)["binaries"]
+        return any(row["state"] == state and words in row["reason"] for row in rows)
+    host.wait(stands, f"it is {state}")
+
+
 def spooled(host):
     return list((host.home / "state" / "daemon" / "spool").glob("*"))
 
@@ -83,6 +95,8 @@ def test_from_first_sample_to_staged_deployment_through_a_crash(fleet, tmp_path)
     fleet.start_worker(heir, program, hook, benchmark)
     wait_until(lambda: all(len(spooled(host)) >= 2 for host in fleet.hosts), "windows are spooled")
     fleet.postgres.start()
+    for host in fleet.hosts:
+        pause(host)
 
     assert "taken over" in heir.wait_for("optimizing")
     for host in fleet.hosts:
@@ -119,19 +133,20 @@ def test_a_host_may_refuse_and_a_canarys_rollback_stops_the_rest(fleet, tmp_path
     refuser, canary, spared = fleet.hosts
     fleet.start_host(refuser, program, "a 0", "exit 3", "true")
     fleet.start_worker(fleet.workers[0], other, hook, benchmark)
-    refuser.wait(lambda: "install it there" in (refuser.standing().get("reason") or ""),
-                 "the host says that the worker has another build")
+    wait_for_standing(refuser, "requested", "install it there")
     fleet.workers[0].stop()
+    pause(refuser)
     fleet.start_worker(fleet.workers[1], program, hook, benchmark)
     assert "status 3" in refuser.wait_for("refused")
 
     verdict = canary.home / "ill"
-    fleet.start_host(canary, program, "a 0", hook, f"until [ -e {verdict} ]; do sleep 0.1; done; false")
+    health = f"until [ -e {verdict} ]; do sleep 0.1; done; false"
+    fleet.start_host(canary, program, "a 0", hook, health)
     canary.wait_for("deployed")
     fleet.start_host(spared, program, "a 0", hook, "true")
-    spared.wait_for_state("staged")
+    wait_for_standing(spared, "staged", "waits for its turn")
     verdict.touch()
-    assert "health command" in spared.wait_for_state("stopped")["reason"]
+    wait_for_standing(spared, "stopped", "health command")
     assert [job["state"] for job in fleet.jobs()] == ["stopped"]
     assert len(refuser.events("refused")) == 1 and not spared.events("deployed")
     assert all(host.binary.read_bytes() == program.read_bytes() for host in fleet.hosts)

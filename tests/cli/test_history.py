@@ -101,7 +101,8 @@ def test_a_recording_is_reported_and_annotated_after_its_binary_is_gone(perfsmit
     for by in ("function", "binary"):
         from_roll_ups = perfsmith.json("report", "--since", "1h", "--by", by)
         assert from_roll_ups == perfsmith.json("report", "store:1", "--by", by)
-    hottest = next(iter(selves(perfsmith, "--since", "1h", "--binary", "moods", "--command", "moods")))
+    own = selves(perfsmith, "--since", "1h", "--binary", "moods", "--command", "moods")
+    hottest = next(iter(own))
     listing = perfsmith("annotate", "--since", "1h", hottest).stdout
     assert "ret" in listing and "two_moods.c" in listing
     builds = perfsmith.json("list", "--binaries")["binaries"]

@@ -58,7 +58,8 @@ static bool has_other_hosts(const GPtrArray *entries)
     return false;
 }
 
-static bool list_profiles(Cli *cli, Store *store, const Choice *choice, size_t limit, GError **error)
+static bool list_profiles(Cli *cli, Store *store, const Choice *choice, size_t limit,
+                          GError **error)
 {
     const HistoryQuery *query = &choice->query;
     const unsigned windows = KIND_BIT(PROFILE_WINDOW);
@@ -80,7 +81,8 @@ static bool list_profiles(Cli *cli, Store *store, const Choice *choice, size_t l
         monitor_note(&cli->monitor, "no such profile is in %s; record, import and daemon add them",
                      store_name(store));
     if (is_cut && cli->format == FORMAT_TABLE)
-        monitor_note(&cli->monitor, "(there are more; --limit 0 shows all, --kind hour the roll-ups)");
+        monitor_note(&cli->monitor,
+                     "(there are more; --limit 0 shows all, --kind hour the roll-ups)");
     return true;
 }
 
@@ -105,7 +107,8 @@ static int run(Cli *cli, GError **error)
         !parse_kinds(kinds, &choice.kinds, error))
         return CLI_ERROR;
     if (of_binaries + of_jobs + (kinds != NULL) > 1 || (of_jobs && range_is_given(&range))) {
-        set_error(error, ERROR_USAGE, "give one of --kind, --binaries and --jobs; --jobs takes no range");
+        set_error(error, ERROR_USAGE,
+                  "give one of --kind, --binaries and --jobs; --jobs takes no range");
         return CLI_ERROR;
     }
     g_autoptr(Store) store = store_open_read_only(cli->store, error);
@@ -127,7 +130,8 @@ static const Command command = {
     .name = "list",
     .usage = "",
     .summary = "Show what the store holds",
-    .description = "Newest first. The first column is an INPUT for report, annotate, diff and export.",
+    .description =
+        "Newest first. The first column is an INPUT for report, annotate, diff and export.",
     .takes_format = true,
     .takes_store = true,
     .run = run,

@@ -1,8 +1,11 @@
 #include "cli/cli.h"
 #include "store/copy.h"
 
-static const Column columns[] = {
-    {"profiles", "Profiles"}, {"attempts", "Attempts"}, {"events", "Events"}, {"runs", "Runs"}, {0}};
+static const Column columns[] = {{"profiles", "Profiles"},
+                                 {"attempts", "Attempts"},
+                                 {"events", "Events"},
+                                 {"runs", "Runs"},
+                                 {0}};
 
 static int run(Cli *cli, GError **error)
 {
@@ -33,8 +36,9 @@ static const Command command = {
     .name = "store copy",
     .usage = "FROM TO",
     .summary = "Copy one store into another, such as a fleet's",
-    .description = "Each is a directory or a postgresql:// URL. What TO has already is left out, so\n"
-                   "the command can be run again. It prints how much was new.",
+    .description =
+        "Each is a directory or a postgresql:// URL. What TO has already is left out, so\n"
+        "the command can be run again. It prints how much was new.",
     .min_operands = 2,
     .max_operands = 2,
     .takes_format = true,

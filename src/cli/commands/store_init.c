@@ -19,7 +19,8 @@ static int run(Cli *cli, GError **error)
     const GOptionEntry entries[] = {
         {"reader-role", 0, 0, many, &setup.reader_roles, "Let this role read", "ROLE"},
         {"host-role", 0, 0, many, &setup.host_roles, "Give this role a daemon's rights", "ROLE"},
-        {"worker-role", 0, 0, many, &setup.worker_roles, "Give this role a worker's rights", "ROLE"},
+        {"worker-role", 0, 0, many, &setup.worker_roles, "Give this role a worker's rights",
+         "ROLE"},
         {"s3", 0, 0, one, &setup.s3_url, "Keep blobs in https://HOST/BUCKET[/PREFIX]", "URL"},
         {"s3-region", 0, 0, one, &setup.s3_region, "The bucket's (default: us-east-1)", "REGION"},
         {0},

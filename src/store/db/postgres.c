@@ -19,7 +19,7 @@ enum { FIRST_ESCAPE = 0x10fe00, ESCAPE_COUNT = 256, ESCAPE_LEAD_BYTE = 0xf4 };
  * Compiling a query takes longer than any of ours runs. Each of our joins follows an index, which
  * the planner would not know of a partition that is too new to have statistics.
  */
-#define SESSION_SETTINGS \
+#define SESSION_SETTINGS                                                    \
     "SET jit = off; SET enable_hashjoin = off; SET enable_mergejoin = off;" \
     "SET enable_seqscan = off; SET idle_in_transaction_session_timeout = '10min'"
 

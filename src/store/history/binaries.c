@@ -4,9 +4,12 @@
 #include "store/db/record.h"
 #include "store/history/slice.h"
 
-/* SQLite refuses a sum that overflows, so the halves are summed apart, and the whole is capped. */
-#define CAPPED_SUM(column)                                                           \
-    "CAST(CASE WHEN SUM(" column " >> 32) >= 2130706432 THEN 9223372036854775807"    \
+/*
+ * SQLite refuses a sum that overflows, so the 32-bit halves are summed apart. The result is
+ * INT64_MAX from where the high half, at 2^31 - 2^24, leaves too little room for the low one.
+ */
+#define CAPPED_SUM(column)                                                        \
+    "CAST(CASE WHEN SUM(" column " >> 32) >= 2130706432 THEN 9223372036854775807" \
     " ELSE SUM(" column " >> 32) * 4294967296 + SUM(" column " & 4294967295) END AS BIGINT)"
 
 static const Field total_fields[] = {
@@ -17,15 +20,17 @@ static const Field total_fields[] = {
     FIELD(BinaryTotal, branches, FIELD_INT), {0},
 };
 
-static GPtrArray *sum_binaries(Store *store, const HistoryQuery *query, int64_t step, GError **error)
+static GPtrArray *sum_binaries(Store *store, const HistoryQuery *query, int64_t step,
+                               GError **error)
 {
     g_autoptr(GArray) slices = slices_covering(store, query, step, NULL, error);
     if (!slices)
         return NULL;
     if (slices->len == 0)
         return g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(Sql) sql = sql_new("SELECT start_ns / ? * ?, module_kind, path, build_id, metric, unit",
-                                 DB_ARGS(db_int(step), db_int(step)));
+    g_autoptr(Sql) sql =
+        sql_new("SELECT start_ns / ? * ?, module_kind, path, build_id, metric, unit",
+                DB_ARGS(db_int(step), db_int(step)));
     sql_add(sql, ", " CAPPED_SUM("samples"), NULL);
     sql_add(sql, ", " CAPPED_SUM("value"), NULL);
     sql_add(sql, ", " CAPPED_SUM("branches") " FROM (", NULL);
@@ -67,7 +72,8 @@ GPtrArray *history_timeline(Store *store, const HistoryQuery *query, int64_t *st
     if (horizon < 0)
         return NULL;
     int64_t finest = query->since_ns < horizon ? NS_PER_HOUR : 1;
-    *step_ns = round_step(CLAMP(*step_ns, finest, END_OF_TIME), store_is_fleet(store) && !query->host);
+    *step_ns =
+        round_step(CLAMP(*step_ns, finest, END_OF_TIME), store_is_fleet(store) && !query->host);
     return sum_binaries(store, query, *step_ns, error);
 }
 

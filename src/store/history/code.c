@@ -125,7 +125,8 @@ GArray *code_store(Store *store, const Profile *profile, GError **error)
         g_autofree char *key =
             g_strdup_printf("%s+%" G_GINT64_MODIFIER "x", module->build_id, code->offset);
         if (!g_hash_table_contains(store->known_code, key))
-            g_array_append_vals(added, &(NewCode){g_steal_pointer(&key), module->build_id, code}, 1);
+            g_array_append_vals(added, &(NewCode){g_steal_pointer(&key), module->build_id, code},
+                                1);
     }
     return added->len == 0 || insert_code(store, added, error) ? g_steal_pointer(&rest) : NULL;
 }

@@ -90,7 +90,8 @@ static ModuleTotal *total_of(Tally *tally, ModuleId module, MetricId metric)
 static GArray *tally_modules(const Profile *profile)
 {
     g_autofree uint32_t *first_row = g_new0(uint32_t, profile->modules->len + 1);
-    Tally tally = {.totals = g_array_new(FALSE, FALSE, sizeof(ModuleTotal)), .first_row = first_row};
+    Tally tally = {.totals = g_array_new(FALSE, FALSE, sizeof(ModuleTotal)),
+                   .first_row = first_row};
     for (size_t i = 0; i < profile->samples->len; i++) {
         const Sample *sample = profile_sample(profile, i);
         size_t depth;

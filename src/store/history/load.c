@@ -132,7 +132,8 @@ Profile *history_load_build(Store *store, const HistoryQuery *query, const char 
                             const Monitor *monitor, GError **error)
 {
     g_autoptr(Profile) profile = profile_new();
-    Loading loading = {.store = store, .monitor = monitor, .build_id = build_id, .profile = profile};
+    Loading loading = {
+        .store = store, .monitor = monitor, .build_id = build_id, .profile = profile};
     return load_range(&loading, query, error) ? g_steal_pointer(&profile) : NULL;
 }
 

@@ -68,13 +68,14 @@ static bool merge_inputs(Rolling *rolling, const Slice *bucket, Profile *merged,
 /* How many of the inputs were still pending, or -1. */
 static int64_t mark_taken(Db *db, const Slice *bucket, const GArray *inputs, GError **error)
 {
-    g_autoptr(Sql) sql = sql_new(
-        "UPDATE profiles SET pending = pending - ? WHERE kind = ? AND start_ns >= ? AND start_ns < ?",
-        DB_ARGS(db_int(bucket->chain->pending_bit), db_int(bucket->kind), db_int(bucket->from),
-                db_int(bucket->to)));
+    g_autoptr(Sql) sql = sql_new("UPDATE profiles SET pending = pending - ? WHERE kind = ? AND "
+                                 "start_ns >= ? AND start_ns < ?",
+                                 DB_ARGS(db_int(bucket->chain->pending_bit), db_int(bucket->kind),
+                                         db_int(bucket->from), db_int(bucket->to)));
     g_string_append_printf(sql->text, " AND %s AND id IN (0", bucket->chain->is_pending);
     for (size_t i = 0; i < inputs->len; i++)
-        g_string_append_printf(sql->text, ",%" G_GINT64_FORMAT, g_array_index(inputs, SliceRow, i).id);
+        g_string_append_printf(sql->text, ",%" G_GINT64_FORMAT,
+                               g_array_index(inputs, SliceRow, i).id);
     sql_add(sql, ")", NULL);
     g_autoptr(Rows) rows = sql_query(db, sql, error);
     return rows ? rows->changed : -1;
@@ -138,7 +139,8 @@ static bool take_step(Rolling *rolling, double deadline, GError **error)
         .chain = chain,
         .only_pending = true,
     };
-    g_autoptr(Sql) sql = sql_new("SELECT DISTINCT p.start_ns / ?, p.service", DB_ARGS(db_int(span)));
+    g_autoptr(Sql) sql =
+        sql_new("SELECT DISTINCT p.start_ns / ?, p.service", DB_ARGS(db_int(span)));
     sql_add(sql, chain->spans_hosts ? ", NULL" : ", p.host", NULL);
     slice_add_sql(&due, sql);
     sql_add(sql, " ORDER BY 1", NULL);

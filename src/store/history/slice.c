@@ -4,7 +4,7 @@
 #include "store/when.h"
 
 /* Pages of about the same weight. */
-enum { SUMMARIES_PER_PAGE = 1024, WINDOWS_PER_PAGE = 64, ROLL_UP_WEIGHT = 32 };
+enum { SUMMARIES_PER_PAGE = 256, WINDOWS_PER_PAGE = 64, ROLL_UP_WEIGHT = 16 };
 
 void slice_add_sql(const Slice *slice, Sql *sql)
 {
@@ -102,6 +102,8 @@ GArray *slices_covering(Store *store, const HistoryQuery *query, int64_t step,
 
 void slice_reader_clear(SliceReader *reader)
 {
+    Rows *unused = reader->ahead ? g_thread_join(reader->ahead) : NULL;
+    g_clear_pointer(&unused, rows_free);
     g_clear_pointer(&reader->page, rows_free);
     g_clear_error(&reader->failure);
 }
@@ -112,6 +114,7 @@ static size_t page_size(const SliceReader *reader)
     return reader->slice->kind == PROFILE_WINDOW ? windows : windows / ROLL_UP_WEIGHT;
 }
 
+/* The page that follows the one that the reader has. */
 static Rows *read_page(const SliceReader *reader, GError **error)
 {
     g_autoptr(Sql) sql = sql_new("SELECT id, start_ns, duration_ns, lost_samples,"
@@ -122,25 +125,43 @@ static Rows *read_page(const SliceReader *reader, GError **error)
             " FROM profile_contents c WHERE c.kind = ? AND c.start_ns = page.start_ns"
             " AND c.profile_id = page.id) FROM (SELECT p.*",
             DB_ARGS(db_int(reader->slice->kind)));
-    const SliceRow *last = &reader->row;
+    const Rows *page = reader->page;
+    int64_t last_id = page ? rows_int(page, page->count - 1, 0) : 0;
+    int64_t last_start = page ? rows_int(page, page->count - 1, 1) : 0;
     Slice rest = *reader->slice;
-    rest.from = MAX(rest.from, last->start_ns);
+    rest.from = MAX(rest.from, last_start);
     slice_add_sql(&rest, sql);
     sql_add(sql,
             " AND (p.start_ns > ? OR p.id > ?) ORDER BY p.start_ns, p.id LIMIT ?) page"
             " ORDER BY start_ns, id",
-            DB_ARGS(db_int(last->start_ns), db_int(last->id), db_count(page_size(reader))));
+            DB_ARGS(db_int(last_start), db_int(last_id), db_count(page_size(reader))));
     return sql_query(reader->store->db, sql, error);
+}
+
+static void *read_ahead(void *data)
+{
+    SliceReader *reader = data;
+    return read_page(reader, &reader->failure);
+}
+
+/* Summing summaries needs no database, so it fetches the next page meanwhile. */
+static void turn_page(SliceReader *reader, const Monitor *monitor)
+{
+    Rows *page = reader->ahead ? g_thread_join(g_steal_pointer(&reader->ahead))
+                               : read_page(reader, &reader->failure);
+    g_clear_pointer(&reader->page, rows_free);
+    reader->page = page;
+    reader->next = 0;
+    if (page && !monitor_keep_going(monitor, &reader->failure))
+        g_clear_pointer(&reader->page, rows_free);
+    else if (page && page->count == page_size(reader) && reader->what == SLICE_SUMMARY)
+        reader->ahead = g_thread_try_new("page", read_ahead, reader, NULL);
 }
 
 const SliceRow *slice_reader_next(SliceReader *reader, const Monitor *monitor)
 {
-    if (!reader->page || reader->next == page_size(reader)) {
-        g_clear_pointer(&reader->page, rows_free);
-        reader->next = 0;
-        if (monitor_keep_going(monitor, &reader->failure))
-            reader->page = read_page(reader, &reader->failure);
-    }
+    if (!reader->page || reader->next == page_size(reader))
+        turn_page(reader, monitor);
     const Rows *page = reader->page;
     if (!page || reader->next == page->count)
         return NULL;

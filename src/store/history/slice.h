@@ -41,6 +41,7 @@ typedef struct {
     const Slice *slice;
     SliceData what;
     Rows *page;
+    GThread *ahead; /* reads the next page, and has the database until it is joined */
     size_t next;
     SliceRow row;    /* valid until the next call */
     GError *failure; /* see slice_reader_finish() */

@@ -77,6 +77,19 @@ TEST(any_range_is_exact_with_late_windows_roll_ups_and_expiry)
     }
 }
 
+TEST(windows_of_one_instant_are_read_once_across_pages)
+{
+    enum { HOSTS = 300 };
+    g_auto(Fixture) f = fixture_new();
+    g_autoptr(Transaction) batch = OK(db_begin_write(f.store->db, NULL, &error));
+    for (int i = 0; i < HOSTS; i++) {
+        g_autofree char *host = g_strdup_printf("host%d", i);
+        add_window(f.store, host, EPOCH + i / (HOSTS - 10), "f", 1);
+    }
+    OK(transaction_commit(batch, &error));
+    g_assert_cmpuint(count_history(f.store, &everything), ==, HOSTS);
+}
+
 TEST(a_window_counts_once_even_after_it_was_rolled_up)
 {
     g_auto(Fixture) f = fixture_new();

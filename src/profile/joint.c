@@ -52,8 +52,8 @@ bool joint_match_metric(const Profile *before, const Profile *after, MetricId me
 char *joint_stable_name(const char *function)
 {
     static const char *const suffixes[] = {
-        " [clone .", ".constprop.", ".isra.",     ".part.",       ".cold",      ".warm",
-        ".llvm.",    ".lto_priv.",  ".__uniq.",   ".specialized.", ".localalias", ".org.",
+        " [clone .", ".constprop.", ".isra.",   ".part.",        ".cold",       ".warm",
+        ".llvm.",    ".lto_priv.",  ".__uniq.", ".specialized.", ".localalias", ".org.",
     };
     enum { RUST_HASH_DIGITS = 16 };
     size_t length = strlen(function);

@@ -309,9 +309,10 @@ static Annotation *annotate_body(const Profile *profile, const Body *body,
 
 GPtrArray *annotate(Profile *profile, const AnnotateOptions *options, GError **error)
 {
-    g_autoptr(Grouping) own =
-        options->grouping ? NULL : grouping_new(profile, &(GroupingOptions){.inlined = true});
-    const Grouping *grouping = own ? own : options->grouping;
+    g_autoptr(Grouping) own = NULL;
+    const Grouping *grouping = options->grouping;
+    if (!grouping)
+        grouping = own = grouping_new(profile, &(GroupingOptions){.inlined = true});
     g_autofree bool *is_chosen = lookup_function(grouping, options->function, error);
     if (!is_chosen)
         return NULL;

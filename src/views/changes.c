@@ -10,9 +10,13 @@ static const char *const VERDICT_NAMES[] = {"noise", "grew", "shrank", "untested
 Table *changes_table_new(GroupBy by, bool for_people)
 {
     static const Column for_programs[] = {
-        {"name"},          {"binary"},         {"event"},         {"before"},   {"after"},
-        {"delta"},         {"before_percent"}, {"after_percent"}, {"before_samples"},
-        {"after_samples"}, {"compared"},       {"p_value"},       {"verdict"},  {0},
+        {"name"},           {"binary"},
+        {"event"},          {"before"},
+        {"after"},          {"delta"},
+        {"before_percent"}, {"after_percent"},
+        {"before_samples"}, {"after_samples"},
+        {"compared"},       {"p_value"},
+        {"verdict"},        {0},
     };
     const char *name = by == GROUP_BY_FUNCTION ? "Function"
                        : by == GROUP_BY_BINARY ? "Binary"
@@ -104,9 +108,8 @@ char *changes_describe(const Diff *diff)
     if (diff->before.value > 0)
         g_string_append_printf(text, " (%+.1f%%)",
                                percent_of(diff->after.value, diff->before.value) - 100);
-    g_string_append_printf(text, ".\nComparing %s: ", diff->compared == COMPARE_SHARES
-                                                          ? "shares of the whole"
-                                                          : "amounts");
+    g_string_append_printf(text, ".\nComparing %s: ",
+                           diff->compared == COMPARE_SHARES ? "shares of the whole" : "amounts");
     if (diff->metric.without_count)
         g_string_append(text, "without sample counts, noise cannot be told from change.");
     else

@@ -67,7 +67,7 @@ static void track_client(void *data, struct MHD_Connection *connection,
                          void **context G_GNUC_UNUSED, enum MHD_ConnectionNotificationCode code)
 {
     Server *server = data;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
         g_hash_table_remove(server->clients, connection);
         return;
@@ -82,7 +82,7 @@ static void track_client(void *data, struct MHD_Connection *connection,
 
 static void allow_time_to_answer(Server *server, struct MHD_Connection *connection)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
     Client *client = g_hash_table_lookup(server->clients, connection);
     if (client)
         client->deadline = monotonic_seconds() + SECONDS_TO_BE_ANSWERED;
@@ -100,7 +100,7 @@ void server_run(Server *server, const Monitor *monitor)
     struct pollfd cancel = {monitor_cancel_fd(monitor), POLLIN};
     while (poll(&cancel, 1, WATCH_MILLISECONDS) <= 0) {
         double now = monotonic_seconds();
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
         g_hash_table_foreach(server->clients, cut_off_if_late, &now);
     }
 }

@@ -187,7 +187,7 @@ static bool answer_site(Request *request, GError **error G_GNUC_UNUSED)
 }
 
 static const Route routes[] = {
-    {"/api/v1/site", true, answer_site},
+    {"/api/v1/site", false, answer_site},
     {0},
 };
 REGISTER_ROUTES(routes);

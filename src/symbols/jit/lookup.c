@@ -13,7 +13,11 @@
 /* An error's message or ""; the pieces; for each question the index of its piece, or ID_NONE. */
 #define ANSWER_TYPE "(aya" DESCRIPTION_TYPE "au)"
 
+#ifdef __SANITIZE_ADDRESS__
+#define MEMORY_LIMIT 0 /* the sanitizer reserves terabytes */
+#else
 #define MEMORY_LIMIT (UINT64_C(2) << 30)
+#endif
 enum { TIME_LIMIT_SECONDS = 10 };
 
 static GVariant *array_of_pairs(const void *pairs, size_t count)

@@ -76,7 +76,8 @@ def measure_last_hour(server: Postgres, start: int) -> None:
     for minute in range(1, last + 1):
         kinds = f"kind = {WINDOW}" if minute == last else f"kind IN ({WINDOW}, {MINUTE})"
         contents = "TRUE" if minute == last else f"kind = {MINUTE}"
-        server.sql(clone_sql(minute, minute * 60, kinds, contents))
+        server.sql(clone_sql(minute, minute * 60, f"{kinds} AND start_ns < {(start + 60) * SECOND}",
+                             contents))
     server.sql(f"UPDATE profiles SET pending = 3 WHERE start_ns >= {(start + last * 60) * SECOND};"
                "ANALYZE; CHECKPOINT")
     # The range starts within a minute, and ends with windows that are not rolled up yet.

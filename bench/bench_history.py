@@ -1,6 +1,7 @@
 """Top functions over a generated week of windows, through the real `report`."""
 import shutil
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from common import CACHE, figure, measure
@@ -16,21 +17,30 @@ WINDOWS_PER_HOUR = HOUR_SECONDS // WINDOW_SECONDS
 WINDOWS_PER_UPKEEP = 6
 
 
+def send_hour(store: Path, hour: int) -> None:
+    if not (done := store / f"hour-{hour}").exists():
+        measure([simulator(), store, "0", "1", str(MIDNIGHT + hour * HOUR_SECONDS),
+                 str(WINDOWS_PER_HOUR), str(WINDOWS_PER_UPKEEP)])
+        done.touch()
+
+
+def change(store: Path, sql: str) -> None:
+    with closing(sqlite3.connect(store / "catalog.sqlite")) as catalog:
+        catalog.executescript(f"BEGIN; {sql}; COMMIT")
+
+
 def generate(store: Path) -> None:
-    """The last 25 hours arrive as from a daemon. The days before, of which a store keeps only the
-    roll-ups, are copies of the first day's."""
-    program = simulator()
-    for hour in range(HOURS):
-        if not (done := store / f"hour-{hour}").exists():
-            measure([program, store, "0", "1", str(MIDNIGHT + hour * HOUR_SECONDS),
-                     str(WINDOWS_PER_HOUR), str(WINDOWS_PER_UPKEEP)])
-            done.touch()
-    catalog = sqlite3.connect(store / "catalog.sqlite")
-    copies = "".join(clone_sql(day, -day * DAY_SECONDS, f"kind IN ({HOUR}, {DAY})")
+    """Half a day arrives as from a daemon and is copied to make a day. The next hour arrives, and
+    with it the day's roll-ups. Of the six days before, a store keeps only roll-ups: copies too."""
+    for hour in range(12):
+        send_hour(store, hour)
+    change(store, clone_sql(1, DAY_SECONDS // 2, "TRUE"))
+    send_hour(store, HOURS - 1)
+    copies = "".join(clone_sql(2 * day, -day * DAY_SECONDS,
+                               f"kind IN ({HOUR}, {DAY}) AND start_ns >= {MIDNIGHT * SECOND}")
                      for day in range(1, 7))
-    catalog.executescript(f"BEGIN; {copies} INSERT OR REPLACE INTO settings"
-                          f" VALUES ('window_horizon_ns', {MIDNIGHT * SECOND}); COMMIT")
-    catalog.close()
+    change(store, f"{copies} INSERT OR REPLACE INTO settings"
+                  f" VALUES ('window_horizon_ns', {MIDNIGHT * SECOND})")
 
 
 def main() -> None:

@@ -18,15 +18,14 @@ def simulator() -> Path:
 
 
 def clone_sql(copy: int, shift_seconds: int, which: str, with_contents: str = "TRUE") -> str:
-    """Adds the generated profiles that `which` chooses again, at another time."""
+    """Adds the profiles that `which` chooses again, at another time."""
     ids = copy * 10**6
     moved = f"kind, start_ns + {shift_seconds * SECOND}"
-    which += " AND {0} < 1000000"
-    of_contents = f"{which.format('profile_id')} AND ({with_contents})"
+    of_contents = f"{which} AND ({with_contents})"
     return f"""
         INSERT INTO profiles SELECT id + {ids}, {moved}, duration_ns, key, name, host, service,
             samples, lost_samples, size, hash, in_blob, pending
-            FROM profiles WHERE {which.format('id')};
+            FROM profiles WHERE {which};
         INSERT INTO profile_contents SELECT {moved}, profile_id + {ids}, function_totals, content
             FROM profile_contents WHERE {of_contents};
         INSERT INTO binary_totals SELECT {moved}, profile_id + {ids}, module_kind, path, build_id,

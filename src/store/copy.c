@@ -146,12 +146,12 @@ static bool copy_profiles(Copy *copy, GError **error)
 {
     int64_t horizon = setting_get_int(copy->from->db, SETTING_HORIZON, error);
     const Slice slices[] = {
-        {PROFILE_RECORDING, 0, END_OF_TIME},
-        {PROFILE_IMPORT, 0, END_OF_TIME},
-        {PROFILE_TRAINING, 0, END_OF_TIME},
-        {PROFILE_HOUR, 0, horizon, &HOST_CHAIN},
-        {PROFILE_WINDOW, 0, horizon, &HOST_CHAIN, .only_pending = true},
-        {PROFILE_WINDOW, horizon, END_OF_TIME},
+        {PROFILE_RECORDING, .to = END_OF_TIME},
+        {PROFILE_IMPORT, .to = END_OF_TIME},
+        {PROFILE_TRAINING, .to = END_OF_TIME},
+        {PROFILE_HOUR, .to = horizon, .chain = &HOST_CHAIN},
+        {PROFILE_WINDOW, .to = horizon, .chain = &HOST_CHAIN, .only_pending = true},
+        {PROFILE_WINDOW, .from = horizon, .to = END_OF_TIME},
     };
     for (size_t i = 0; horizon >= 0 && i < G_N_ELEMENTS(slices); i++) {
         if (!copy_slice(copy, &slices[i], error))

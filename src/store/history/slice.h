@@ -7,11 +7,11 @@
 /* The profiles of one kind that start in [from, to). */
 typedef struct {
     ProfileKind kind;
+    bool only_pending;
     int64_t from;
     int64_t to;
     const Chain *chain; /* NULL for recordings and imports */
-    bool only_pending;
-    const char *host; /* NULL: any */
+    const char *host;   /* NULL: any */
     const char *service;
     const char *build_id; /* only those that have this build; or NULL */
 } Slice;

@@ -166,7 +166,7 @@ static bool read_row(Summary *summary, Cursor *fields, const GArray *metrics, co
     size_t length;
     const char *name = cursor_until(fields, '\0', &length);
     uint64_t metric = cursor_varint(fields);
-    if (fields->failed || binary >= modules->len || metric >= metrics->len)
+    if (!name || fields->failed || binary >= modules->len || metric >= metrics->len)
         return false;
     SummaryRow *row = find_row(summary, g_array_index(modules, ModuleId, binary),
                                g_array_index(metrics, MetricId, metric), name, length);

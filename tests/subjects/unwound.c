@@ -37,7 +37,7 @@ __attribute__((noinline)) static void realigned(size_t size)
 
 int main(int count, char **words __attribute__((unused)))
 {
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     realigned(count + 1);
     return 0;
 }

@@ -197,7 +197,7 @@ static int run(Cli *cli, GError **error)
 static const Command jitmap_command = {
     .name = "jitmap",
     .usage = "-l LOG -p PID",
-    .summary = "Turn a PyPy log into /tmp/perf-PID.map, which names its loops for perf",
+    .summary = "Turn a PyPy log into a symbol map that perf reads",
     .description = "PyPy writes the log when it runs with\n  " PYPY_VARIABLE "=" PYPY_CATEGORIES
                    ":FILE.%d\nwhere %d becomes its process id.",
     .run = run,

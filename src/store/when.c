@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 
-#include <stdlib.h>
-
 enum { SECONDS_PER_MINUTE = 60, SECONDS_PER_HOUR = 3600, SECONDS_PER_DAY = 86400 };
 enum { DAYS_PER_WEEK = 7, MONTHS_PER_YEAR = 12, NOON = 12, SHORTEST_NAME = 3 };
 enum { LAST_YEAR = 2200, NS_PER_MICROSECOND = 1000 };
@@ -73,7 +71,7 @@ static bool skip(Reading *reading, const char *pattern)
 
 static int number(const char *digits)
 {
-    return (int)strtol(digits, NULL, 10);
+    return (int)g_ascii_strtoll(digits, NULL, 10);
 }
 
 static bool is_used_up(const Reading *reading)

@@ -52,15 +52,15 @@ static GStrv take(Reading *reading, const char *pattern)
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(regex, reading->rest->str, 0, &match))
         return NULL;
-    int count = g_regex_get_capture_count(regex) + 1;
-    GStrv groups = g_new0(char *, count + 1);
-    for (int i = 0; i < count; i++)
-        groups[i] =
-            i < g_match_info_get_match_count(match) ? g_match_info_fetch(match, i) : g_strdup("");
+    g_autoptr(GStrvBuilder) groups = g_strv_builder_new();
+    for (int i = 0; i <= g_regex_get_capture_count(regex); i++) {
+        g_autofree char *group = g_match_info_fetch(match, i);
+        g_strv_builder_add(groups, group ? group : "");
+    }
     int start, end;
     g_match_info_fetch_pos(match, 0, &start, &end);
     memset(reading->rest->str + start, ' ', end - start);
-    return groups;
+    return g_strv_builder_end(groups);
 }
 
 static bool skip(Reading *reading, const char *pattern)

@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 find_package(BZip2 REQUIRED)
 find_package(Zydis REQUIRED)
 pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET
-                  glib-2.0 libelf libdw sqlite3 libprotobuf-c yajl zlib libzstd numa)
+                  glib-2.0 libelf libdw sqlite3 libprotobuf-c yajl zlib libzstd)
 
 # Loading a shared GSL would cost every command milliseconds at start.
 find_library(GSL_ARCHIVE libgsl.a REQUIRED)

@@ -20,7 +20,8 @@ def test_a_folder_includes_only_folders_above_it():
 
 
 def test_only_the_command_line_prints_or_exits():
-    forbidden = re.compile(r"\b(printf|puts|perror|exit|g_print|g_printerr|g_warning|g_error)\("
+    # Comments and messages may mention "exit()"; a call has arguments.
+    forbidden = re.compile(r"\b(printf|puts|perror|exit|g_print|g_printerr|g_warning|g_error)\([^)]"
                            r"|\bf\w+\(.*\bstd(out|err)\b")
     for layer, path, text in sources():
         assert layer == "cli" or not forbidden.search(text), path

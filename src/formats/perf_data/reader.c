@@ -60,7 +60,7 @@ static void reading_clear(Reading *reading)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)
 
-/* With leader sampling (`{a,b}:S`), one record stands for every event of the group. */
+/* Under `{a,b}:S` only the leader samples, and each of its samples reads all the counters. */
 static bool weighs_by_counters(const EventLayout *layout)
 {
     return (layout->sample_type & PERF_SAMPLE_READ) && (layout->read_format & PERF_FORMAT_ID);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <stdlib.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -213,10 +214,11 @@ void file_remove_tree(const char *path)
 
 Scratch *scratch_new(const char *parent, GError **error)
 {
-    g_autofree char *absolute = g_canonicalize_filename(parent ? parent : g_get_tmp_dir(), NULL);
-    g_autofree char *path = g_build_filename(absolute, "perfsmith-XXXXXX", NULL);
-    if (!g_mkdtemp(path)) {
-        set_error_from_errno(error, "cannot make a scratch folder in %s", absolute);
+    const char *folder = parent ? parent : g_get_tmp_dir();
+    g_autofree char *real = realpath(folder, NULL);
+    g_autofree char *path = real ? g_build_filename(real, "perfsmith-XXXXXX", NULL) : NULL;
+    if (!path || !g_mkdtemp(path)) {
+        set_error_from_errno(error, "cannot make a scratch folder in %s", folder);
         return NULL;
     }
     Scratch *scratch = g_new(Scratch, 1);

@@ -49,7 +49,7 @@ void file_remove_tree(const char *path);
 
 /* A private folder that goes, with its content, when it is freed. */
 typedef struct {
-    char *path;
+    char *path; /* absolute and without symlinks, as the kernel would name it */
 } Scratch;
 
 /* Beneath `parent`, or the temporary directory when that is NULL. */

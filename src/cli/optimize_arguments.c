@@ -6,13 +6,15 @@
 #include "optimize/training.h"
 
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
+
+enum { DEFAULT_RUN_TIME_LIMIT = 30 * 60 };
 
 /* The options that are read further once they are parsed. */
 typedef struct {
     char *binary, *test, *bench, *hooks, *bolt_flags;
-    char *budget, *training_budget, *test_time_limit, *bolt_time_limit, *bolt_memory_limit;
+    char *budget, *training_budget, *run_time_limit, *test_time_limit;
+    char *bolt_time_limit, *bolt_memory_limit;
     gboolean duet;
 } Texts;
 
@@ -22,7 +24,8 @@ static void texts_clear(Texts *texts)
                    texts->bench,           texts->hooks,
                    texts->bolt_flags,      texts->budget,
                    texts->training_budget, texts->test_time_limit,
-                   texts->bolt_time_limit, texts->bolt_memory_limit};
+                   texts->bolt_time_limit, texts->bolt_memory_limit,
+                   texts->run_time_limit};
     for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
         g_free(all[i]);
 }
@@ -79,6 +82,8 @@ static bool parse_words(Cli *cli, OptimizeArguments *into, Texts *texts, GError 
          "DURATION"},
         {"training-budget", 0, 0, text, &texts->training_budget,
          "Repeat CMD for a profile for at most this long (default: 1min)", "DURATION"},
+        {"run-time-limit", 0, 0, text, &texts->run_time_limit,
+         "Give up if one run of CMD takes longer (default: 30min)", "DURATION"},
         {"test-time-limit", 0, 0, text, &texts->test_time_limit,
          "Fail a test that runs longer (default: 10min)", "DURATION"},
         {"bolt", 0, 0, text, &into->bolt, BOLT_OPTION_HELP, "PROGRAM"},
@@ -119,6 +124,8 @@ static bool read_limits(OptimizeOptions *options, const Texts *texts, GError **e
     return cli_parse_positive_duration("--budget", texts->budget, &options->budget, error) &&
            cli_parse_positive_duration("--training-budget", texts->training_budget,
                                        &options->training_budget, error) &&
+           cli_parse_positive_duration("--run-time-limit", texts->run_time_limit,
+                                       &options->run_time_limit, error) &&
            cli_parse_positive_duration("--test-time-limit", texts->test_time_limit,
                                        &options->test_time_limit, error) &&
            cli_parse_positive_duration("--bolt-time-limit", texts->bolt_time_limit,
@@ -153,8 +160,7 @@ static const char *choose_input(const OptimizeArguments *arguments, const Cli *c
         return NULL;
     if (S_ISREG(status.st_mode) && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0)
         return "/proc/self/fd/0";
-    int waiting = 0;
-    if (S_ISFIFO(status.st_mode) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
+    if (S_ISFIFO(status.st_mode))
         monitor_warn(&cli->monitor, "a pipe cannot be read again, so the command gets no input; "
                                     "redirect a file with <");
     return NULL;
@@ -176,6 +182,7 @@ bool optimize_arguments_parse(OptimizeArguments *arguments, Cli *cli, GError **e
         .test = arguments->test,
         .bench = arguments->bench,
         .duet = texts.duet,
+        .run_time_limit = DEFAULT_RUN_TIME_LIMIT,
         .bolt = {.program = arguments->bolt, .extra_flags = arguments->bolt_flags},
         .input = choose_input(arguments, cli),
         .monitor = &cli->monitor,

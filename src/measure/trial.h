@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     ChildResult result; /* after trial_wait() */
     bool opened;        /* likewise: the stand-in was opened */
+    bool flooded;       /* likewise: it was killed for printing too much */
 
     ChildOptions options; /* ready for child_start() */
     StandIn *stand_in;
@@ -33,6 +34,9 @@ Trial *trial_run(const TrialCommand *command, StandIn *stand_in, const Monitor *
                  GError **error);
 
 char *trial_output_hash(const Trial *trial, GError **error);
+
+/* Whether it ended by a signal or at a limit, and so gave no answer. */
+bool trial_was_cut_short(const Trial *trial);
 
 /* "exited with status 1", followed by the last line of its standard error. */
 char *trial_describe(const Trial *trial);

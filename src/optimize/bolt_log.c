@@ -10,9 +10,10 @@ static char *find(const char *pattern, const char *text)
 
 char *bolt_log_error(const char *log)
 {
-    return find(
-        "^((?:BOLT-ERROR|LLVM ERROR|\\S*llvm-bolt: (?!WARNING|warning)|terminate called).{0,400})",
-        log);
+    /* A function that BOLT skips by itself stays as it was. Every static glibc program has one. */
+    return find("^((?:BOLT-ERROR(?!.*Skipping\\.$)|LLVM ERROR|\\S*llvm-bolt: (?!WARNING|warning)|"
+                "terminate called).{0,400})",
+                log);
 }
 
 char *bolt_log_culprit(const char *log)

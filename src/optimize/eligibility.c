@@ -33,7 +33,15 @@ Eligibility eligibility_of(const ElfFile *file)
         return INELIGIBLE_NOT_A_PROGRAM;
     if (!elf_file_section_of_type(file, SHT_SYMTAB, &section))
         return INELIGIBLE_STRIPPED;
-    return has_section(file, ".rela.text") ? ELIGIBLE : INELIGIBLE_NO_RELOCATIONS;
+    if (!has_section(file, ".rela.text"))
+        return INELIGIBLE_NO_RELOCATIONS;
+    /*
+     * Only the index leads the unwinder to the moved code. Without it the result aborts at its
+     * first exception, which the workload may never throw. gcc -static leaves the index out.
+     */
+    if (has_section(file, ".gcc_except_table") && !has_section(file, ".eh_frame_hdr"))
+        return INELIGIBLE_NO_UNWIND_INDEX;
+    return ELIGIBLE;
 }
 
 bool eligibility_of_path(const char *path, Eligibility *eligibility, GError **error)
@@ -61,6 +69,8 @@ const char *eligibility_reason(Eligibility eligibility)
         [INELIGIBLE_STRIPPED] = "it is stripped of its symbols; link it with -Wl,--emit-relocs "
                                 "and do not strip it",
         [INELIGIBLE_NO_RELOCATIONS] = "it has no relocations; link it with -Wl,--emit-relocs",
+        [INELIGIBLE_NO_UNWIND_INDEX] = "it has no unwind index, so BOLT would break its exceptions "
+                                       "and thread exits; link it with -Wl,--eh-frame-hdr too",
     };
     return reasons[eligibility];
 }

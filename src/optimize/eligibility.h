@@ -11,6 +11,7 @@ typedef enum {
     INELIGIBLE_OPTIMIZED,
     INELIGIBLE_STRIPPED,
     INELIGIBLE_NO_RELOCATIONS,
+    INELIGIBLE_NO_UNWIND_INDEX,
 } Eligibility;
 
 Eligibility eligibility_of(const ElfFile *file);

@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "measure/open_watch.h"
 
-#include <sys/wait.h>
-
 enum {
     DEFAULT_TEST_TIME_LIMIT = 10 * 60,
     KEPT_TEST_OUTPUT = 64 << 10,
@@ -83,12 +81,10 @@ static bool check_original_works(const Job *job, const Trial *trial, char *const
 {
     if (child_succeeded(&trial->result))
         return true;
-    g_autofree char *command = text_join_command(argv);
-    g_autofree char *how = trial_describe(trial);
-    if (trial->result.timed_out || WIFSIGNALED(trial->result.status) || !trial->opened ||
-        argv == job->options->bench)
-        return fail(error, ERROR_FAILED, "with the original %s, %s %s", job->name, command, how);
-    monitor_warn(job->monitor, "%s %s; the candidate must do the same", command, how);
+    g_autofree char *failure = explain_failed_run(trial);
+    if (trial_was_cut_short(trial) || !trial->opened || argv == job->options->bench)
+        return fail(error, ERROR_FAILED, "with the original %s, %s", job->name, failure);
+    monitor_warn(job->monitor, "%s; the candidate must do the same", failure);
     return true;
 }
 

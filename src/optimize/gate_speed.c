@@ -14,12 +14,13 @@ enum {
     SIGHTING_FREQUENCY = 4999,
     SIGHTING_TRIES = 20,
 };
-static const double SIGHTING_SECONDS = 2;
+/* CPU time is what brings samples; on a busy machine, wall time need not. */
+static const double SIGHTING_CPU_SECONDS = 2;
 
-static bool has_samples_in(const Profile *profile, const char *path)
+static bool has_samples_in(const Job *job, const StandIn *stand_in, const Profile *profile)
 {
     for (ModuleId id = 0; id < profile->modules->len; id++) {
-        if (g_str_equal(profile_module(profile, id)->path, path))
+        if (job_is_stand_in(job, stand_in, profile_module(profile, id)->path))
             return true;
     }
     return false;
@@ -36,15 +37,16 @@ static bool check_candidate_runs(Job *job, const Baseline *baseline, GError **er
         return false;
     TrialCommand command = baseline_command(job, baseline);
     RecorderOptions recorder = {.frequency = SIGHTING_FREQUENCY, .user_only = true};
-    double deadline = monotonic_seconds() + SIGHTING_SECONDS;
-    for (int tries = 0; tries < SIGHTING_TRIES && monotonic_seconds() < deadline; tries++) {
+    double sampled = 0;
+    for (int tries = 0; tries < SIGHTING_TRIES && sampled < SIGHTING_CPU_SECONDS; tries++) {
         g_autoptr(Trial) trial = trial_new(&command, stand_in, error);
         g_autoptr(Profile) profile =
             trial ? record_trial(trial, &recorder, job->monitor, error) : NULL;
         if (!profile || !baseline_check(job, baseline, SIDE_CANDIDATE, trial, error))
             return false;
-        if (job_is_decided(job) || has_samples_in(profile, job_mapped_path(job, stand_in)))
+        if (job_is_decided(job) || has_samples_in(job, stand_in, profile))
             return true;
+        sampled += trial->result.cpu_seconds;
     }
     g_autofree char *reason = job_explain_never_mapped(job, stand_in, baseline->argv);
     outcome_decide(job->outcome, VERDICT_REJECTED, "%s", reason);

@@ -1,6 +1,7 @@
 #include "optimize/job.h"
 
 #include "base/text.h"
+#include "events/image.h"
 
 #include <sys/stat.h>
 
@@ -118,9 +119,13 @@ char *const *job_workload(const Job *job)
     return job->options->workload ? job->options->workload : job->options->bench;
 }
 
-const char *job_mapped_path(const Job *job, const StandIn *stand_in)
+bool job_is_stand_in(const Job *job, const StandIn *stand_in, const char *path)
 {
-    return stand_in_uses_namespace(stand_in) ? job->options->path : stand_in_path(stand_in);
+    const char *mapped =
+        stand_in_uses_namespace(stand_in) ? job->options->path : stand_in_path(stand_in);
+    /* A file without a build id gets this name if its namespace ends before it is identified. */
+    g_autofree char *gone = g_strconcat(mapped, DELETED_SUFFIX, NULL);
+    return g_str_equal(path, mapped) || g_str_equal(path, gone);
 }
 
 char *job_explain_never_mapped(const Job *job, const StandIn *stand_in, char *const *argv)
@@ -133,4 +138,17 @@ char *job_explain_never_mapped(const Job *job, const StandIn *stand_in, char *co
                            "not talk to one that is running%s",
                            command, job->options->path,
                            stand_in_uses_namespace(stand_in) ? "" : without_namespace);
+}
+
+char *explain_failed_run(const Trial *trial)
+{
+    g_autofree char *command = text_join_command(trial->options.argv);
+    g_autofree char *how = trial_describe(trial);
+    const char *remedy = "";
+    if (trial->flooded)
+        remedy = "; start it from a script that prints a checksum instead";
+    else if (trial->result.timed_out)
+        remedy = "; it must end by itself: have a script start, use and stop a server, or allow "
+                 "a run more time";
+    return g_strdup_printf("%s %s%s", command, how, remedy);
 }

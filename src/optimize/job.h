@@ -43,11 +43,14 @@ TrialCommand job_command(const Job *job, char *const *argv);
 /* The workload or, where there is none, the benchmark; or NULL. */
 char *const *job_workload(const Job *job);
 
-/* The path under which processes have the stand-in mapped. */
-const char *job_mapped_path(const Job *job, const StandIn *stand_in);
+/* Whether a recording's module at `path` is the stand-in. */
+bool job_is_stand_in(const Job *job, const StandIn *stand_in, const char *path);
 
 /* Says that `argv` did not start the stand-in, and what would make it. */
 char *job_explain_never_mapped(const Job *job, const StandIn *stand_in, char *const *argv);
+
+/* Says how a run of one of the user's commands failed, and what to do about a limit. */
+char *explain_failed_run(const Trial *trial);
 
 /* Whether a step has given the verdict, so that the steps after it need not run. */
 static inline bool job_is_decided(const Job *job)

@@ -150,6 +150,7 @@ char *rewrite_binary(Job *job, const Training *training, GError **error)
                   "llvm-bolt matched the profile to no function that it can rewrite");
         return NULL;
     }
-    monitor_note(job->monitor, "%u functions have a profile", profiled);
+    monitor_note(job->monitor, "%u %s a profile", profiled,
+                 profiled == 1 ? "function has" : "functions have");
     return finish(job, output, error);
 }

@@ -13,6 +13,7 @@ enum {
     MOST_RUNS = 50,
     MOST_SECONDS = 3,
     FEWEST_SAMPLES = 10,
+    FEWEST_BRANCHES = 10000,
 };
 /* Below this share of the time, no rewrite could gain what the speed gate asks for. */
 static const double SMALLEST_SHARE = 0.03;
@@ -23,6 +24,18 @@ static uint64_t count_samples(const Profile *profile)
     for (size_t i = 0; i < profile->samples->len; i++)
         count += profile_sample(profile, i)->count;
     return count;
+}
+
+/* Else a mistyped or crashing command would only seem to have too few samples. */
+static bool check_first_run(const Trial *trial, const Monitor *monitor, GError **error)
+{
+    if (child_succeeded(&trial->result))
+        return true;
+    g_autofree char *failure = explain_failed_run(trial);
+    if (trial_was_cut_short(trial))
+        return fail(error, ERROR_FAILED, "%s", failure);
+    monitor_warn(monitor, "%s", failure);
+    return true;
 }
 
 Profile *survey_record(const OptimizeOptions *options, int output_fd, GError **error)
@@ -40,7 +53,7 @@ Profile *survey_record(const OptimizeOptions *options, int output_fd, GError **e
             trial->options.output_fd = trial->options.error_fd = output_fd;
         g_autoptr(Profile) profile =
             record_trial(trial, &(RecorderOptions){0}, options->monitor, error);
-        if (!profile)
+        if (!profile || (run == 0 && !check_first_run(trial, options->monitor, error)))
             return NULL;
         profile_merge(sum, profile, &(MergeOptions){.without_ids = true});
         if (count_samples(sum) >= WANTED_SAMPLES || monotonic_seconds() > deadline)
@@ -102,6 +115,7 @@ static GArray *list_by_path(const Profile *profile)
             g_hash_table_insert(places, (void *)path, GSIZE_TO_POINTER(place));
         }
         g_array_index(entries, Surveyed, place - 1).samples += rank->samples;
+        g_array_index(entries, Surveyed, place - 1).branches += rank->branches;
     }
     return entries;
 }
@@ -111,6 +125,15 @@ static int compare_samples(const void *left_entry, const void *right_entry)
     const Surveyed *left = left_entry;
     const Surveyed *right = right_entry;
     return (left->samples < right->samples) - (left->samples > right->samples);
+}
+
+/* Look-ahead samples slowly, so a short recording can be rich in branches and have few samples. */
+static bool is_hot(const Surveyed *entry, double total_samples)
+{
+    bool has_share = entry->share >= SMALLEST_SHARE;
+    if (entry->branches >= FEWEST_BRANCHES)
+        return has_share || total_samples < FEWEST_SAMPLES;
+    return has_share && entry->samples >= FEWEST_SAMPLES;
 }
 
 GArray *survey_choose(const Profile *profile, size_t top, const Monitor *monitor, GError **error)
@@ -127,7 +150,7 @@ GArray *survey_choose(const Profile *profile, size_t top, const Monitor *monitor
         entry->share = total > 0 ? (double)entry->samples / total : 0;
         if (entry->reason)
             continue;
-        if (entry->samples < FEWEST_SAMPLES || entry->share < SMALLEST_SHARE)
+        if (!is_hot(entry, total))
             entry->reason = "too few samples";
         else if (chosen == top)
             entry->reason = "beyond --top";

@@ -14,6 +14,7 @@ typedef enum { STANDING_CHOSEN, STANDING_INELIGIBLE, STANDING_PASSED_OVER } Surv
 typedef struct {
     const char *path; /* the profile's string */
     uint64_t samples;
+    uint64_t branches;
     double share;
     SurveyStanding standing;
     const char *reason; /* static; NULL for a chosen one */

@@ -8,8 +8,8 @@
 #include <inttypes.h>
 
 /*
- * BOLT's runtime writes its counts when a process calls exit(), in one of two ways.
- * With shared counters, a forked child that leaves by _exit() or a signal counts too, but the
+ * BOLT's runtime writes its counts when a process calls exit, in one of two ways.
+ * With shared counters, a forked child that leaves by _exit or a signal counts too, but the
  * processes overwrite each other's file. With a file each, such a child is lost.
  */
 typedef enum { COUNTERS_SHARED, COUNTERS_PER_PROCESS } Counters;
@@ -29,6 +29,13 @@ static bool may_fork(const ElfFile *file)
             return true;
     }
     return false;
+}
+
+/* BOLT's runtime needs a dynamic loader to call it at exit. */
+static bool is_static(const ElfFile *file)
+{
+    GElf_Shdr header;
+    return !elf_file_section_of_type(file, SHT_DYNAMIC, &header);
 }
 
 static char *instrument(Job *job, Counters counters, const char *folder, GError **error)
@@ -87,6 +94,11 @@ static bool count_branches(Job *job, Counters counters, FdataSum *sum, size_t *w
 
 bool train_by_instrumenting(Job *job, Training *training, GError **error)
 {
+    if (is_static(job->elf))
+        return fail(error, ERROR_UNSUPPORTED,
+                    "BOLT cannot instrument a static program; record %s where perf_event is "
+                    "allowed, or link it dynamically",
+                    job->name);
     if (!bolt_program_check_runtime(job->bolt, error))
         return false;
     monitor_stage(job->monitor, "Instrumenting %s", job->name);
@@ -104,7 +116,7 @@ bool train_by_instrumenting(Job *job, Training *training, GError **error)
     const FdataSum *richer = shared.total > separate.total ? &shared : &separate;
     if (richer->total == 0)
         return fail(error, ERROR_UNSUPPORTED,
-                    "the instrumented %s wrote no counts; it must end by exit(), not by _exit() "
+                    "the instrumented %s wrote no counts; it must end by exit, not by _exit "
                     "or a signal",
                     job->name);
     monitor_note(job->monitor, "counted %" PRIu64 " branches", richer->total);

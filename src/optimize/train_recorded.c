@@ -34,7 +34,7 @@ typedef Judgement Judge(const Job *job, const Profile *profile);
 static void identify_original(const Job *job, const StandIn *stand_in, Profile *profile)
 {
     for (ModuleId id = 0; id < profile->modules->len; id++) {
-        if (!g_str_equal(profile_module(profile, id)->path, job_mapped_path(job, stand_in)))
+        if (!job_is_stand_in(job, stand_in, profile_module(profile, id)->path))
             continue;
         /* The root of a namespace that has ended would keep this run apart from the others. */
         Module *module = &g_array_index(profile->modules, Module, id);

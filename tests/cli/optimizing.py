@@ -8,11 +8,22 @@ RELOCATIONS = "-Wl,--emit-relocs"
 # The fewest pairs and the shortest training that the product allows.
 BRIEF = ["--budget", "1ms", "--training-budget", "0.2"]
 
+_built = {}
+
+
+def build_once(path, *arguments):
+    """As build(), but compiles each program once for all tests."""
+    if arguments not in _built:
+        _built[arguments] = build(path, *arguments).read_bytes()
+    path.write_bytes(_built[arguments])
+    path.chmod(0o755)
+    return path
+
 
 def planted(path, *flags, **macros):
     path.parent.mkdir(parents=True, exist_ok=True)
-    return build(path, "planted.c", RELOCATIONS, *flags,
-                 *(f"-D{name}={value}" for name, value in macros.items()))
+    return build_once(path, "planted.c", RELOCATIONS, *flags,
+                      *(f"-D{name}={value}" for name, value in macros.items()))
 
 
 def script(path, body):
@@ -28,7 +39,7 @@ def optimize(perfsmith, *arguments, status=0, **options):
 
 def denying(perfsmith, call):
     """Makes every later run of `perfsmith` meet a kernel that refuses this system call."""
-    wrapper = build(perfsmith.home / f"deny-{call}", "deny_syscall.c")
+    wrapper = build_once(perfsmith.home / f"deny-{call}", "deny_syscall.c")
     perfsmith.program = script(perfsmith.home / f"without-{call}",
                                f'exec "{wrapper}" {call} "{perfsmith.program}" "$@"')
 

@@ -29,6 +29,7 @@ def for_another_machine(path):
 
 @pytest.mark.parametrize("make, words", [
     (lambda path: build(path, "planted.c"), "no relocations"),
+    (lambda path: planted(path, "-static"), "-Wl,--eh-frame-hdr"),
     (stripped, "stripped"),
     (optimized, "already optimized"),
     (with_go_note, "Go program"),

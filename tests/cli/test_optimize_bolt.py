@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from harness import SUBJECTS, build, once, tool
-from optimizing import (BRIEF, RELOCATIONS, build_id, candidate_of, denying, optimize, output_of,
-                        planted, rewritten_functions, script)
+from optimizing import (BRIEF, RELOCATIONS, build_id, build_once, candidate_of, denying, optimize,
+                        output_of, planted, rewritten_functions, script)
 
 VERSIONS = ["19", "22"]
 FAMILY = {"only_in_thread", "only_in_child", "first_twin", "second_twin"}
@@ -18,7 +18,8 @@ def bolt(version):
 
 
 def family(path, *flags):
-    return build(path, "busy_family.c", "-pthread", "-fno-ipa-icf", "-fno-if-conversion", *flags)
+    return build_once(path, "busy_family.c", "-pthread", "-fno-ipa-icf", "-fno-if-conversion",
+                      *flags)
 
 
 def sqlite(path):
@@ -106,6 +107,42 @@ def test_ranking_takes_the_top_eligible_binaries(perfsmith, tmp_path):
     assert output_of(tmp_path / "out" / "program") == "42\n"
 
 
+def test_one_binary_that_breaks_bolt_does_not_fail_the_other(perfsmith, tmp_path):
+    first, second = planted(tmp_path / "first"), planted(tmp_path / "second", COST=99)
+    run = script(tmp_path / "run", f"{first} 50000; {second} 50000")
+    perfsmith("record", "-o", "profile", "--", run)
+    wrapper = script(tmp_path / "bolt", f'cmp -s -- "$1" {first} || exec {bolt("19")} "$@"')
+    results = perfsmith.json("optimize", "--from", "profile", "--top", "2", "--bolt", wrapper)
+    assert {"rejected", "unverified"} <= {result["verdict"] for result in results["results"]}
+
+
+@once
+@pytest.mark.parametrize("version", VERSIONS)
+def test_static_program_is_rewritten_but_not_instrumented(perfsmith, tmp_path, version):
+    program = planted(tmp_path / "program", "-static", "-Wl,--eh-frame-hdr")
+    perfsmith("record", "-o", "profile", "--", program, "50000")
+    optimize(perfsmith, "--from", "profile", "--bolt", bolt(version), "-o", "out")
+    assert "main" in rewritten_functions(tmp_path / "out")
+    assert output_of(tmp_path / "out") == "42\n"
+    result = optimize(perfsmith, "--binary", program, "--profile", "instrument", "--", program,
+                      status=1)
+    assert "cannot instrument a static program" in result["reason"]
+
+
+def test_short_program_without_a_build_id_is_profiled_and_timed(perfsmith, tmp_path):
+    program = planted(tmp_path / "program", "-Wl,--build-id=none")
+    result = optimize(perfsmith, "--binary", program, "--profile", "samples", *BRIEF, "--",
+                      program, "3000", status=None)
+    assert result["speedup"] is not None, result["reason"]
+
+
+def test_short_stored_recording_is_chosen_by_its_branches(perfsmith, tmp_path):
+    program = planted(tmp_path / "program")
+    perfsmith("record", "--branches", "--overhead", "30", "--", program, "50000")
+    result = optimize(perfsmith, "--from", "store:1")
+    assert (result["binary"], result["profile"]) == (str(program), "branches")
+
+
 def test_profile_of_another_build_is_refused(perfsmith, tmp_path):
     program = planted(tmp_path / "program")
     perfsmith("record", "-o", "profile", "--", program, "50000")
@@ -127,8 +164,8 @@ def test_export_is_what_bolt_takes(perfsmith, tmp_path, version, record, flags):
 @once
 @pytest.mark.parametrize("version", VERSIONS)
 def test_lua_pie_needs_no_flags(perfsmith, tmp_path, version):
-    lua = build(tmp_path / "lua", "lua_driver.c", "-fPIE", "-pie", "-I/usr/include/lua5.4",
-                RELOCATIONS, "-l:liblua5.4.a", "-lm")
+    lua = build_once(tmp_path / "lua", "lua_driver.c", "-fPIE", "-pie", "-I/usr/include/lua5.4",
+                     RELOCATIONS, "-l:liblua5.4.a", "-lm")
     result = optimize(perfsmith, "--binary", lua, "--bolt", version, *BRIEF, "--",
                       lua, SUBJECTS / "lua_workload.lua", "300", "1", status=None)
     assert result["speedup"] is not None, result["reason"]

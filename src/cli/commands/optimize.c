@@ -46,17 +46,46 @@ static char *output_path(const Session *session, const char *binary)
     return g_build_filename(arguments->output, binary, NULL);
 }
 
-static bool prepare_output(const char *output, const char *binary, GError **error)
+static bool is_file(const char *path, const struct stat *file)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+static bool command_names(char *const *argv, const struct stat *file)
+{
+    g_autofree char *program = argv ? g_find_program_in_path(argv[0]) : NULL;
+    for (; argv && *argv; argv++) {
+        if (is_file(*argv, file))
+            return true;
+    }
+    return is_file(program, file);
+}
+
+/* The hottest file may be a library, where the user thought of the program that loads it. */
+static bool is_input(const Session *session, const OptimizeOptions *options,
+                     const struct stat *file)
+{
+    return is_file(options->original, file) || is_file(session->arguments.from, file) ||
+           command_names(options->workload, file) || command_names(options->bench, file) ||
+           command_names(options->test, file);
+}
+
+static bool prepare_output(const Session *session, const OptimizeOptions *options,
+                           const char *output, GError **error)
 {
     struct stat existing;
-    struct stat installed;
     if (stat(output, &existing) == 0) {
-        if (stat(binary, &installed) == 0 && existing.st_dev == installed.st_dev &&
-            existing.st_ino == installed.st_ino)
+        if (is_file(options->path, &existing))
             return fail(error, ERROR_USAGE,
-                        "-o would replace %s itself; use --deploy, which "
-                        "keeps the original",
-                        binary);
+                        "-o would replace %s itself; use --deploy, which keeps the original",
+                        options->path);
+        if (is_input(session, options, &existing))
+            return fail(error, ERROR_USAGE,
+                        "-o would replace %s, which this run uses, with the optimized %s; name "
+                        "another file",
+                        output, options->path);
         if (!S_ISREG(existing.st_mode))
             return fail(error, ERROR_USAGE, "-o %s is not a regular file", output);
     }
@@ -98,8 +127,9 @@ static bool act_on(Session *session, Outcome *outcome, const char *output, bool 
     const Attempt *attempt = &outcome->attempt;
     bool accepted = outcome->verdict == VERDICT_ACCEPTED;
     bool usable = accepted || outcome->verdict == VERDICT_UNVERIFIED;
-    bool stored = outcome_store(outcome, session->store, error);
-    bool written = stored && usable && output && write_output(session, outcome, output, error);
+    /* Each is tried whatever becomes of the other, so that one full disk loses no result. */
+    bool written = usable && output && write_output(session, outcome, output, error);
+    outcome_store(outcome, session->store, *error ? NULL : error);
     bool deployed =
         accepted && may_deploy && !*error &&
         deploy_attempt(NULL, session->store, attempt, attempt->path, &session->cli->monitor, error);
@@ -155,7 +185,7 @@ static bool optimize_one(Session *session, const char *path, GError **error)
     bool may_deploy = will_run && arguments->deploy && (hook || !arguments->hooks);
     g_autofree char *output = will_run && arguments->output ? output_path(session, path) : NULL;
     if ((may_deploy && !deploy_check(path, error)) ||
-        (output && !prepare_output(output, path, error)))
+        (output && !prepare_output(session, &options, output, error)))
         return false;
     g_autoptr(Outcome) outcome = run_pipeline(session, options, error);
     return outcome && act_on(session, outcome, output, may_deploy, error);
@@ -168,7 +198,7 @@ static void announce(const Session *session)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         g_autofree char *text = commands[i] ? text_join_command(commands[i]) : NULL;
         if (text)
-            monitor_note(options->monitor, "This will run many times%s: %s",
+            monitor_note(options->monitor, "This will run many times, each to its end%s: %s",
                          options->duet ? ", and twice at once" : "", text);
     }
 }
@@ -207,9 +237,9 @@ static int run(Cli *cli, GError **error)
         cli_print_table(cli, session.results, "results");
     if (!done)
         return CLI_ERROR;
-    if (session.any_broke)
-        return EXIT_FAILED;
-    return session.any_yes ? EXIT_DONE : EXIT_ANSWER_IS_NO;
+    if (session.any_yes)
+        return EXIT_DONE;
+    return session.any_broke ? EXIT_FAILED : EXIT_ANSWER_IS_NO;
 }
 
 static const Command command = {

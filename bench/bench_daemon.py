@@ -138,11 +138,21 @@ def endurance(root: Path) -> None:
                f"{early:.1f}, {middle:.1f}, {late:.1f}", "flat", late <= early + slack)
 
 
-def is_whole(host: Rig) -> bool:
+def upgrade(host: Rig, version: int) -> bytes:
+    """Installs a new build, whose candidate no earlier rollback has barred, and restarts it."""
+    incoming = host.home / "incoming"
+    subprocess.run(["gcc", "-O2", f"-DVERSION={version}", subjects.TEST_SUBJECTS / "two_moods.c",
+                    subjects.RELOCATIONS, "-o", incoming], check=True)
+    incoming.rename(host.binary)
+    subprocess.run([host.home / "restart"], check=True)
+    return host.binary.read_bytes()
+
+
+def is_whole(host: Rig, original: bytes) -> bool:
     """The original, or the very candidate that the journal names; and it runs."""
     is_ours = any(row["state"] == "deployed" and row["deployed_hash"] for row in host.ask("status"))
     strays = list(host.home.glob(".service.*"))
-    return ((is_ours or host.binary.read_bytes() == moods().read_bytes()) and not strays
+    return ((is_ours or host.binary.read_bytes() == original) and not strays
             and subprocess.run([host.binary, "a", "1"]).returncode == 0)
 
 
@@ -152,10 +162,11 @@ def kills(root: Path) -> None:
         restart = host.serve(moods(), "a 0")
         # An original is given more work, so that every candidate is deployed; and rolled back.
         benchmark = host.script("benchmark", f"""
-            test $(stat -c %s {host.binary}) = {moods().stat().st_size} && seq 3000000 > /dev/null
+            test $(stat -c %s {host.binary}) -lt {2 * moods().stat().st_size} && seq 3000000 > /dev/null
             exec {host.binary} a 1""")
         settings = (f"window = 20ms\nround = 40ms\nperiod = 3s\nfrequency = 999\nmin-samples = 10\n"
-                    f"min-branches = 0\nbenchmark-time = 1ms\n[binary {host.binary}]\n"
+                    f"min-branches = 0\nnice = 0\nbenchmark-time = 1ms\n"
+                    f"[binary {host.binary}]\n"
                     f"benchmark = {benchmark}\nduet = yes\nrestart = {restart}\nhealth = false\n"
                     "health-every = 10ms")
         committed: set[int] = set()
@@ -163,8 +174,9 @@ def kills(root: Path) -> None:
         moments: Counter[str] = Counter()
         for kill in range(KILLS):
             seen = len(host.events())
-            # A changed hook makes the daemon try again.
-            daemon = host.start_daemon(settings, hook=f'"$2" a 1 # {kill}')
+            if kill % 3 == 0:
+                original = upgrade(host, kill + 2)
+            daemon = host.start_daemon(settings, hook='"$2" a 1')
             if kill % 3 == 0:
                 wait_until(lambda: VERDICTS & set(host.events()[seen:]), 60)
                 time.sleep(chance.uniform(0, 0.25))
@@ -177,7 +189,7 @@ def kills(root: Path) -> None:
             present = {row["id"] for row in host.ask("list", "--kind=window", "--limit=0")}
             lost += len(committed - present)
             committed = present
-            broken += not is_whole(host)
+            broken += not is_whole(host, original)
         listed = sum(row["samples"] for row in host.ask("list", "--kind=window", "--limit=0"))
         read = sum(row["samples"] for row in host.ask("report", "--since=1h", "--by=thread"))
         events = Counter(host.events())

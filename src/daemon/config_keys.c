@@ -149,6 +149,13 @@ static bool parse_command(const char *text, const char *folder, GStrv *argv, GEr
 {
     static const char *const operators[] = {"|", "||", "&", "&&", ";", "<", ">", "2>&1", NULL};
     GStrv words = *argv = text_split_command(text, "the command", error);
+    /* Quotes around the whole command, as around any other value. */
+    if (words && !words[1] && strchr(words[0], ' ')) {
+        g_autofree char *whole = g_canonicalize_filename(words[0], folder);
+        g_auto(GStrv) quoted = g_file_test(whole, G_FILE_TEST_EXISTS) ? NULL : words;
+        if (quoted)
+            words = *argv = text_split_command(quoted[0], "the command", error);
+    }
     for (char **word = words; word && *word; word++) {
         if (g_strv_contains(operators, *word))
             return fail(error, ERROR_CORRUPT, "no shell runs this, so put '%s' in a script", *word);

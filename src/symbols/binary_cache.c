@@ -8,7 +8,7 @@ enum {
     MAX_BINARIES = 384,
     MAX_WEIGHT = 256 << 20,
     /* An open file that was deleted still takes its space on the disk. */
-    MAX_IDLE_SECONDS = 600,
+    DEFAULT_IDLE_SECONDS = 600,
     RETRY_SECONDS = 60,
     RECHECK_SECONDS = 1,
 };
@@ -27,6 +27,7 @@ struct BinaryCache {
     GHashTable *entries;
     GQueue by_use; /* the latest first */
     double refreshed;
+    double idle_seconds;
 };
 
 static void free_entry(void *data)
@@ -37,10 +38,11 @@ static void free_entry(void *data)
     g_free(entry);
 }
 
-BinaryCache *binary_cache_new(Search *search)
+BinaryCache *binary_cache_new(Search *search, double idle_seconds)
 {
     BinaryCache *cache = g_new0(BinaryCache, 1);
     cache->search = search;
+    cache->idle_seconds = idle_seconds > 0 ? idle_seconds : DEFAULT_IDLE_SECONDS;
     cache->entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_entry);
     return cache;
 }
@@ -65,7 +67,7 @@ static void trim(BinaryCache *cache, double now)
     for (GList *link = cache->by_use.head, *next; link; link = next) {
         next = link->next;
         Entry *entry = link->data;
-        if (++count > MAX_BINARIES || now - entry->used > MAX_IDLE_SECONDS) {
+        if (++count > MAX_BINARIES || now - entry->used > cache->idle_seconds) {
             drop(cache, entry);
         } else if (entry->binary && weight + binary_weight(entry->binary) <= MAX_WEIGHT) {
             weight += binary_weight(entry->binary);

@@ -8,7 +8,7 @@
 
 typedef struct BinaryCache BinaryCache;
 
-BinaryCache *binary_cache_new(Search *search);
+BinaryCache *binary_cache_new(Search *search, double idle_seconds);
 void binary_cache_free(BinaryCache *cache);
 
 /* A new reference, or NULL if the module has no file that can be found. */

@@ -8,7 +8,7 @@ Symbolizer *symbolizer_new(const SymbolizerOptions *options)
     options = options ? options : &DEFAULTS;
     Symbolizer *symbolizer = g_new0(Symbolizer, 1);
     symbolizer->search = search_new(options);
-    symbolizer->binaries = binary_cache_new(symbolizer->search);
+    symbolizer->binaries = binary_cache_new(symbolizer->search, options->idle_seconds);
     symbolizer->kernel = kernel_names_new(symbolizer->search, options->kallsyms);
     return symbolizer;
 }

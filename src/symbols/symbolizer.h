@@ -23,6 +23,7 @@ typedef struct {
     const char *kallsyms;           /* a copy of the recorded kernel's /proc/kallsyms */
     const char *build_id_cache;     /* perf's; default: $PERF_BUILDID_DIR, or ~/.debug */
     bool offline;                   /* never ask debuginfod, even if DEBUGINFOD_URLS is set */
+    double idle_seconds;            /* an unused binary is closed after this; default: 600 */
     const Monitor *monitor;
 } SymbolizerOptions;
 

@@ -77,6 +77,8 @@ static bool ask(Parser *parser, ParserMessage *message, int fd, GError **error)
 {
     if (!parser->child && !start(parser, error))
         return false;
+    g_autoptr(Config) config = context_config(parser->context);
+    message->window_seconds = config->window;
     if (!parser_message_send(parser->socket, message, fd) ||
         !parser_message_receive(parser->socket, message, NULL)) {
         parser_reset(parser);

@@ -18,6 +18,7 @@ typedef struct {
     char identity[IDENTITY_SIZE];
     char root[ROOT_SIZE];
     char path[PATH_MAX];
+    double window_seconds;
     double cpu_seconds; /* in a reply: the parser's so far */
     uint64_t resident_bytes;
 } ParserMessage;

@@ -18,6 +18,8 @@ enum {
     /* Debug information is needed only for new functions, so it is let go past this. */
     MAX_RESIDENT_BYTES = 40 << 20,
     SECONDS_BETWEEN_SHEDS = 300,
+    /* A binary that so many windows have not had is closed. */
+    IDLE_WINDOWS = 60,
 };
 
 typedef struct {
@@ -42,9 +44,10 @@ static bool drop_privilege(uid_t uid, gid_t gid)
     return syscall(SYS_capset, &header, kept) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
 }
 
-static Symbolizer *new_symbolizer(void)
+static Symbolizer *new_symbolizer(double window_seconds)
 {
-    return symbolizer_new(&(SymbolizerOptions){.offline = true});
+    double idle_seconds = MAX(IDLE_WINDOWS * window_seconds, 1);
+    return symbolizer_new(&(SymbolizerOptions){.offline = true, .idle_seconds = idle_seconds});
 }
 
 static void identify(ParserMessage *message, int fd)
@@ -117,14 +120,15 @@ static void shed_memory(Server *server)
     if (own_resident_bytes() < MAX_RESIDENT_BYTES ||
         monotonic_seconds() - server->last_shed < SECONDS_BETWEEN_SHEDS)
         return;
-    symbolizer_free(server->symbolizer);
-    server->symbolizer = new_symbolizer();
+    g_clear_pointer(&server->symbolizer, symbolizer_free);
     server->last_shed = monotonic_seconds();
     malloc_trim(0);
 }
 
 static bool answer(Server *server, ParserMessage *message, int fd, GError **error)
 {
+    if (!server->symbolizer)
+        server->symbolizer = new_symbolizer(message->window_seconds);
     if (message->request == PARSE_IDENTIFY) {
         identify(message, fd);
     } else if (message->request == PARSE_ADD_BINARY) {
@@ -148,7 +152,7 @@ bool parser_serve(const char *user, GError **error)
     prctl(PR_SET_NAME, "perfsmith-parse");
 
     g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
-    Server server = {new_symbolizer(), met, -SECONDS_BETWEEN_SHEDS};
+    Server server = {NULL, met, -SECONDS_BETWEEN_SHEDS};
     bool is_well = true;
     while (is_well) {
         ParserMessage message;
@@ -157,6 +161,6 @@ bool parser_serve(const char *user, GError **error)
             break;
         is_well = answer(&server, &message, fd, error);
     }
-    symbolizer_free(server.symbolizer);
+    g_clear_pointer(&server.symbolizer, symbolizer_free);
     return is_well;
 }

@@ -16,7 +16,7 @@ TEST(every_way_to_write_a_file_reads_alike)
         "cgroup = /a b\ncgroup = /c\n[binary /my app/*]\nhealth = true 'a b'\n",
         "\xef\xbb\xbf; title\r\n[Daemon]\r\nUSER: \"nobody\"\r\n\tWindow\t=\t1.5 min # why\r\n"
         "max_size=1024 MB\r\nthreshold = 2.5\r\nstacks = False\r\ncgroup = '/a b'\r\ncgroup=/c\r\n"
-        "[ BINARY \"/my app/*\" ] # why\r\nhealth = true a\\ b # why",
+        "[ BINARY \"/my app/*\" ] # why\r\nhealth = \"true 'a b'\" # why",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         g_autoptr(GError) error = NULL;

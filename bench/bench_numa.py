@@ -8,14 +8,17 @@ import subprocess
 import tempfile
 import time
 import urllib.parse
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common import CACHE, PERFSMITH, ROOT, figure, isolated, measure, median_usage, run_cases
 from timing import estimate
 
-PAIRS = 10
+PAIRS = 8
+DUETS = 6
 MEBIBYTES = 256
-LOADS = 12_000_000
+SHORT_LOADS = 12_000_000  # half of this run is page faults
+LONG_LOADS = 130_000_000
 FUNCTIONS = 25_000
 INSTRUCTIONS_EACH = 20
 FUNCTIONS_PER_FILE = 25
@@ -24,24 +27,54 @@ BASE = 0x555500000000
 REQUESTS = 50
 
 
+def compare(subject: Path, loads: int) -> int:
+    """Prints the slowdown, start and saving included. Returns the fewest first touches seen."""
+    output = subject.with_name("out")
+    plain: list[str | Path] = [subject, "mistake", str(MEBIBYTES), str(loads)]
+    recorded = [PERFSMITH, "numa", "record", "-o", output, "--", *plain]
+    seconds, slowdowns, seen = [], [], []
+    for pair in range(PAIRS):
+        order = [plain, recorded] if pair % 2 else [recorded, plain]
+        wall = {command[0]: measure(command, isolated(subject.parent)).wall for command in order}
+        seconds.append(wall[subject])
+        slowdowns.append(100 * (wall[PERFSMITH] / wall[subject] - 1))
+        report = measure([PERFSMITH, "numa", "report", output, "--format", "json"])
+        seen.append(int(json.loads(report.stdout)["allocation_sites"][0]["first_touches"]))
+    slowdown = estimate(slowdowns)
+    figure(f"wall time added to a {statistics.median(seconds):.1f} s pointer chase, %",
+           str(slowdown), "under 10", slowdown.mean < 10)
+    return min(seen)
+
+
+def build_subject(folder: str) -> Path:
+    subject = Path(folder) / "subject"
+    subprocess.run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", "-o", subject,
+                    ROOT / "tests" / "subjects" / "numa_first_touch.c"], check=True)
+    return subject
+
+
+def duet() -> None:
+    """Both at once, with their workers on one core, so that they meet the same noise."""
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
+        plain: list[str | Path] = [build_subject(name), "mistake", str(MEBIBYTES), str(LONG_LOADS)]
+        recorded = [PERFSMITH, "numa", "record", "-o", Path(name) / "out", "--", *plain]
+        added = []
+        for _ in range(DUETS):
+            alone, watched = pool.map(lambda command: measure(command, isolated(Path(name))),
+                                      [plain, recorded])
+            added.append(100 * (watched.cpu / alone.cpu - 1))
+    cost = estimate(added)
+    figure("CPU time added, the recorder's too, %", str(cost), "under 10", cost.mean < 10)
+
+
 def recording() -> None:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        subject = folder / "subject"
-        subprocess.run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", "-o", subject,
-                        ROOT / "tests" / "subjects" / "numa_first_touch.c"], check=True)
-        plain: list[str | Path] = [subject, "mistake", str(MEBIBYTES), str(LOADS)]
-        recorded = [PERFSMITH, "numa", "record", "-o", folder / "out", "--", *plain]
-        slowdowns, seen = [], []
-        for pair in range(PAIRS):
-            order = [plain, recorded] if pair % 2 else [recorded, plain]
-            wall = {len(command): measure(command, isolated(folder)).wall for command in order}
-            slowdowns.append(100 * (wall[len(recorded)] / wall[len(plain)] - 1))
-            report = measure([PERFSMITH, "numa", "report", folder / "out", "--format", "json"])
-            seen.append(json.loads(report.stdout)["allocation_sites"][0]["first_touches"])
-    slowdown = estimate(slowdowns)
-    figure("wall time added to a pointer chase, %", str(slowdown), "under 10", slowdown.mean < 10)
-    share = 100 * min(seen) / (MEBIBYTES * 256)
+        subject = build_subject(name)
+        seen = min(compare(subject, loads) for loads in (SHORT_LOADS, LONG_LOADS))
+        fixed = median_usage([PERFSMITH, "numa", "record", "-o", "out", "--", "true"],
+                             env=isolated(Path(name)), cwd=Path(name))
+    figure("of which starting, naming and saving", f"{fixed.wall:.2f} s")
+    share = 100 * seen / (MEBIBYTES * 256)
     figure("first touches seen, worst run", f"{share:.2f}%", "at least 99%", share >= 99)
 
 
@@ -132,4 +165,4 @@ def loading() -> None:
 
 
 if __name__ == "__main__":
-    run_cases({"recording": recording, "loading": loading})
+    run_cases({"recording": recording, "duet": duet, "loading": loading})

@@ -12,8 +12,9 @@ const char *const numa_metric_names[NUMA_METRICS] = {
 
 static const char *optional_text(Parser *parser, const Node *object, const char *key)
 {
-    const Node *node = parser_optional(parser, object, key, NODE_STRING);
-    return node ? g_string_chunk_insert(parser->numa->strings, node->text) : NULL;
+    const Node *node = node_member(object, key);
+    bool is_text = node && node->kind == NODE_STRING;
+    return is_text ? g_string_chunk_insert(parser->numa->strings, node->text) : NULL;
 }
 
 static void parse_sampling(Parser *parser, const Node *node)

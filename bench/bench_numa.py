@@ -11,7 +11,8 @@ import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import CACHE, PERFSMITH, ROOT, figure, isolated, measure, median_usage, run_cases
+from common import (CACHE, PERFSMITH, ROOT, Command, figure, isolated, measure, median_usage,
+                    run_cases)
 from timing import estimate
 
 PAIRS = 8
@@ -30,8 +31,8 @@ REQUESTS = 50
 def compare(subject: Path, loads: int) -> int:
     """Prints the slowdown, start and saving included. Returns the fewest first touches seen."""
     output = subject.with_name("out")
-    plain: list[str | Path] = [subject, "mistake", str(MEBIBYTES), str(loads)]
-    recorded = [PERFSMITH, "numa", "record", "-o", output, "--", *plain]
+    plain: Command = [subject, "mistake", str(MEBIBYTES), str(loads)]
+    recorded: Command = [PERFSMITH, "numa", "record", "-o", output, "--", *plain]
     seconds, slowdowns, seen = [], [], []
     for pair in range(PAIRS):
         order = [plain, recorded] if pair % 2 else [recorded, plain]
@@ -56,8 +57,8 @@ def build_subject(folder: str) -> Path:
 def duet() -> None:
     """Both at once, with their workers on one core, so that they meet the same noise."""
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
-        plain: list[str | Path] = [build_subject(name), "mistake", str(MEBIBYTES), str(LONG_LOADS)]
-        recorded = [PERFSMITH, "numa", "record", "-o", Path(name) / "out", "--", *plain]
+        plain: Command = [build_subject(name), "mistake", str(MEBIBYTES), str(LONG_LOADS)]
+        recorded: Command = [PERFSMITH, "numa", "record", "-o", Path(name) / "out", "--", *plain]
         added = []
         for _ in range(DUETS):
             alone, watched = pool.map(lambda command: measure(command, isolated(Path(name))),

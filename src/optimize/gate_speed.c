@@ -8,46 +8,35 @@
 #include <math.h>
 #include <sched.h>
 
-enum {
-    DEFAULT_BUDGET = 120,
-    /* Enough to see a program that runs for a fraction of a millisecond. */
-    SIGHTING_FREQUENCY = 4999,
-    SIGHTING_TRIES = 20,
-};
-/* CPU time is what brings samples; on a busy machine, wall time need not. */
-static const double SIGHTING_CPU_SECONDS = 2;
+enum { DEFAULT_BUDGET = 120 };
 
-static bool has_samples_in(const Job *job, const StandIn *stand_in, const Profile *profile)
+static bool has_stand_in(const Job *job, const StandIn *stand_in, GHashTable *paths)
 {
-    for (ModuleId id = 0; id < profile->modules->len; id++) {
-        if (job_is_stand_in(job, stand_in, profile_module(profile, id)->path))
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, paths);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
+        if (job_is_stand_in(job, stand_in, path))
             return true;
     }
     return false;
 }
 
-/* A file can be opened and never run, say to hash it. Samples tell, where they are allowed. */
+/* A file can be opened and never run, say to hash it. perf_event tells, where it is allowed. */
 static bool check_candidate_runs(Job *job, const Baseline *baseline, GError **error)
 {
     PerfSupport support;
     if (!perf_support_probe(&support, NULL))
         return true;
     StandIn *stand_in = job_stand_in(job, SIDE_ORIGINAL, job->outcome->candidate, error);
-    if (!stand_in)
-        return false;
     TrialCommand command = baseline_command(job, baseline);
-    RecorderOptions recorder = {.frequency = SIGHTING_FREQUENCY, .user_only = true};
-    double sampled = 0;
-    for (int tries = 0; tries < SIGHTING_TRIES && sampled < SIGHTING_CPU_SECONDS; tries++) {
-        g_autoptr(Trial) trial = trial_new(&command, stand_in, error);
-        g_autoptr(Profile) profile =
-            trial ? record_trial(trial, &recorder, job->monitor, error) : NULL;
-        if (!profile || !baseline_check(job, baseline, SIDE_CANDIDATE, trial, error))
-            return false;
-        if (job_is_decided(job) || has_samples_in(job, stand_in, profile))
-            return true;
-        sampled += trial->result.cpu_seconds;
-    }
+    g_autoptr(Trial) trial = stand_in ? trial_new(&command, stand_in, error) : NULL;
+    g_autoptr(GHashTable) mapped = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    RecorderOptions recorder = {.user_only = true, .mapped_code = mapped};
+    g_autoptr(Profile) profile = trial ? record_trial(trial, &recorder, job->monitor, error) : NULL;
+    if (!profile || !baseline_check(job, baseline, SIDE_CANDIDATE, trial, error))
+        return false;
+    if (job_is_decided(job) || has_stand_in(job, stand_in, mapped))
+        return true;
     g_autofree char *reason = job_explain_never_mapped(job, stand_in, baseline->argv);
     outcome_decide(job->outcome, VERDICT_REJECTED, "%s", reason);
     return true;

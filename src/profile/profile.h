@@ -81,7 +81,7 @@ typedef struct {
     uint64_t value; /* in the metric's unit: the sum of their periods */
 } Sample;
 
-/* A taken branch, or a range: the straight run from one branch's target to the next branch. */
+/* A taken branch, or a range: code that ran without a taken branch, from `from` to `to`. */
 typedef struct {
     LocationId from;
     LocationId to;

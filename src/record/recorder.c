@@ -35,6 +35,7 @@ struct Recorder {
     MetricId metric;
     LookAhead *look_ahead; /* or NULL */
     uint64_t samples_unaccounted;
+    GHashTable *mapped_code; /* the caller's, or NULL */
 };
 
 static void begin_profile(Recorder *recorder)
@@ -106,6 +107,7 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
 {
     g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
     recorder->monitor = options->monitor;
+    recorder->mapped_code = options->mapped_code;
     if (options->stacks == STACKS_DWARF && !options->symbolizer) {
         set_error(error, ERROR_USAGE, "DWARF stacks need a symbolizer");
         return NULL;
@@ -133,6 +135,14 @@ void recorder_free(Recorder *recorder)
     g_free(recorder);
 }
 
+static void note_mapping(Recorder *recorder, const PerfRecord *record)
+{
+    Change change;
+    if (record_is_change(record) && change_decode(record, &recorder->layout, &change) &&
+        change.kind == CHANGE_MAP && !change.is_data)
+        g_hash_table_add(recorder->mapped_code, g_strdup(change.name));
+}
+
 static void handle_record(void *data, const PerfRecord *record)
 {
     Recorder *recorder = data;
@@ -142,6 +152,8 @@ static void handle_record(void *data, const PerfRecord *record)
     } else if (record->type != PERF_RECORD_SAMPLE) {
         if (recorder->look_ahead)
             look_ahead_collect(recorder->look_ahead, record_time(record, &recorder->layout));
+        if (recorder->mapped_code)
+            note_mapping(recorder, record);
         tracker_observe(recorder->tracker, record, &recorder->layout);
     } else if (sample_decode(record, &recorder->layout, &decoded)) {
         tracker_meet(recorder->tracker, &decoded);

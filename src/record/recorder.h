@@ -38,6 +38,8 @@ typedef struct {
     BinaryReader reader;         /* who parses ELF files; zero: this process */
     const ChildUser *jit_reader; /* root only: who parses JIT files; NULL: this process */
     JitSwitches *jit_switches;   /* those in the command's environment, or NULL */
+    GHashTable
+        *mapped_code; /* a set of strings that it owns, for each path mapped as code; or NULL */
     const Monitor *monitor;
 } RecorderOptions;
 

@@ -1,6 +1,6 @@
 /*
  * Usage: sqlite_workload ROUNDS SEED [THREADS]
- * Many short, varied statements on an in-memory SQLite database, one for each thread. Prints a
+ * Runs a random mix of small SQL statements against SQLite, a database in memory a thread. Prints a
  * checksum of all the results, which depends only on the arguments.
  */
 #include <inttypes.h>

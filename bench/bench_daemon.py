@@ -19,6 +19,7 @@ WINDOW = 10
 MEASURED_WINDOWS = 4
 SHORT_WINDOWS = 10_000
 KILLS = 100
+ENDINGS = {"healthy", "rolled back", "rejected", "undecided", "failed", "optimize"}
 VERDICTS = {"accepted", "rejected", "undecided"}
 
 
@@ -36,8 +37,7 @@ def speedup(root: Path) -> None:
             f"[binary {host.binary}]\nbenchmark = {host.binary} 1000 2\nduet = yes\n"
             f"restart = {restart}\nhealth = {host.binary} 10 1\nwatch = 1s",
             hook='test "$("$1" 200 3)" = "$("$2" 200 3)"')
-        endings = {"healthy", "rolled back", "rejected", "undecided", "optimize"}
-        wait_until(lambda: endings & set(host.events()))
+        wait_until(lambda: ENDINGS & set(host.events()))
         if "healthy" not in host.events():
             raise RuntimeError(host.log.read_text())
         figure("SQLite service: first sample to healthy", f"{time.monotonic() - started:.0f} s")
@@ -162,7 +162,8 @@ def kills(root: Path) -> None:
         restart = host.serve(moods(), "a 0")
         # An original is given more work, so that every candidate is deployed; and rolled back.
         benchmark = host.script("benchmark", f"""
-            test $(stat -c %s {host.binary}) -lt {2 * moods().stat().st_size} && seq 3000000 > /dev/null
+            test $(stat -c %s {host.binary}) -lt {2 * moods().stat().st_size} &&
+                seq 3000000 > /dev/null
             exec {host.binary} a 1""")
         settings = (f"window = 20ms\nround = 40ms\nperiod = 3s\nfrequency = 999\nmin-samples = 10\n"
                     f"min-branches = 0\nnice = 0\nbenchmark-time = 1ms\n"
@@ -176,11 +177,14 @@ def kills(root: Path) -> None:
             seen = len(host.events())
             if kill % 3 == 0:
                 original = upgrade(host, kill + 2)
+                since_upgrade = seen
             daemon = host.start_daemon(settings, hook='"$2" a 1')
             if kill % 3 == 0:
                 wait_until(lambda: VERDICTS & set(host.events()[seen:]), 60)
                 time.sleep(chance.uniform(0, 0.25))
             else:
+                if kill % 3 == 2:
+                    wait_until(lambda: ENDINGS & set(host.events()[since_upgrade:]), 60)
                 time.sleep(chance.uniform(0, 0.6))
                 committed |= {row["id"] for row in host.ask("list", "--kind=window", "--limit=0")}
             daemon.kill()

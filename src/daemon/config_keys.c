@@ -9,7 +9,7 @@ typedef enum { TEXT, PATH, LIST, COMMAND, SWITCH, DURATION, SIZE, COUNT, PERCENT
 typedef struct {
     const char *name;
     KeyType type;
-    size_t offset;
+    unsigned offset;
     const char *standard; /* the default, as it would be written; or NULL */
     bool may_be_zero;
 } Key;
@@ -160,7 +160,7 @@ static bool parse_command(const char *text, const char *folder, GStrv *argv, GEr
         if (g_strv_contains(operators, *word))
             return fail(error, ERROR_CORRUPT, "no shell runs this, so put '%s' in a script", *word);
     }
-    if (words && strchr(words[0], '/') && !g_path_is_absolute(words[0])) {
+    if (words && words[0] && strchr(words[0], '/') && !g_path_is_absolute(words[0])) {
         g_autofree char *relative = words[0];
         words[0] = g_canonicalize_filename(relative, folder);
     }

@@ -54,14 +54,14 @@ void context_free(Context *context)
 
 Config *context_config(Context *context)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
     return config_ref(context->config);
 }
 
 void context_set_config(Context *context, Config *config)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
-    g_autoptr(Config) old = context->config;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
+    config_unref(context->config);
     context->config = config_ref(config);
 }
 
@@ -108,7 +108,7 @@ void context_log(Context *context, LogLevel level, const char *event, const char
 
 static bool is_news(Context *context, const char *message)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
     unsigned now = (unsigned)monotonic_seconds() + 1;
     unsigned last = GPOINTER_TO_UINT(g_hash_table_lookup(context->troubles, message));
     if (last && now - last < SECONDS_BETWEEN_REPEATS)

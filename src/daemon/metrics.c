@@ -44,19 +44,19 @@ void metrics_free(Metrics *metrics)
 
 void metrics_add(Metrics *metrics, DaemonMetric metric, double amount)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
     metrics->values[metric] += amount;
 }
 
 void metrics_set(Metrics *metrics, DaemonMetric metric, double value)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
     metrics->values[metric] = value;
 }
 
 void metrics_count_verdict(Metrics *metrics, Verdict verdict)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
     metrics->verdicts[verdict]++;
 }
 
@@ -68,7 +68,7 @@ static void append_heading(GString *text, const char *name, const char *help)
 
 char *metrics_text(Metrics *metrics)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
     GString *text = g_string_new(NULL);
     for (int i = 0; i < METRIC_COUNT; i++) {
         append_heading(text, descriptions[i].name, descriptions[i].help);

@@ -9,6 +9,8 @@ from common import PERFSMITH, ROOT, figure, isolated, measure, run_cases
 TRIALS = 100
 # About 12 ms a run, which is short enough for start-up noise to matter.
 STEPS = "10000"
+# Keeps hundreds of trials short. A longer budget would decide more of them.
+BRIEF = ["--budget", "1"]
 # The original does 8% more work than the planted candidate.
 ORIGINAL_COST = 108
 
@@ -21,7 +23,7 @@ def planted(name: str, cost: int, answer: str = "42") -> Path:
 def count(verdict: str, candidate: Path, trials: int, *options: str) -> int:
     original = planted("original", ORIGINAL_COST)
     command = [str(PERFSMITH), "optimize", "--format", "json", "--candidate", str(candidate),
-               "--budget", "1", *options, "--", str(original), STEPS]
+               *options, "--", str(original), STEPS]
     with tempfile.TemporaryDirectory() as folder:
         outputs = [measure(command, isolated(Path(folder)), check=False) for _ in range(trials)]
     return sum(json.loads(usage.stdout)["results"][0]["verdict"] == verdict for usage in outputs)
@@ -38,14 +40,15 @@ def faults() -> None:
 
 
 def identical() -> None:
-    for method, options in ("in turn", []), ("duet", ["--duet"]):
+    methods = {"in turn": BRIEF, "duet": [*BRIEF, "--duet"]}
+    for method, options in methods.items():
         accepted = count("accepted", planted("original", ORIGINAL_COST), TRIALS, *options)
         figure(f"an identical copy is accepted, {method}", f"{accepted} of {TRIALS}", "at most 1",
                accepted <= 1)
 
 
 def gain() -> None:
-    accepted = count("accepted", planted("faster", 100), TRIALS, "--duet")
+    accepted = count("accepted", planted("faster", 100), TRIALS, *BRIEF, "--duet")
     figure("a planted 8% gain is accepted, duet", f"{accepted} of {TRIALS}", "at least 90",
            accepted >= 90)
 

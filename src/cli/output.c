@@ -89,6 +89,11 @@ void cli_print(Cli *cli, const char *format, ...)
     fflush(stdout);
 }
 
+void cli_print_log_line(const char *line)
+{
+    fprintf(stderr, "%s\n", line);
+}
+
 void cli_print_table(Cli *cli, const Table *table, const char *json_key)
 {
     g_autoptr(GString) out = g_string_new(NULL);

@@ -94,7 +94,10 @@ static void run_changing_code(long milliseconds, int in_place)
 static void work_with_secret(void)
 {
     uint64_t secret;
-    memcpy(&secret, getenv("SECRET"), sizeof secret);
+    const char *text = getenv("SECRET");
+    if (!text)
+        exit(2);
+    memcpy(&secret, text, sizeof secret);
     for (volatile uint64_t copy = secret, i = 0; i < 10000; i++) {
         sink = secret & copy;
         run_rounds(4);

@@ -6,11 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void print_log_line(const char *line)
-{
-    fprintf(stderr, "%s\n", line);
-}
-
 static void add_command(Table *table, char *const *argv)
 {
     g_autofree char *text = argv ? text_join_command(argv) : NULL;
@@ -69,7 +64,7 @@ static int run(Cli *cli, GError **error)
     else if (only_check)
         is_done = check(cli, config, error);
     else
-        is_done = daemon_run(&(DaemonOptions){config, cli->store, once, print_log_line}, error);
+        is_done = daemon_run(&(DaemonOptions){config, cli->store, once, cli_print_log_line}, error);
     return is_done ? EXIT_DONE : CLI_ERROR;
 }
 

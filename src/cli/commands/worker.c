@@ -3,11 +3,6 @@
 
 #include <stdio.h>
 
-static void print_log_line(const char *line)
-{
-    fprintf(stderr, "%s\n", line);
-}
-
 static int run(Cli *cli, GError **error)
 {
     g_autofree char *config = NULL;
@@ -21,7 +16,7 @@ static int run(Cli *cli, GError **error)
     if (!cli_parse(cli, error, options, NULL))
         return CLI_ERROR;
     bool is_done =
-        config ? worker_run(&(DaemonOptions){config, cli->store, once, print_log_line}, error)
+        config ? worker_run(&(DaemonOptions){config, cli->store, once, cli_print_log_line}, error)
                : fail(error, ERROR_USAGE, "name the configuration file with --config");
     return is_done ? EXIT_DONE : CLI_ERROR;
 }

@@ -126,7 +126,8 @@ def test_a_full_disk_is_named_and_harms_nothing(perfsmith):
     script = """mkdir disk && mount -t tmpfs -o size=1m none disk || exit 77
         export PERFSMITH_STORE=disk/store
         "$0" import small && ! "$0" import "$1" && "$0" report store: --format csv > during &&
-        mount -o remount,size=50m disk && "$0" import "$1" && "$0" list --format csv > after"""
+        mount -o remount,size=50m none disk && "$0" import "$1" &&
+            "$0" list --format csv > after"""
     done = subprocess.run(["unshare", "--map-root-user", "--mount", "sh", "-c", script,
                            perfsmith.program, big], cwd=perfsmith.home, env=perfsmith.env,
                           text=True, capture_output=True)

@@ -270,7 +270,8 @@ def test_real_perf_shows_the_names_of_jitmap(perfsmith):
 
 
 def assert_churn_is_named(samples):
-    assert re.fullmatch(r"\w+:\*(churn)? .*hot.js:\d+:\d+", samples.most_common(1)[0][0])
+    # node 18 gives no column.
+    assert re.fullmatch(r"\w+:\*(churn)? .*hot.js:\d+(:\d+)?", samples.most_common(1)[0][0])
     assert samples[None] <= 0.05 * samples.total()
 
 

@@ -165,16 +165,22 @@ typedef struct {
     char *script;  /* the file that a V8 piece's name ends in, or NULL */
 } Lines;
 
-/* V8 names code "JS:*FUNCTION SCRIPT:LINE:COLUMN". */
+static bool cut_last_number(char *text)
+{
+    char *colon = strrchr(text, ':');
+    if (!colon || !g_ascii_isdigit(colon[1]))
+        return false;
+    *colon = '\0';
+    return true;
+}
+
+/* V8 names code "JS:*FUNCTION SCRIPT:LINE:COLUMN"; in node 18, without the column. */
 static char *script_of(const char *name)
 {
     g_autofree char *text = g_strdup(name);
-    for (int numbers = 0; numbers < 2; numbers++) {
-        char *colon = strrchr(text, ':');
-        if (!colon || !g_ascii_isdigit(colon[1]))
-            return NULL;
-        *colon = '\0';
-    }
+    if (!cut_last_number(text))
+        return NULL;
+    cut_last_number(text);
     const char *space = strstr(text, " file:");
     space = space ? space : strstr(text, " /");
     space = space ? space : strrchr(text, ' ');
@@ -192,7 +198,7 @@ static bool may_end_file_name(const Lines *lines, size_t length, bool is_last)
 }
 
 /*
- * In place of the name of a user's script, node 20 writes as many stray bytes, NULs among them. So
+ * In place of the name of a user's script, node writes as many stray bytes, NULs among them. So
  * the name ends where a plausible entry follows, and its length tells if it is the piece's own.
  */
 static const char *take_v8_file_name(Lines *lines, bool is_last)
@@ -201,7 +207,7 @@ static const char *take_v8_file_name(Lines *lines, bool is_last)
     size_t left = cursor_left(&lines->cursor);
     size_t length = strnlen(text, left);
     if (length > 0 && may_end_file_name(lines, length, is_last) &&
-        g_utf8_validate_len(text, length, NULL))
+        (g_utf8_validate_len(text, length, NULL) || g_str_equal(text, SAME_FILE)))
         return cursor_string(&lines->cursor);
     if (lines->script && may_end_file_name(lines, strlen(lines->script), is_last)) {
         cursor_skip(&lines->cursor, strlen(lines->script) + 1);

@@ -135,14 +135,24 @@ static bool reap(Supervisor *self, int flags)
 }
 
 /* waitid() knows which processes are our children, and their ids cannot be reused meanwhile. */
+static void kill_if_child(pid_t pid)
+{
+    siginfo_t unused;
+    if (pid > 0 && waitid(P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0)
+        kill(pid, SIGKILL);
+}
+
+/* Not opendir(), which allocates: another thread may have held the allocator's lock at the fork. */
 static void kill_children(void)
 {
-    g_autoptr(DIR) processes = opendir("/proc");
-    for (struct dirent *entry; processes && (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        siginfo_t unused;
-        if (pid > 0 && waitid(P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0)
-            kill(pid, SIGKILL);
+    AUTO_FD int processes = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[8192];
+    for (ssize_t size; (size = getdents64(processes, entries, sizeof entries)) > 0;) {
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            kill_if_child((pid_t)strtol(entry->d_name, NULL, 10));
+            at += entry->d_reclen;
+        }
     }
 }
 

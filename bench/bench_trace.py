@@ -17,6 +17,7 @@ from typing import Any
 from common import CACHE, PERFSMITH, figure, isolated, measure, median_usage, run_cases
 from delays import Patcher
 from subjects import BENCH_SUBJECTS, TEST_SUBJECTS, cached
+from timing import cpu_seconds_together, estimate
 
 Record = dict[str, Any]
 
@@ -25,12 +26,14 @@ COLUMNS = ["requests", "a", "b", "c", "d", "e", "seed"]
 TRAINING_INPUTS = 24
 LEFT_OUT_INPUTS = 16
 COMPARED_INPUTS = 12
-PLAIN_ROUNDS = 8
-BASELINE_ROUNDS = 4
+PLAIN_ROUNDS = 20
+COMPARED_ROUNDS = 5
 TRIALS = int(os.environ.get("TRIALS", "20"))
 DELAY = 0.05
 LONG_RUN_SECONDS = 4
 RECORD_BYTES = 16
+CALIBRATION_STEPS = 4_000_000
+CORE = max(os.sched_getaffinity(0))
 
 
 def program(name: str) -> Path:
@@ -81,8 +84,8 @@ def by_input(runs: list[Record]) -> list[list[Record]]:
     return list(groups.values())
 
 
-def fastest(runs: list[Record], clock: str = "vanilla") -> float:
-    return min(float(run["times"][clock]) for run in runs)
+def mean_time(runs: list[Record]) -> float:
+    return statistics.geometric_mean(run["times"]["vanilla"] for run in runs)
 
 
 class Study:
@@ -111,7 +114,7 @@ class Study:
         return runs
 
     def select(self) -> None:
-        """The two sets of inputs take turns, so that both meet the machine at its fastest."""
+        """The two sets of inputs take turns, so that both meet the same spells of the machine."""
         for _ in range(PLAIN_ROUNDS):
             self.plain += self.run("full", self.training, 1, "--plain-only", "--again")
             self.left_out_plain += self.run("left-out", self.left_out, 1, "--plain-only", "--again")
@@ -130,7 +133,7 @@ class Study:
         path = self.folder / "inputs.csv"
         rows = [COLUMNS, *([str(value) for value in row] for row in inputs)]
         path.write_text("".join(",".join(row) + "\n" for row in rows))
-        command = ["--", str(build or self.program), *self.script,
+        command = ["--core", str(CORE), "--", str(build or self.program), *self.script,
                    *(f"{{{column}}}" for column in COLUMNS)]
         runs: list[Record] = self.perfsmith("run", "-e", experiment, "-i", str(path), "-r",
                                             str(rounds), *options, command=command)["runs"]
@@ -143,15 +146,15 @@ class Study:
 
 
 def bench_model(study: Study) -> None:
-    """On inputs that the selection never saw."""
+    """On inputs that the selection never saw, against their wall times as measured."""
     inputs = study.left_out
     traced = study.run("left-out", inputs, 1, "--selection", "full", "--traced-only")
-    actual = [fastest(runs) for runs in by_input(study.left_out_plain)]
+    actual = [mean_time(runs) for runs in by_input(study.left_out_plain)]
     predicted = [study.selection["model"]["intercept_seconds"] + sum(
         term["seconds_per_call"] * run["functions"].get(term["name"], {}).get("calls", 0)
         for term in study.selection["functions"]) for run in traced]
     line = statistics.linear_regression([row[0] for row in study.training],
-                                        [fastest(runs) for runs in by_input(study.plain)])
+                                        [mean_time(runs) for runs in by_input(study.plain)])
     ours = r_squared(actual, predicted)
     by_size = r_squared(actual, [line.intercept + line.slope * row[0] for row in inputs])
     study.show("R² on new inputs", f"{ours:.3f} (input size alone: {by_size:.3f})",
@@ -174,8 +177,8 @@ def bench_size(study: Study) -> None:
 
 def cpu_side_by_side(commands: list[list[str]]) -> list[float]:
     """The CPU time of commands that share one core, and so share whatever slows it."""
-    core = str(min(os.sched_getaffinity(0)))
-    children = [subprocess.Popen(["taskset", "-c", core, *command], stdout=subprocess.DEVNULL)
+    children = [subprocess.Popen(["taskset", "-c", str(CORE), *command],
+                                 stdout=subprocess.DEVNULL)
                 for command in commands]
     endings = [os.wait4(child.pid, 0) for child in children]
     assert all(status == 0 for _, status, _ in endings)
@@ -184,7 +187,7 @@ def cpu_side_by_side(commands: list[list[str]]) -> list[float]:
 
 def bench_overhead(study: Study) -> None:
     """On a run long enough to outweigh uftrace's start. Wall times vary by far more than 5%."""
-    per_request = (sum(fastest(runs) for runs in by_input(study.plain))
+    per_request = (sum(mean_time(runs) for runs in by_input(study.plain))
                    / sum(row[0] for row in study.training))
     long = [round(LONG_RUN_SECONDS / per_request), 1, 1, 1, 1, 1, SEED]
     command = [str(study.program), *study.script, *map(str, long)]
@@ -200,26 +203,43 @@ def plain_timing_alarms(result: Record) -> bool:
     return bool(result["whole_run"]["p_slower"] <= 0.05)
 
 
+def added_share(study: Study, build: Path, rounds: int = 1) -> float:
+    """What a build adds to the CPU time of the compared inputs, measured without perfsmith."""
+    times = [cpu_seconds_together([study.program, build], [*study.script, *map(str, row)])
+             for row in study.training[:COMPARED_INPUTS] * rounds]
+    return sum(changed for _, changed in times) / sum(original for original, _ in times) - 1
+
+
+def steps_of_a_delay(study: Study, patcher: Patcher) -> float:
+    """Over all the compared inputs. A long delay is timed, for a short one drowns in noise."""
+    site = patcher.site("main", is_traced=False)
+    assert site
+    patcher.write(study.folder / "delayed", site, CALIBRATION_STEPS)
+    share = added_share(study, study.folder / "delayed", rounds=4)
+    return CALIBRATION_STEPS * COMPARED_INPUTS * DELAY / share
+
+
 def bench_delays(study: Study) -> None:
     """Each delayed build and each unchanged one is a campaign of its own, after the baseline's."""
     inputs = study.training[:COMPARED_INPUTS]
-    baseline = study.run("baseline", inputs, BASELINE_ROUNDS, "--selection", "full")
-    seconds = sum(fastest(runs) for runs in by_input(baseline))
+    study.run("baseline", inputs, COMPARED_ROUNDS, "--selection", "full")
     traces = [run["functions"] for run in study.full[:COMPARED_INPUTS]]
     traced = {function["name"] for function in study.selection["functions"]}
     patcher = Patcher(study.program)
+    steps = steps_of_a_delay(study, patcher)
     called = [name for name in traces[0] if all(name in trace for trace in traces)]
     sites = {name: site for name in called if (site := patcher.site(name, name in traced))}
 
     def trial(name: str, build: Path) -> Record:
-        study.run(name, inputs, 1, "--selection", "full", build=build)
+        study.run(name, inputs, COMPARED_ROUNDS, "--selection", "full", build=build)
         return study.perfsmith("compare", "baseline", name)
 
-    delayed, unchanged = [], []
+    delayed, unchanged, added = [], [], []
     drawn = study.generator.sample(sorted(sites), TRIALS)
     for number, name in enumerate(drawn):
         calls = sum(trace[name]["calls"] for trace in traces)
-        patcher.write(study.folder / "delayed", sites[name], DELAY * seconds / calls)
+        patcher.write(study.folder / "delayed", sites[name], steps / calls)
+        added.append(100 * added_share(study, study.folder / "delayed"))
         delayed.append(trial(f"delayed-{name}", study.folder / "delayed"))
         shutil.copy(study.program, study.folder / "unchanged")
         unchanged.append(trial(f"unchanged-{number}", study.folder / "unchanged"))
@@ -230,8 +250,8 @@ def bench_delays(study: Study) -> None:
                                  for results in (delayed, unchanged))
     study.show("functions drawn from", f"{len(sites)} of {len(called)}; "
                f"{len(traced & set(drawn))} drawn are traced")
-    added = statistics.median(result["moved_percent"] for result in delayed)
-    study.show("median delay, as 'trace compare' sized it", f"{added:.1f}%")
+    sized = statistics.median(result["moved_percent"] for result in delayed)
+    study.show("percent that a delay added", f"{estimate(added)}; 'trace compare' says {sized:.1f}")
     study.show("delays found", f"{found} of {TRIALS} (plain timing: {plain_found})", "95%",
                found >= 0.95 * TRIALS)
     study.show("false alarms", f"{alarms} of {TRIALS} (plain timing: {plain_alarms})", "5%",

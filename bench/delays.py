@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 JUMP_BYTES = 5
-# What a call of the delayed function costs when its turn to wait has not come.
-COUNTDOWN_SECONDS = 1e-9
+# A step takes about four cycles. This is what a call costs when its turn to wait has not come.
+COUNTDOWN_STEPS = 0.6
 # A shorter wait would hide behind the instructions around it.
-SHORTEST_WAIT_SECONDS = 5e-6
+SHORTEST_WAIT_STEPS = 4000
 
 
 @dataclass
@@ -25,13 +25,6 @@ def output(*command: str | Path) -> str:
 
 def jump(source: int, target: int) -> bytes:
     return b"\xe9" + struct.pack("<i", target - source - JUMP_BYTES)
-
-
-def ticks_per_second() -> float:
-    """Of the time-stamp counter, as the kernel calibrated it."""
-    found = re.search(r"^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    assert found
-    return float(found[1]) / 2 * 1e6
 
 
 class Patcher:
@@ -72,10 +65,10 @@ class Patcher:
         offset, base = [segment for segment in self.segments if segment[1] <= address][-1]
         return offset + address - base
 
-    def write(self, path: Path, site: tuple[int, int], seconds_per_call: float) -> None:
+    def write(self, path: Path, site: tuple[int, int], steps_per_call: float) -> None:
         start, size = site
-        wait = seconds_per_call - COUNTDOWN_SECONDS
-        period = max(1, round(SHORTEST_WAIT_SECONDS / wait)) if wait > 0 else 2**31
+        wait = steps_per_call - COUNTDOWN_STEPS
+        period = max(1, round(SHORTEST_WAIT_STEPS / wait)) if wait > 0 else 2**31
         displaced = self.symbols["delay_displaced"]
         original = self.content[self.offset(start):][:size]
         patches = {
@@ -83,8 +76,7 @@ class Patcher:
             displaced: original + jump(displaced + size, start + size),
             self.symbols["delay_countdown"]: struct.pack("<I", period // 2 + 1),
             self.symbols["delay_period"]: struct.pack("<I", period),
-            self.symbols["delay_ticks"]: struct.pack(
-                "<Q", round(max(wait, 0) * period * ticks_per_second())),
+            self.symbols["delay_steps"]: struct.pack("<Q", round(max(wait, 0) * period)),
         }
         content = bytearray(self.content)
         for address, replacement in patches.items():

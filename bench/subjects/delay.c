@@ -6,17 +6,21 @@
 
 uint32_t delay_countdown = 1;
 uint32_t delay_period = 1; /* calls between two delays */
-uint64_t delay_ticks = 1;
+uint64_t delay_steps = 1;
 
 /* Called from the middle of other code, so it may change no register. */
 __attribute__((no_caller_saved_registers, target("general-regs-only"))) void delay_spin(void);
 
+/* Work, not a wait on the clock: it keeps its share of the run when the machine slows down. */
 void delay_spin(void)
 {
     delay_countdown = delay_period;
-    uint64_t end = __builtin_ia32_rdtsc() + delay_ticks;
-    while (__builtin_ia32_rdtsc() < end)
-        continue;
+    uint64_t first = 0;
+    uint64_t second = 0;
+    uint64_t third = 0;
+    for (uint64_t left = delay_steps; left > 0; left--)
+        __asm__ volatile(".rept 4; inc %0; inc %1; inc %2; .endr"
+                         : "+r"(first), "+r"(second), "+r"(third));
 }
 
 /* `loop` and `lea` leave the flags alone; the first `lea` steps over the red zone. */

@@ -17,6 +17,20 @@ double series_median(GArray *series)
     return series_quantile(series, 0.5);
 }
 
+double series_trimmed_mean(GArray *series)
+{
+    static const double TRIMMED = 0.2;
+    if (series->len == 0)
+        return NAN;
+    gsl_sort((double *)series->data, 1, series->len);
+    return gsl_stats_trmean_from_sorted_data(TRIMMED, (double *)series->data, 1, series->len);
+}
+
+double series_mean(const GArray *series)
+{
+    return series->len ? gsl_stats_mean((double *)series->data, 1, series->len) : NAN;
+}
+
 double series_weighted_median(const GArray *series, const GArray *weights)
 {
     if (series->len == 0)
@@ -33,4 +47,14 @@ double series_weighted_median(const GArray *series, const GArray *weights)
         left -= step;
     }
     return values[series->len - 1];
+}
+
+void covariation_add(Covariation *sum, const GArray *causes, const GArray *effects)
+{
+    double mean = series_mean(causes);
+    for (size_t i = 0; i < causes->len; i++) {
+        double cause = g_array_index(causes, double, i) - mean;
+        sum->products += cause * g_array_index(effects, double, i);
+        sum->squares += cause * cause;
+    }
 }

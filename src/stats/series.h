@@ -16,6 +16,24 @@ static inline void series_add(GArray *series, double value)
 /* These sort the series, and give NaN for an empty one. `fraction` is from 0 to 1. */
 double series_quantile(GArray *series, double fraction);
 double series_median(GArray *series);
+/* Without the lowest fifth and the highest. */
+double series_trimmed_mean(GArray *series);
+
+/* NaN for an empty series. */
+double series_mean(const GArray *series);
 
 /* The median when each value counts by its positive weight, interpolated. NaN for none. */
 double series_weighted_median(const GArray *series, const GArray *weights);
+
+/* The slope that several groups of points share, each about its own mean. */
+typedef struct {
+    double products;
+    double squares;
+} Covariation;
+
+void covariation_add(Covariation *sum, const GArray *causes, const GArray *effects);
+
+static inline double covariation_slope(const Covariation *sum)
+{
+    return sum->products / sum->squares;
+}

@@ -31,7 +31,7 @@ static void G_GNUC_PRINTF(2, 3) set_failure(TraceRun *run, const char *format, .
 
 /* Runs the words and returns all that they printed. */
 static GBytes *run_command(const Attempt *attempt, char *const *argv, ChildResult *result,
-                           GError **error)
+                           double *probe_seconds, GError **error)
 {
     const Execution *execution = attempt->execution;
     g_autofree char *path = scratch_path(attempt->scratch, "output");
@@ -53,11 +53,13 @@ static GBytes *run_command(const Attempt *attempt, char *const *argv, ChildResul
         .pin = execution->core >= 0,
         .cpu = MAX(execution->core, 0),
     };
+    double probe_before = machine_probe_seconds(execution->core);
     g_autoptr(GArray) ticks = machine_cpu_ticks();
     if (!child_run(&options, attempt->monitor, result, error))
         return NULL;
     if (!execution->traced || argv != execution->plain)
         machine_cpu_percent(ticks, attempt->run->cpu_percent);
+    *probe_seconds = (probe_before + machine_probe_seconds(execution->core)) / 2;
     if (execution->output_fd)
         file_copy_fd(output, execution->output_fd, "standard error", NULL);
     return file_map_fd(output, path, error);
@@ -92,7 +94,8 @@ static bool run_plain(const Attempt *attempt, GError **error)
     if (!attempt->execution->plain || attempt->run->failure)
         return true;
     ChildResult result;
-    g_autoptr(GBytes) output = run_command(attempt, attempt->execution->plain, &result, error);
+    g_autoptr(GBytes) output = run_command(attempt, attempt->execution->plain, &result,
+                                           &attempt->run->probe_seconds, error);
     if (!output)
         return false;
     attempt->run->plain_seconds = result.wall_seconds;
@@ -182,7 +185,8 @@ static bool run_traced(const Attempt *attempt, GError **error)
     g_autofree char *data = g_canonicalize_filename(relative, NULL);
     g_auto(GStrv) argv = uftrace_command(attempt->execution, data);
     ChildResult result;
-    g_autoptr(GBytes) output = run_command(attempt, argv, &result, error);
+    g_autoptr(GBytes) output =
+        run_command(attempt, argv, &result, &attempt->run->traced_probe_seconds, error);
     remove_buffers(data);
     if (!output)
         return false;
@@ -211,11 +215,7 @@ bool trace_execute(const Execution *execution, const Monitor *monitor, TraceRun 
         return false;
     Attempt attempt = {execution, monitor, scratch, run};
     run->core = execution->core;
-    if (execution->is_traced_first && !run_traced(&attempt, error))
-        return false;
-    double probe_before = machine_probe_seconds(execution->core);
-    if (!run_plain(&attempt, error))
-        return false;
-    run->probe_seconds = (probe_before + machine_probe_seconds(execution->core)) / 2;
-    return execution->is_traced_first || run_traced(&attempt, error);
+    if (execution->is_traced_first)
+        return run_traced(&attempt, error) && run_plain(&attempt, error);
+    return run_plain(&attempt, error) && run_traced(&attempt, error);
 }

@@ -105,9 +105,14 @@ double run_time(const TraceRun *run, RunTime which)
         [TIME_PLAIN] = run->plain_seconds,
         [TIME_TRACED] = run->traced_seconds,
         [TIME_SPAN] = run->span_seconds,
-        [TIME_PROBE] = run->probe_seconds,
+        [TIME_PROBE] = isnan(run->probe_seconds) ? run->traced_probe_seconds : run->probe_seconds,
     };
     return times[which];
+}
+
+double run_probe(const TraceRun *run, RunTime which)
+{
+    return which == TIME_PLAIN ? run->probe_seconds : run->traced_probe_seconds;
 }
 
 double runs_time(const GPtrArray *runs, RunTime which, double fraction)

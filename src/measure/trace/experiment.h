@@ -31,6 +31,9 @@ typedef enum { TIME_PLAIN, TIME_TRACED, TIME_SPAN, TIME_PROBE } RunTime;
 
 double run_time(const TraceRun *run, RunTime which);
 
+/* The time of the probe beside the execution that gave `which`. */
+double run_probe(const TraceRun *run, RunTime which);
+
 /* A quantile of the times that were measured; NaN if none was. */
 double runs_time(const GPtrArray *runs, RunTime which, double fraction);
 

@@ -1,6 +1,7 @@
 #include "measure/trace/observations.h"
 
 #include "base/clock.h"
+#include "measure/trace/typical.h"
 #include "stats/series.h"
 
 #include <math.h>
@@ -21,6 +22,7 @@ void observations_free(Observations *observations)
 {
     g_ptr_array_unref(observations->inputs);
     g_free(observations->plain_seconds);
+    g_free(observations->fastest_seconds);
     g_array_unref(observations->functions);
     g_free(observations);
 }
@@ -38,13 +40,16 @@ static const TraceRun *latest_full_trace(const GPtrArray *runs)
 static void add_rows(Observations *observations, const GPtrArray *runs, const char *tracing)
 {
     g_autoptr(GPtrArray) groups = runs_by_input(runs);
+    g_autofree double *typical = typical_seconds(groups, TIME_PLAIN);
     observations->plain_seconds = g_new0(double, groups->len + 1);
+    observations->fastest_seconds = g_new0(double, groups->len + 1);
     for (size_t i = 0; i < groups->len; i++) {
         g_autoptr(GPtrArray) traced = runs_traced_with(groups->pdata[i], tracing);
-        double plain = runs_time(groups->pdata[i], TIME_PLAIN, 0);
-        if (traced->len == 0 || isnan(plain))
+        if (traced->len == 0 || isnan(typical[i]))
             continue;
-        observations->plain_seconds[observations->rows++] = plain;
+        size_t row = observations->rows++;
+        observations->plain_seconds[row] = typical[i];
+        observations->fastest_seconds[row] = runs_time(groups->pdata[i], TIME_PLAIN, 0);
         g_ptr_array_add(observations->inputs, g_steal_pointer(&traced));
     }
 }
@@ -92,7 +97,7 @@ static void measure_costs(Observations *observations)
     for (size_t row = 0; row < observations->rows; row++) {
         const GPtrArray *runs = observations->inputs->pdata[row];
         double calls = count_calls(first_run(runs));
-        double plain = observations->plain_seconds[row];
+        double plain = observations->fastest_seconds[row];
         double span = runs_time(runs, TIME_SPAN, 0);
         double traced = runs_time(runs, TIME_TRACED, 0);
         observations->all_calls += calls;

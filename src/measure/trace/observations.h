@@ -13,9 +13,9 @@ typedef struct {
 /* Borrows the runs. */
 typedef struct {
     size_t rows;
-    GPtrArray *inputs; /* each input's traced runs */
-    /* The fastest of each input's plain runs: a disturbance only ever adds time. */
-    double *plain_seconds;
+    GPtrArray *inputs;     /* each input's traced runs */
+    double *plain_seconds; /* typical */
+    double *fastest_seconds;
     GArray *functions; /* of FunctionColumn: those that uftrace can be told to patch */
     double all_calls;  /* of every function, over all rows */
     double call_seconds;

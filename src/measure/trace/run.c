@@ -16,6 +16,7 @@ TraceRun *trace_run_new(void)
         .traced_seconds = NAN,
         .span_seconds = NAN,
         .probe_seconds = NAN,
+        .traced_probe_seconds = NAN,
         .cpu_percent = series_new(),
         .core = -1,
         .functions = g_array_new(FALSE, FALSE, sizeof(CallFigures)),
@@ -114,6 +115,7 @@ static void write_measurements(const TraceRun *run, Json *json)
     json_double(json, "full", run->traced_seconds);
     json_double(json, "span", run->span_seconds);
     json_double(json, "probe", run->probe_seconds);
+    json_double(json, "probe_full", run->traced_probe_seconds);
     json_end_object(json);
     json_double(json, "overhead_percent", trace_run_overhead(run));
 
@@ -202,6 +204,7 @@ static void read_measurements(TraceRun *run, Document *record)
     run->traced_seconds = document_number(times, "full");
     run->span_seconds = document_number(times, "span");
     run->probe_seconds = document_number(times, "probe");
+    run->traced_probe_seconds = document_number(times, "probe_full");
     run->trace_bytes =
         document_count(document_member(record, "sizes", yajl_t_object), "full_bytes");
 }

@@ -32,6 +32,7 @@ typedef struct {
     double traced_seconds;
     double span_seconds;  /* from the trace's first call to its last: without uftrace's start */
     double probe_seconds; /* of a fixed loop beside the run: the machine's pace at that moment */
+    double traced_probe_seconds; /* the same, beside the traced execution */
     uint64_t trace_bytes;
     GArray *cpu_percent; /* a series, by CPU */
     int core;            /* or -1 */

@@ -76,6 +76,8 @@ static int compare_spreads(const void *left, const void *right)
 
 static void list_candidates(Fit *fit, const Observations *observations, size_t fold)
 {
+    g_autofree double *fastest =
+        without_fold(observations->fastest_seconds, observations->rows, fold, NULL);
     for (size_t i = 0; i < observations->functions->len; i++) {
         const FunctionColumn *column = &g_array_index(observations->functions, FunctionColumn, i);
         Candidate candidate = {
@@ -86,7 +88,7 @@ static void list_candidates(Fit *fit, const Observations *observations, size_t f
         candidate.spread = gsl_stats_sd(candidate.seconds, 1, fit->rows);
         for (size_t row = 0; row < fit->rows; row++)
             candidate.overhead_percent += 100 * candidate.calls[row] * observations->call_seconds /
-                                          fit->target[row] / (double)fit->rows;
+                                          fastest[row] / (double)fit->rows;
         g_array_append_val(fit->candidates, candidate);
     }
     g_array_sort(fit->candidates, compare_spreads);

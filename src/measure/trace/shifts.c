@@ -61,7 +61,7 @@ static void find_paces(Search *search, const Stratum *stratum, const GPtrArray *
     g_autoptr(GPtrArray) votes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     for (size_t i = 0; i < count; i++) {
         g_ptr_array_add(votes, series_new());
-        values[i] = log(stratum_run(stratum, i)->probe_seconds);
+        values[i] = log(stratum_run(stratum, i)->traced_probe_seconds);
     }
     g_autoptr(GArray) weights = series_new();
     add_votes(votes, weights, values, LEAST_TIME);
@@ -106,11 +106,6 @@ static double find_pace_change(const Search *search)
     }
     return fabs(series_median(changes));
 }
-
-typedef struct {
-    double products;
-    double squares;
-} Covariation;
 
 static void add_covariation(Covariation *sum, const Search *search, const GPtrArray *runs,
                             const char *name)

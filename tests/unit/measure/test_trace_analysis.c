@@ -45,6 +45,7 @@ static TraceRun *simulate(int input, const Scenario *scenario)
     run->selection = scenario->selection;
     run->plain_seconds = run->span_seconds = run->traced_seconds = sum / 1e9;
     run->probe_seconds = 1e-3 * pace * g_test_rand_double_range(0.98, 1.02);
+    run->traced_probe_seconds = run->probe_seconds;
     trace_run_set_functions(run, functions);
     return run;
 }

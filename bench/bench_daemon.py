@@ -166,7 +166,7 @@ def kills(root: Path) -> None:
                 seq 3000000 > /dev/null
             exec {host.binary} a 1""")
         settings = (f"window = 20ms\nround = 40ms\nperiod = 3s\nfrequency = 999\nmin-samples = 10\n"
-                    f"min-branches = 0\nnice = 0\nbenchmark-time = 1ms\n"
+                    f"min-branches = 0\nnice = 0\nbenchmark-budget = 1ms\n"
                     f"[binary {host.binary}]\n"
                     f"benchmark = {benchmark}\nduet = yes\nrestart = {restart}\nhealth = false\n"
                     "health-every = 10ms")

@@ -190,7 +190,7 @@ def annotate() -> None:
     path = recordings.python(50_000)
     theirs = run([*PERF, "annotate", "-i", path, "--stdio", "--show-total-period", "-s",
                   HOT_FUNCTION])
-    compare("annotate", ours("annotate", path, HOT_FUNCTION, "--all"), theirs, 8)
+    compare("annotate", ours("annotate", path, HOT_FUNCTION, "--unfold"), theirs, 8)
     mine = run_once([PERFSMITH, "annotate", path, HOT_FUNCTION, "--format", "json"])
     own = Counts({item["address"]: sum(item["self"].values()) // 1000
                   for item in json.loads(mine.output)["functions"][0]["instructions"]})

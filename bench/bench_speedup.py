@@ -39,12 +39,12 @@ def by_look_ahead(subject: Subject, folder: Path) -> Route:
     output = folder / "by-look-ahead"
     measure([PERFSMITH, "attempts", "1", "-o", output], env)
     shown = json.loads(measure([PERFSMITH, "attempts", "1", "--format", "json"], env).stdout)
-    return Route(output, usage, {**shown["attempts"][0], "log": shown["bolt_log"]})
+    return Route(output, usage, shown)
 
 
 def by_instrumentation(subject: Subject, ours: Route, folder: Path) -> Route:
     """BOLT's own route and nothing else, with the BOLT and the flags that perfsmith used."""
-    last_run = [line for line in ours.attempt["log"].splitlines() if line.startswith("$ ")][-1]
+    last_run = [line for line in ours.attempt["bolt_log"].splitlines() if line.startswith("$ ")][-1]
     words = last_run.replace("'", "").split()
     bolt = [words[1], str(subject.program), *(word for word in words if "-skip-funcs" in word)]
     counts, instrumented, output = folder / "counts", folder / "instrumented", folder / "exact"

@@ -49,12 +49,12 @@ type StoredProfile = {
   kind: string;
   name: string | null;
   host: string | null;
-  start_ms: number;
-  duration_ns: number;
+  start_time: string;
+  duration_seconds: number;
   samples: number;
 };
 type BinaryRow = {
-  start_ms: number;
+  start_time: string;
   binary: string;
   event: string;
   unit: string;
@@ -62,16 +62,16 @@ type BinaryRow = {
   self: number;
 };
 type TimelineAnswer = {
-  since_ms: number | null;
-  until_ms: number | null;
-  step_ms: number;
+  since_time: string | null;
+  until_time: string | null;
+  step_seconds: number;
   rows: BinaryRow[];
 };
 
 type ProfileEvent = { name: string; unit: string; total: number; samples: number | null };
 type ProfileAnswer = {
-  start_ms: number | null;
-  duration_ns: number;
+  start_time: string | null;
+  duration_seconds: number;
   lost_samples: number;
   events: ProfileEvent[];
   facts: Params;
@@ -125,7 +125,7 @@ type AnnotatedRow = {
   text: string | null;
   file: string | null;
   line: number | null;
-  percent: Record<string, number>;
+  self_percent: Record<string, number>;
 };
 type Annotation = {
   name: string;
@@ -148,7 +148,7 @@ type CodeRow = {
   isOwn?: boolean;
 };
 
-type OptimizerRecord = { time_ms: number; host: string; binary: string; reason: string | null };
+type OptimizerRecord = { time: string; host: string; binary: string; reason: string | null };
 type Standing = OptimizerRecord & { state: string };
 type Deployment = OptimizerRecord & {
   action: string;
@@ -169,7 +169,7 @@ type Attempt = OptimizerRecord & {
   bolt_version: string | null;
   bolt_flags: string | null;
 };
-type TimePair = { original: number; candidate: number };
+type TimePair = { original_seconds: number; candidate_seconds: number };
 type AttemptDetails = Attempt & {
   pairs: TimePair[];
   test_output: string | null;

@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include <math.h>
-
 static bool is_printable(gunichar character)
 {
     bool reorders_text = (character >= 0x202a && character <= 0x202e) ||
@@ -57,21 +55,38 @@ typedef struct {
     double factor;
 } Unit;
 
-static bool parse_quantity(const char *text, const Unit *units, double *value)
+/* Adds one number with its unit to `sum`, and returns what follows; NULL if there is none. */
+static const char *add_term(const char *text, const Unit *units, bool needs_unit, double *sum)
 {
+    g_autofree char *digits = g_strndup(text, strspn(text, G_CSET_DIGITS "."));
     char *end;
-    double number = g_ascii_strtod(text, &end);
-    if (end == text || !isfinite(number) || number < 0)
-        return false;
-    g_autofree char *unit = g_strstrip(g_ascii_strdown(end, -1));
-    g_autofree char *word = g_strdup_printf(" %s ", unit);
-    for (; units->spellings && !strchr(unit, ' '); units++) {
+    double number = g_ascii_strtod(digits, &end);
+    if (end == digits || *end)
+        return NULL;
+    const char *unit = text + strlen(digits);
+    unit += strspn(unit, " ");
+    int length = (int)strspn(unit, G_CSET_a_2_z);
+    g_autofree char *word = g_strdup_printf(" %.*s ", length, unit);
+    if (length == 0 && (needs_unit || *unit))
+        return NULL;
+    for (; units->spellings; units++) {
         if (strstr(units->spellings, word)) {
-            *value = number * units->factor;
-            return true;
+            *sum += number * units->factor;
+            return unit + length + strspn(unit + length, " ");
         }
     }
-    return false;
+    return NULL;
+}
+
+/* One term, or several as in "1h 30m". */
+static bool parse_quantity(const char *text, const Unit *units, double *value)
+{
+    g_autofree char *terms = g_strstrip(g_ascii_strdown(text, -1));
+    *value = 0;
+    const char *rest = add_term(terms, units, false, value);
+    while (rest && *rest)
+        rest = add_term(rest, units, true, value);
+    return rest != NULL;
 }
 
 bool text_parse_duration(const char *text, double *seconds, GError **error)

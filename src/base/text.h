@@ -15,7 +15,7 @@ char *text_join_command(char *const *argv);
 /* Splits a command into words as a shell would, expanding nothing. `what` names its source. */
 GStrv text_split_command(const char *command, const char *what, GError **error);
 
-/* "90", "1.5s", "250ms", "10 min", "2h", "7d", "1w"; a bare number is seconds. */
+/* "90", "1.5s", "250ms", "10 min", "1h30m", "7d", "1w"; a bare number is seconds. */
 bool text_parse_duration(const char *text, double *seconds, GError **error);
 
 /* "4096", "512K", "64 MB", "2GiB"; every unit is a power of 1024. */

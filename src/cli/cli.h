@@ -22,6 +22,7 @@ typedef struct {
     char **workload; /* the words after `--`, or NULL */
     Monitor monitor; /* prints to standard error */
     TableFormat format;
+    bool is_json_lines; /* then `format` is JSON */
     char *store; /* --store, or NULL for the default */
     bool progress_is_shown;
     double started;
@@ -35,6 +36,7 @@ struct Command {
     size_t min_operands;
     size_t max_operands;
     bool takes_format;
+    bool takes_json_lines; /* as a further --format */
     bool takes_store;
     bool takes_workload;
     /* The exit status; or CLI_ERROR with `error` set, which main() prints and gives its status. */
@@ -48,9 +50,13 @@ struct Command {
 /*
  * Parses the options in the NULL-terminated list of GOptionEntry arrays, and counts the operands.
  * Prints the help and exits for --help. Use G_OPTION_ARG_FILENAME for all text: it keeps the bytes
- * as they are, whatever the locale.
+ * as they are, whatever the locale. An integer option takes only decimal digits, so a negative
+ * value can stand for "not given".
  */
 bool cli_parse(Cli *cli, GError **error, ...) G_GNUC_NULL_TERMINATED;
+
+/* How many rows to print, or 0 for all. `given` is --limit, which is negative if it was left out. */
+size_t cli_row_limit(const Cli *cli, int given, size_t for_people);
 
 /*
  * From here on SIGINT, SIGTERM and SIGHUP cancel the monitor instead of ending the process, so

@@ -24,15 +24,15 @@ const GOptionEntry *input_options(Input *input)
         {"event", 'e', 0, many, &filter->events, "Only this event", "NAME"},
         {"binary", 0, 0, many, &filter->binaries, "Only samples in this binary", "PATH"},
         {"command", 0, 0, many, &filter->commands, "Only samples of this command", "NAME"},
-        {"pid", 0, 0, many, &filter->pids, "Only samples of this process", "PID"},
+        {"pid", 'p', 0, many, &filter->pids, "Only samples of this process", "PID[,PID...]"},
         {"thread", 0, 0, many, &filter->threads, "Only samples of this thread", "TID|NAME"},
         {"cgroup", 0, 0, many, &filter->cgroups, "Only samples beneath this cgroup", "PATH"},
         {"function", 0, 0, many, &filter->functions, "Only stacks with this function", "NAME"},
         {"symfs", 0, 0, one, &input->symfs, "Look for binaries beneath this directory", "DIR"},
         {"debug-dir", 0, 0, many, &input->debug_directories, "Look for debug files here", "DIR"},
         {"kallsyms", 0, 0, one, &input->kallsyms, "The recorded kernel's symbols", "FILE"},
-        {"source-dir", 0, 0, many, &input->sources.directories, "Look for sources here", "DIR"},
-        {"substitute", 0, 0, many, &input->sources.substitutions,
+        {"source-dir", 'S', 0, many, &input->sources.directories, "Look for sources here", "DIR"},
+        {"substitute", 'O', 0, many, &input->sources.substitutions,
          "Read sources that were beneath OLD from NEW", "OLD=NEW"},
     };
     input->entries = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));
@@ -72,7 +72,7 @@ bool input_complete_operands(Input *input, Cli *cli, size_t inputs, size_t count
 static bool check_exists(const char *option, const char *path, GError **error)
 {
     return !path || g_file_test(path, G_FILE_TEST_EXISTS) ||
-           fail(error, ERROR_USAGE, "%s names %s, which is not there", option, path);
+           fail(error, ERROR_NOT_FOUND, "%s names %s, which is not there", option, path);
 }
 
 bool input_prepare(Input *input, Cli *cli, GError **error)

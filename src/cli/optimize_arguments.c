@@ -104,8 +104,8 @@ static bool check_combination(const OptimizeArguments *arguments, const Texts *t
     bool has_command = cli->workload || texts->bench;
     if (!has_command && !arguments->from && !(arguments->candidate && texts->binary))
         return fail(error, ERROR_USAGE, "give a command after --, or a profile with --from");
-    if (arguments->top < 1)
-        return fail(error, ERROR_USAGE, "--top takes a number from 1");
+    if (!cli_check_range("--top", arguments->top, 1, INT_MAX, error))
+        return false;
     if (arguments->top > 1 && (texts->binary || arguments->candidate))
         return fail(error, ERROR_USAGE, "--top does not go with --binary or --candidate");
     if (texts->test && texts->hooks)

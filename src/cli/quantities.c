@@ -2,12 +2,29 @@
 
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 static bool blame(const char *option, GError **error)
 {
     g_prefix_error(error, "%s: ", option);
     return false;
+}
+
+bool cli_parse_number(const char *option, const char *text, int64_t most, int64_t *number, GError **error)
+{
+    g_autofree char *digits = g_strstrip(g_strdup(text));
+    if (!*digits || digits[strspn(digits, G_CSET_DIGITS)])
+        return fail(error, ERROR_USAGE, "%s takes a whole number in digits alone, not '%s'", option, text);
+    return g_ascii_string_to_signed(digits, 10, 0, most, number, NULL) ||
+           fail(error, ERROR_USAGE, "%s can be at most %" PRId64, option, most);
+}
+
+bool cli_check_range(const char *option, int64_t number, int64_t least, int64_t most, GError **error)
+{
+    if (number >= 0 && number < least)
+        return fail(error, ERROR_USAGE, "%s must be at least %" PRId64, option, least);
+    return number <= most || fail(error, ERROR_USAGE, "%s can be at most %" PRId64, option, most);
 }
 
 bool cli_parse_duration(const char *option, const char *text, double *seconds, GError **error)

@@ -28,7 +28,7 @@ bool destination_prepare(Destination *destination, Cli *cli, GError **error)
         return !isatty(STDOUT_FILENO) ||
                fail(error, ERROR_USAGE, "a recording is not text; redirect it, or name a file");
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
-        return fail(error, ERROR_USAGE, "%s is a folder; -o takes the name of a file", path);
+        return fail(error, ERROR_FAILED, "%s is a folder; -o takes the name of a file", path);
     if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return true;
     g_autoptr(AtomicFile) trial = atomic_file_open(path, 0600, error);
@@ -88,6 +88,25 @@ bool destination_save(const Destination *destination, Cli *cli, const Recording 
     if (!is_saved)
         rescue(cli, recording->profile);
     return is_saved;
+}
+
+ChildOptions recording_command(const Cli *cli)
+{
+    return (ChildOptions){
+        .argv = cli->workload,
+        .output_fd = STDERR_FILENO,
+        .error_fd = STDERR_FILENO,
+        .foreground = true,
+        .independent = true,
+    };
+}
+
+Symbolizer *recording_begin(Cli *cli, Monitor *uninterrupted)
+{
+    cli_catch_interrupts(cli);
+    *uninterrupted = cli->monitor;
+    uninterrupted->cancel_fd = -1;
+    return symbolizer_new(&(SymbolizerOptions){.monitor = uninterrupted});
 }
 
 /* Asks the command to end, and makes it if it does not. */

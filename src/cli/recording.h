@@ -31,5 +31,14 @@ typedef struct {
 bool destination_save(const Destination *destination, Cli *cli, const Recording *recording,
                       GError **error);
 
+/* The command after `--`, as it is recorded. */
+ChildOptions recording_command(const Cli *cli);
+
+/*
+ * Catches interrupts, which end the recording but must not cut its naming short. So the symbolizer
+ * gets a monitor of its own in `uninterrupted`, which must outlive it.
+ */
+Symbolizer *recording_begin(Cli *cli, Monitor *uninterrupted);
+
 /* Ends `child`, which may be NULL, if it still runs. The status to exit with, or CLI_ERROR. */
 int recording_finish_command(Child *child, RecorderStop stop, GError **error);

@@ -52,7 +52,7 @@ typedef struct {
     Hooks *hooks; /* or NULL */
     double hook_time_limit;
     uint64_t nice;
-    double benchmark_time;
+    double benchmark_budget;
     double benchmark_time_limit;
     char *bolt;
     double bolt_time_limit;

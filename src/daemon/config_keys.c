@@ -43,7 +43,7 @@ static const Key daemon_keys[] = {
     {"hooks", PATH, IN_CONFIG(hooks_path)},
     {"hook-time-limit", DURATION, IN_CONFIG(hook_time_limit), "10min"},
     {"nice", COUNT, IN_CONFIG(nice), "19", true},
-    {"benchmark-time", DURATION, IN_CONFIG(benchmark_time), "5min"},
+    {"benchmark-budget", DURATION, IN_CONFIG(benchmark_budget), "5min"},
     {"benchmark-time-limit", DURATION, IN_CONFIG(benchmark_time_limit), "10min"},
     {"bolt", PATH, IN_CONFIG(bolt)},
     {"bolt-time-limit", DURATION, IN_CONFIG(bolt_time_limit), "30min"},

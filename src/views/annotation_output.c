@@ -242,7 +242,7 @@ Table *annotations_table(const GPtrArray *annotations, bool source_only)
     return table;
 }
 
-/* Members "self" and "percent", each from an event's name to a number; zeros are left out. */
+/* Members "self" and "self_percent", each from an event's name to a number; zeros are left out. */
 static void write_values(Json *json, const Annotation *annotation, const uint64_t *values,
                          bool of_profile)
 {
@@ -253,7 +253,7 @@ static void write_values(Json *json, const Annotation *annotation, const uint64_
             json_uint(json, profile_metric(profile, id)->name, values[id]);
     }
     json_end_object(json);
-    json_begin_object(json, "percent");
+    json_begin_object(json, "self_percent");
     for (MetricId id = 0; values && id < profile->metrics->len; id++) {
         uint64_t whole = of_profile ? annotation->wholes[id].value : annotation->self[id];
         if (values[id])

@@ -1,6 +1,6 @@
 #include "views/attempts.h"
 
-#include "store/when.h"
+#include "views/cells.h"
 
 #include <math.h>
 
@@ -10,8 +10,12 @@
         "speedup_high"                                       \
     }
 
-void table_add_speedup(Table *table, double speedup, double low, double high)
+/* Three cells. People see the interval in the second. */
+static void add_speedup(Table *table, const Attempt *attempt)
 {
+    double speedup = attempt->speedup;
+    double low = attempt->speedup_low;
+    double high = attempt->speedup_high;
     table_add_number(table, speedup);
     if (isfinite(speedup))
         table_show_as(table, "%+.1f%%", speedup * 100);
@@ -30,7 +34,7 @@ Table *results_table_new(void)
         {"profile", "Profile"},
         {"output"},
         {"deployed"},
-        {"attempt"},
+        {"attempt_id"},
         {"reason", "Reason"},
         {0},
     };
@@ -41,30 +45,25 @@ void results_table_add(Table *table, const Attempt *attempt, const char *output,
 {
     table_add_text(table, attempt->path);
     table_add_text(table, attempt->verdict);
-    table_add_speedup(table, attempt->speedup, attempt->speedup_low, attempt->speedup_high);
+    add_speedup(table, attempt);
     table_add_text(table, attempt->profile_source);
     table_add_text(table, output);
     table_add_bool(table, deployed);
-    if (attempt->id > 0)
-        table_add_int(table, attempt->id);
-    else
-        table_add_null(table);
+    table_add_id(table, attempt->id);
     table_add_text(table, attempt->reason);
 }
 
 static void add_attempt(Table *table, const Attempt *attempt)
 {
-    g_autofree char *time = when_format_iso(attempt->time_ns);
-    g_autofree char *local_time = when_format_local(attempt->time_ns);
     table_add_int(table, attempt->id);
-    table_add_text(table, time);
-    table_show_as(table, "%s", local_time);
+    table_add_time(table, attempt->time_ns);
     table_add_text(table, attempt->host);
     table_add_text(table, attempt->path);
     table_add_text(table, attempt->verdict);
-    table_add_speedup(table, attempt->speedup, attempt->speedup_low, attempt->speedup_high);
+    add_speedup(table, attempt);
     table_add_text(table, attempt->timing);
     table_add_text(table, attempt->profile_source);
+    table_add_id(table, attempt->profile_id);
     table_add_text(table, attempt->reason);
     table_add_text(table, attempt->original_hash);
     table_add_text(table, attempt->original_build_id);
@@ -74,7 +73,7 @@ static void add_attempt(Table *table, const Attempt *attempt)
     table_add_text(table, attempt->bolt_flags);
 }
 
-Table *attempts_table(const GPtrArray *attempts)
+Table *attempts_table(const Attempt *const *attempts, size_t count)
 {
     static const Column columns[] = {
         {"id", "Id"},
@@ -85,6 +84,7 @@ Table *attempts_table(const GPtrArray *attempts)
         SPEEDUP_COLUMNS,
         {"timing"},
         {"profile", "Profile"},
+        {"profile_id"},
         {"reason", "Reason"},
         {"original_hash"},
         {"original_build_id"},
@@ -95,15 +95,15 @@ Table *attempts_table(const GPtrArray *attempts)
         {0},
     };
     Table *table = table_new(columns);
-    for (size_t i = 0; i < attempts->len; i++)
-        add_attempt(table, attempts->pdata[i]);
+    for (size_t i = 0; i < count; i++)
+        add_attempt(table, attempts[i]);
     return table;
 }
 
 Table *attempt_pairs_table(const Attempt *attempt)
 {
     Table *table =
-        table_new((Column[]){{"original", "Original (s)"}, {"candidate", "Candidate (s)"}, {0}});
+        table_new((Column[]){{"original_seconds", "Original (s)"}, {"candidate_seconds", "Candidate (s)"}, {0}});
     for (size_t i = 0; i < attempt->pair_count; i++) {
         table_add_number(table, attempt->pairs[i].original);
         table_show_as(table, "%.6f", attempt->pairs[i].original);
@@ -111,4 +111,17 @@ Table *attempt_pairs_table(const Attempt *attempt)
         table_show_as(table, "%.6f", attempt->pairs[i].candidate);
     }
     return table;
+}
+
+void attempt_write_json(const Attempt *attempt, Json *json)
+{
+    g_autoptr(Table) summary = attempts_table(&attempt, 1);
+    g_autoptr(Table) pairs = attempt_pairs_table(attempt);
+    json_begin_object(json, NULL);
+    table_write_json_members(summary, 0, json);
+    table_write_json(pairs, json, "pairs");
+    json_string(json, "test_output", attempt->test_output);
+    json_string(json, "dyno_stats", attempt->dyno_stats);
+    json_string(json, "bolt_log", attempt->bolt_log);
+    json_end_object(json);
 }

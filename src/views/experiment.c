@@ -1,58 +1,32 @@
 #include "views/experiment.h"
 
-#include "base/clock.h"
 #include "profile/quantity.h"
 #include "stats/series.h"
 #include "store/experiments.h"
-#include "store/when.h"
+#include "views/cells.h"
 
 #include <math.h>
 
 enum { MAX_PARAMETER_COLUMNS = 256, SHORT_HASH_DIGITS = 8 };
 
-void table_add_seconds(Table *table, double seconds)
-{
-    table_add_number(table, seconds);
-    if (isfinite(seconds))
-        table_show_as(table, "%s%s", seconds < 0 ? "-" : "",
-                      quantity_text(llround(fabs(seconds) * NS_PER_SECOND), "nanoseconds").text);
-}
-
-static void add_percent(Table *table, double percent)
-{
-    table_add_number(table, percent);
-    if (isfinite(percent))
-        table_show_as(table, "%.1f%%", percent);
-}
-
 static void add_quantity(Table *table, double value, const char *unit)
 {
-    if (isnan(value)) {
+    if (isnan(value))
         table_add_null(table);
-        return;
-    }
-    table_add_uint(table, llround(value));
-    table_show_as(table, "%s", quantity_text(llround(value), unit).text);
-}
-
-static void add_date(Table *table, int64_t time_ns)
-{
-    g_autofree char *exact = when_format_iso(time_ns);
-    g_autofree char *local = when_format_local(time_ns);
-    table_add_text(table, exact);
-    table_show_as(table, "%s", local);
+    else
+        table_add_amount(table, llround(value), unit);
 }
 
 Table *experiments_table(const GPtrArray *entries)
 {
     Table *table = table_new((const Column[]){
-        {"experiment", "Experiment"}, {"runs", "Runs"}, {"first", "First"}, {"last", "Last"}, {0}});
+        {"experiment", "Experiment"}, {"runs", "Runs"}, {"first_time", "First"}, {"last_time", "Last"}, {0}});
     for (size_t i = 0; i < entries->len; i++) {
         const ExperimentEntry *entry = entries->pdata[i];
         table_add_text(table, entry->name);
         table_add_uint(table, entry->runs);
-        add_date(table, entry->first_ns);
-        add_date(table, entry->last_ns);
+        table_add_time(table, entry->first_ns);
+        table_add_time(table, entry->last_ns);
     }
     return table;
 }
@@ -122,7 +96,7 @@ static void add_run(Table *table, const TraceRun *run)
     add_build(table, &run->build);
     table_add_seconds(table, run->plain_seconds);
     table_add_seconds(table, run->traced_seconds);
-    add_percent(table, run->failure ? NAN : trace_run_overhead(run));
+    table_add_percent(table, run->failure ? NAN : trace_run_overhead(run));
     table_add_number(table, trace_bytes(run) / 1024);
     add_quantity(table, trace_bytes(run), "bytes");
     table_add_text(table, use->str);
@@ -200,7 +174,7 @@ static void add_build_row(Table *table, const GPtrArray *runs)
     table_add_uint(table, failures);
     table_add_seconds(table, runs_time(runs, TIME_PLAIN, 0.5));
     table_add_seconds(table, runs_time(runs, TIME_TRACED, 0.5));
-    add_percent(table, series_median(overheads));
+    table_add_percent(table, series_median(overheads));
     add_quantity(table, series_median(sizes), "bytes");
     table_add_text(table, first->selection);
     table_add_text(table, first->tracing);
@@ -338,7 +312,7 @@ Table *experiment_model_table(const Selection *selection)
         const ModelPoint *point = &g_array_index(selection->points, ModelPoint, i);
         table_add_seconds(table, point->measured_seconds);
         table_add_seconds(table, point->predicted_seconds);
-        add_percent(table, 100 * (point->predicted_seconds / point->measured_seconds - 1));
+        table_add_percent(table, 100 * (point->predicted_seconds / point->measured_seconds - 1));
         table_add_text(table, point->input);
     }
     return table;

@@ -33,6 +33,3 @@ Table *experiment_model_table(const Selection *selection);
 /* {"builds", "functions", "inputs", "selection"}; the last is null if `selection` is. */
 void experiment_write_json(const GPtrArray *runs, const Selection *selection, size_t limit,
                            Json *json, const char *key);
-
-/* A time in seconds, shown to people with its unit. */
-void table_add_seconds(Table *table, double seconds);

@@ -1,24 +1,10 @@
 #include "views/inventory.h"
 
-#include "profile/quantity.h"
+#include "base/clock.h"
 #include "store/rollout.h"
-#include "store/when.h"
+#include "views/cells.h"
 
 enum { SHORT_ID_DIGITS = 12 };
-
-static void add_time(Table *table, int64_t time_ns)
-{
-    g_autofree char *iso = when_format_iso(time_ns);
-    g_autofree char *local = when_format_local(time_ns);
-    table_add_text(table, iso);
-    table_show_as(table, "%s", local);
-}
-
-static void add_quantity(Table *table, uint64_t value, const char *unit)
-{
-    table_add_uint(table, value);
-    table_show_as(table, "%s", quantity_text(value, unit).text);
-}
 
 static void add_identity(Table *table, const char *id)
 {
@@ -32,11 +18,11 @@ Table *inventory_of_profiles(const GPtrArray *entries, bool with_hosts)
     const Column columns[] = {
         {"id", "Input"},
         {"kind", "Kind"},
-        {"start", "Start"},
-        {"duration_ns", "Duration"},
+        {"start_time", "Start"},
+        {"duration_seconds", "Duration"},
         {"samples", "Samples"},
         {"lost_samples", NULL},
-        {"bytes", "Size"},
+        {"size_bytes", "Size"},
         {"host", with_hosts ? "Host" : NULL},
         {"service", with_hosts ? "Service" : NULL},
         {"name", "Name"},
@@ -48,11 +34,11 @@ Table *inventory_of_profiles(const GPtrArray *entries, bool with_hosts)
         table_add_int(table, entry->id);
         table_show_as(table, "store:%" G_GINT64_FORMAT, entry->id);
         table_add_text(table, profile_kind_name(entry->kind));
-        add_time(table, entry->start_ns);
-        add_quantity(table, entry->duration_ns, "nanoseconds");
-        add_quantity(table, entry->samples, "count");
+        table_add_time(table, entry->start_ns);
+        table_add_seconds(table, (double)entry->duration_ns / NS_PER_SECOND);
+        table_add_amount(table, entry->samples, "count");
         table_add_uint(table, entry->lost_samples);
-        add_quantity(table, entry->size, "bytes");
+        table_add_amount(table, entry->size, "bytes");
         table_add_text(table, entry->host);
         table_add_text(table, entry->service);
         table_add_text(table, entry->name);
@@ -66,6 +52,7 @@ Table *inventory_of_binaries(Store *store, const HistoryQuery *query, size_t lim
         {"samples", "Samples"},
         {"self", "Self"},
         {"event", "Event"},
+{"unit", NULL},
         {"branches", "Branches"},
         {"build_id", "Build id"},
         {"binary", "Binary"},
@@ -77,10 +64,11 @@ Table *inventory_of_binaries(Store *store, const HistoryQuery *query, size_t lim
     Table *table = table_new(columns);
     for (size_t i = 0; i < totals->len && (limit == 0 || i < limit); i++) {
         const BinaryTotal *total = totals->pdata[i];
-        add_quantity(table, total->samples, "count");
-        add_quantity(table, total->value, total->unit);
+        table_add_amount(table, total->samples, "count");
+        table_add_amount(table, total->value, total->unit);
         table_add_text(table, total->metric);
-        add_quantity(table, total->branches, "count");
+table_add_text(table, total->unit);
+        table_add_amount(table, total->branches, "count");
         add_identity(table, total->build_id);
         table_add_text(table, total->path);
     }
@@ -90,7 +78,7 @@ Table *inventory_of_binaries(Store *store, const HistoryQuery *query, size_t lim
 static void add_job(Table *table, const FleetJob *job, const Rollout *rollout)
 {
     table_add_int(table, job->id);
-    add_time(table, job->requested_ns);
+    table_add_time(table, job->requested_ns);
     table_add_text(table, job->requested_by);
     table_add_text(table, job->path);
     add_identity(table, job->original_hash);
@@ -108,7 +96,7 @@ Table *inventory_of_jobs(Store *store, size_t limit, GError **error)
 {
     static const Column columns[] = {
         {"id", "Job"},
-        {"requested", "Requested"},
+        {"requested_time", "Requested"},
         {"requested_by", NULL},
         {"binary", "Binary"},
         {"original_hash", "Original"},

@@ -65,7 +65,7 @@ static bool check_directories(GStrv directories, GError **error)
 {
     for (GStrv directory = directories; directory && *directory; directory++) {
         if (!g_file_test(*directory, G_FILE_TEST_IS_DIR))
-            return fail(error, ERROR_USAGE, "%s is not a directory of sources", *directory);
+            return fail(error, ERROR_NOT_FOUND, "%s is not a directory of sources", *directory);
     }
     return true;
 }
@@ -74,7 +74,7 @@ bool source_options_check(const SourceOptions *options, GError **error)
 {
     for (GStrv rule = options->substitutions; rule && *rule; rule++) {
         if (!find_separator(*rule))
-            return fail(error, ERROR_USAGE, "'%s' is not a substitution; write it like OLD=NEW",
+            return fail(error, ERROR_USAGE, "--substitute takes OLD=NEW, not '%s'",
                         *rule);
     }
     return check_directories(options->directories, error) &&

@@ -6,6 +6,7 @@
 #include "optimize/deploy/stored.h"
 #include "store/standing.h"
 #include "store/when.h"
+#include "views/cells.h"
 
 #include <math.h>
 
@@ -127,12 +128,6 @@ GPtrArray *status_gather(const char *store_location, const char *host, const Mon
     return binaries;
 }
 
-static void add_time(Table *table, int64_t time_ns)
-{
-    g_autofree char *text = time_ns ? when_format_iso(time_ns) : NULL;
-    table_add_text(table, text);
-}
-
 static void add_row(Table *table, const Binary *binary)
 {
     static const Deployment none = {0};
@@ -142,12 +137,9 @@ static void add_row(Table *table, const Binary *binary)
     table_add_text(table, binary->state);
     table_add_text(table, binary->reason);
     table_add_number(table, binary->share * 100);
-    add_time(table, binary->noted_ns);
-    if (binary->attempt)
-        table_add_int(table, binary->attempt);
-    else
-        table_add_null(table);
-    add_time(table, deployment->time * NS_PER_SECOND);
+    table_add_time(table, binary->noted_ns);
+    table_add_id(table, binary->attempt);
+    table_add_time(table, deployment->time * NS_PER_SECOND);
     table_add_number(table, evidence->measured ? evidence->speedup : NAN);
     table_add_number(table, evidence->measured ? evidence->speedup_low : NAN);
     table_add_number(table, evidence->measured ? evidence->speedup_high : NAN);
@@ -156,7 +148,7 @@ static void add_row(Table *table, const Binary *binary)
     table_add_text(table, deployment->original);
     table_add_text(table, deployment->original_hash);
     table_add_text(table, deployment->deployed_hash);
-    table_add_text(table, binary->old_code_pids);
+    table_add_list(table, binary->old_code_pids);
 }
 
 Table *status_table(const GPtrArray *binaries)
@@ -166,9 +158,9 @@ Table *status_table(const GPtrArray *binaries)
         {.key = "state"},
         {.key = "reason"},
         {.key = "share_percent"},
-        {.key = "noted_at"},
-        {.key = "attempt"},
-        {.key = "deployed_at"},
+        {.key = "noted_time"},
+        {.key = "attempt_id"},
+        {.key = "deployed_time"},
         {.key = "speedup"},
         {.key = "speedup_low"},
         {.key = "speedup_high"},

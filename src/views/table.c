@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-typedef enum { CELL_NULL, CELL_TEXT, CELL_BOOL, CELL_INT, CELL_UINT, CELL_NUMBER } CellKind;
+typedef enum { CELL_NULL, CELL_TEXT, CELL_LIST, CELL_BOOL, CELL_INT, CELL_UINT, CELL_NUMBER } CellKind;
 
 typedef struct {
     CellKind kind;
@@ -87,6 +87,11 @@ void table_add_number(Table *table, double value)
     add_cell(table, (Cell){.kind = isfinite(value) ? CELL_NUMBER : CELL_NULL, .number = value});
 }
 
+void table_add_list(Table *table, const char *numbers)
+{
+    add_cell(table, (Cell){.kind = CELL_LIST, .text = keep(table, numbers ? numbers : "")});
+}
+
 void table_show_as(Table *table, const char *format, ...)
 {
     va_list arguments;
@@ -112,6 +117,7 @@ static void append_value(GString *out, const Cell *cell)
     case CELL_NULL:
         break;
     case CELL_TEXT:
+    case CELL_LIST:
         text_append_printable(out, cell->text);
         break;
     case CELL_BOOL:
@@ -239,6 +245,12 @@ static void render_for_people(const Table *table, GString *out)
     }
 }
 
+static void write_json_list(Json *json, const char *key, const char *numbers)
+{
+    g_autofree char *array = g_strdelimit(g_strconcat("[", numbers, "]", NULL), " ", ',');
+    json_raw(json, key, array);
+}
+
 static void write_json_cell(Json *json, const char *key, const Cell *cell)
 {
     switch (cell->kind) {
@@ -247,6 +259,9 @@ static void write_json_cell(Json *json, const char *key, const Cell *cell)
         break;
     case CELL_TEXT:
         json_string(json, key, cell->text);
+        break;
+    case CELL_LIST:
+        write_json_list(json, key, cell->text);
         break;
     case CELL_BOOL:
         json_bool(json, key, cell->flag);
@@ -263,13 +278,18 @@ static void write_json_cell(Json *json, const char *key, const Cell *cell)
     }
 }
 
+void table_write_json_members(const Table *table, size_t row, Json *json)
+{
+    for (size_t column = 0; column < table->column_count; column++)
+        write_json_cell(json, table->columns[column].key, cell_at(table, row, column));
+}
+
 void table_write_json(const Table *table, Json *json, const char *key)
 {
     json_begin_array(json, key);
     for (size_t row = 0; row < table_row_count(table); row++) {
         json_begin_object(json, NULL);
-        for (size_t column = 0; column < table->column_count; column++)
-            write_json_cell(json, table->columns[column].key, cell_at(table, row, column));
+        table_write_json_members(table, row, json);
         json_end_object(json);
     }
     json_end_array(json);

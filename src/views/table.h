@@ -27,6 +27,8 @@ void table_add_bool(Table *table, bool value);
 void table_add_int(Table *table, int64_t value);
 void table_add_uint(Table *table, uint64_t value);
 void table_add_number(Table *table, double value); /* NaN is null */
+/* Whole numbers between single spaces, or NULL for none. JSON has them as an array. */
+void table_add_list(Table *table, const char *numbers);
 
 /* How people see the last cell, such as "1.2 s" for a count of nanoseconds. */
 void table_show_as(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -38,6 +40,9 @@ void table_render(const Table *table, TableFormat format, const char *json_key, 
 
 /* The array of rows, as a member of a larger document. */
 void table_write_json(const Table *table, Json *json, const char *key);
+
+/* One row, as members of the object that is being written. */
+void table_write_json_members(const Table *table, size_t row, Json *json);
 
 /* "table", "csv" or "json"; NULL is "table". */
 bool table_format_parse(const char *name, TableFormat *format, GError **error);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "profile/quantity.h"
-#include "views/experiment.h"
+#include "views/cells.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* The routes of the overview: what the store holds, and where its time went. */
 #include "base/clock.h"
-#include "store/history.h"
+#include "views/inventory.h"
 #include "web/route.h"
 
 enum { USUAL_STEPS = 180, MOST_STEPS = 2000, USUAL_ROWS = 200, MOST_ROWS = 10000 };
@@ -13,8 +13,8 @@ static bool answer_extent(Request *request, GError **error)
     if (!store || !history_extent(store, &first_ns, &last_ns, error))
         return false;
     json_begin_object(request->json, NULL);
-    json_time(request->json, "first_ms", first_ns);
-    json_time(request->json, "last_ms", last_ns);
+    json_time(request->json, "first_time", first_ns);
+    json_time(request->json, "last_time", last_ns);
     json_end_object(request->json);
     return true;
 }
@@ -30,36 +30,16 @@ static bool answer_profiles(Request *request, GError **error)
     unsigned kinds = KIND_BIT(PROFILE_RECORDING) | KIND_BIT(PROFILE_IMPORT);
     g_autoptr(GPtrArray) entries =
         store_list_profiles(store, &query, kinds, limit ? limit : MOST_ROWS, error);
-    if (!entries)
-        return false;
-    Json *json = request->json;
-    json_begin_object(json, NULL);
-    json_begin_array(json, "profiles");
-    for (size_t i = 0; i < entries->len; i++) {
-        const ProfileEntry *entry = entries->pdata[i];
-        json_begin_object(json, NULL);
-        json_int(json, "id", entry->id);
-        json_string(json, "kind", profile_kind_name(entry->kind));
-        json_string(json, "name", entry->name);
-        json_string(json, "host", entry->host);
-        json_time(json, "start_ms", entry->start_ns);
-        json_int(json, "duration_ns", entry->duration_ns);
-        json_uint(json, "samples", entry->samples);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_end_object(json);
-    return true;
+    return entries && request_answer_rows(request, "profiles", inventory_of_profiles(entries, true));
 }
 
-static void write_totals(Json *json, const GPtrArray *totals, bool with_time)
+static void write_totals(Json *json, const GPtrArray *totals)
 {
     json_begin_array(json, "rows");
     for (size_t i = 0; i < totals->len; i++) {
         const BinaryTotal *total = totals->pdata[i];
         json_begin_object(json, NULL);
-        if (with_time)
-            json_time(json, "start_ms", total->start_ns);
+        json_time(json, "start_time", total->start_ns);
         json_string(json, "binary", total->path);
         json_string(json, "build_id", total->build_id);
         json_string(json, "event", total->metric);
@@ -75,15 +55,8 @@ static bool answer_binaries(Request *request, GError **error)
 {
     HistoryQuery query;
     Store *store = request_store(request, error);
-    if (!store || !request_history_query(request, "", &query, error))
-        return false;
-    g_autoptr(GPtrArray) totals = history_binaries(store, &query, error);
-    if (!totals)
-        return false;
-    json_begin_object(request->json, NULL);
-    write_totals(request->json, totals, false);
-    json_end_object(request->json);
-    return true;
+    return store && request_history_query(request, "", &query, error) &&
+           request_answer_rows(request, "binaries", inventory_of_binaries(store, &query, 0, error));
 }
 
 /*
@@ -136,10 +109,10 @@ static bool answer_timeline(Request *request, GError **error)
     if (!totals)
         return false;
     json_begin_object(request->json, NULL);
-    json_time(request->json, "since_ms", query.since_ns);
-    json_time(request->json, "until_ms", query.until_ns);
-    json_time(request->json, "step_ms", step_ns);
-    write_totals(request->json, totals, true);
+    json_time(request->json, "since_time", query.since_ns);
+    json_time(request->json, "until_time", query.until_ns);
+    json_int(request->json, "step_seconds", step_ns / NS_PER_SECOND);
+    write_totals(request->json, totals);
     json_end_object(request->json);
     return true;
 }

@@ -1,80 +1,42 @@
 /* The routes that tell what the optimizer tried, and what became of it. */
-#include "store/attempts.h"
 #include "store/standing.h"
+#include "views/attempts.h"
 #include "web/route.h"
 
 enum { USUAL_ROWS = 200, MOST_ROWS = 10000 };
 
-static void write_id(Json *json, const char *key, int64_t id)
+static Table *deployments_table(const GPtrArray *events)
 {
-    if (id)
-        json_int(json, key, id);
-    else
-        json_null(json, key);
-}
-
-static void write_attempt(Json *json, const void *item)
-{
-    const Attempt *attempt = item;
-    json_int(json, "id", attempt->id);
-    json_time(json, "time_ms", attempt->time_ns);
-    json_string(json, "host", attempt->host);
-    json_string(json, "binary", attempt->path);
-    json_string(json, "verdict", attempt->verdict);
-    json_string(json, "reason", attempt->reason);
-    json_string(json, "profile", attempt->profile_source);
-    write_id(json, "profile_id", attempt->profile_id);
-    json_double(json, "speedup", attempt->speedup);
-    json_double(json, "speedup_low", attempt->speedup_low);
-    json_double(json, "speedup_high", attempt->speedup_high);
-    json_string(json, "timing", attempt->timing);
-    json_string(json, "original_hash", attempt->original_hash);
-    json_string(json, "candidate_hash", attempt->candidate_hash);
-    json_string(json, "bolt_version", attempt->bolt_version);
-    json_string(json, "bolt_flags", attempt->bolt_flags);
-}
-
-static void write_event(Json *json, const void *item)
-{
-    const DeploymentEvent *event = item;
-    json_time(json, "time_ms", event->time_ns);
-    json_string(json, "host", event->host);
-    json_string(json, "binary", event->path);
-    json_string(json, "action", event->action);
-    write_id(json, "attempt_id", event->attempt_id);
-    json_string(json, "candidate_hash", event->candidate_hash);
-    json_string(json, "reason", event->reason);
-}
-
-static void write_standing(Json *json, const void *item)
-{
-    const Standing *standing = item;
-    json_time(json, "time_ms", standing->time_ns);
-    json_string(json, "host", standing->host);
-    json_string(json, "binary", standing->path);
-    json_string(json, "build_id", standing->build_id);
-    json_string(json, "state", standing->state);
-    json_string(json, "reason", standing->reason);
-    write_id(json, "attempt_id", standing->attempt_id);
-}
-
-/* Takes the list, which is NULL after a failure. */
-static bool write_list(Json *json, const char *key, GPtrArray *list,
-                       void (*write_members)(Json *json, const void *item))
-{
-    if (!list)
-        return false;
-    json_begin_object(json, NULL);
-    json_begin_array(json, key);
-    for (size_t i = 0; i < list->len; i++) {
-        json_begin_object(json, NULL);
-        write_members(json, list->pdata[i]);
-        json_end_object(json);
+    Table *table = table_new((const Column[]){
+        {"time"}, {"host"}, {"binary"}, {"action"}, {"attempt_id"}, {"candidate_hash"}, {"reason"}, {0}});
+    for (size_t i = 0; i < events->len; i++) {
+        const DeploymentEvent *event = events->pdata[i];
+        table_add_time(table, event->time_ns);
+        table_add_text(table, event->host);
+        table_add_text(table, event->path);
+        table_add_text(table, event->action);
+        table_add_id(table, event->attempt_id);
+        table_add_text(table, event->candidate_hash);
+        table_add_text(table, event->reason);
     }
-    json_end_array(json);
-    json_end_object(json);
-    g_ptr_array_unref(list);
-    return true;
+    return table;
+}
+
+static Table *standings_table(const GPtrArray *standings)
+{
+    Table *table = table_new((const Column[]){
+        {"time"}, {"host"}, {"binary"}, {"build_id"}, {"state"}, {"reason"}, {"attempt_id"}, {0}});
+    for (size_t i = 0; i < standings->len; i++) {
+        const Standing *standing = standings->pdata[i];
+        table_add_time(table, standing->time_ns);
+        table_add_text(table, standing->host);
+        table_add_text(table, standing->path);
+        table_add_text(table, standing->build_id);
+        table_add_text(table, standing->state);
+        table_add_text(table, standing->reason);
+        table_add_id(table, standing->attempt_id);
+    }
+    return table;
 }
 
 static bool answer_attempts(Request *request, GError **error)
@@ -88,8 +50,8 @@ static bool answer_attempts(Request *request, GError **error)
         .path = request_text(request, "binary"),
         .limit = limit ? limit : MOST_ROWS,
     };
-    return write_list(request->json, "attempts", store_find_attempts(store, &query, error),
-                      write_attempt);
+    g_autoptr(GPtrArray) attempts = store_find_attempts(store, &query, error);
+    return attempts && request_answer_rows(request, "attempts", attempts_table((const Attempt **)attempts->pdata, attempts->len));
 }
 
 static bool answer_deployments(Request *request, GError **error)
@@ -98,10 +60,10 @@ static bool answer_deployments(Request *request, GError **error)
     Store *store = request_store(request, error);
     if (!store || !request_number(request, "limit", MOST_ROWS, &limit, error))
         return false;
-    GPtrArray *events =
+    g_autoptr(GPtrArray) events =
         store_list_events(store, request_text(request, "host"), request_text(request, "binary"),
                           limit ? limit : MOST_ROWS, error);
-    return write_list(request->json, "deployments", events, write_event);
+    return events && request_answer_rows(request, "deployments", deployments_table(events));
 }
 
 static bool answer_standings(Request *request, GError **error)
@@ -109,36 +71,23 @@ static bool answer_standings(Request *request, GError **error)
     Store *store = request_store(request, error);
     if (!store)
         return false;
-    GPtrArray *standings = store_list_standings(store, request_text(request, "host"),
+    g_autoptr(GPtrArray) standings = store_list_standings(store, request_text(request, "host"),
                                                 request_text(request, "binary"), error);
-    return write_list(request->json, "standings", standings, write_standing);
+    return standings && request_answer_rows(request, "standings", standings_table(standings));
 }
 
 static bool answer_attempt(Request *request, GError **error)
 {
+    if (!request_text(request, "id"))
+        return fail(error, ERROR_USAGE, "give the attempt's id");
     uint64_t id = 0;
     Store *store = request_store(request, error);
     if (!store || !request_number(request, "id", INT64_MAX, &id, error))
         return false;
     g_autoptr(Attempt) attempt = store_get_attempt(store, (int64_t)id, error);
-    if (!attempt)
-        return false;
-    Json *json = request->json;
-    json_begin_object(json, NULL);
-    write_attempt(json, attempt);
-    json_begin_array(json, "pairs");
-    for (size_t i = 0; i < attempt->pair_count; i++) {
-        json_begin_object(json, NULL);
-        json_double(json, "original", attempt->pairs[i].original);
-        json_double(json, "candidate", attempt->pairs[i].candidate);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_string(json, "test_output", attempt->test_output);
-    json_string(json, "bolt_log", attempt->bolt_log);
-    json_string(json, "dyno_stats", attempt->dyno_stats);
-    json_end_object(json);
-    return true;
+    if (attempt)
+        attempt_write_json(attempt, request->json);
+    return attempt != NULL;
 }
 
 static const Route routes[] = {

@@ -1,4 +1,5 @@
 /* The routes that show one profile as `report`, `annotate` and `diff` do. */
+#include "base/clock.h"
 #include "views/annotation_output.h"
 #include "views/changes.h"
 #include "views/report.h"
@@ -35,8 +36,8 @@ static bool answer_profile(Request *request, GError **error)
     const Profile *profile = loaded->profile;
     Json *json = request->json;
     json_begin_object(json, NULL);
-    json_time(json, "start_ms", profile->start_ns);
-    json_int(json, "duration_ns", profile->duration_ns);
+    json_time(json, "start_time", profile->start_ns);
+    json_double(json, "duration_seconds", (double)profile->duration_ns / NS_PER_SECOND);
     json_uint(json, "lost_samples", profile->lost_samples);
     write_events(json, profile);
     json_begin_object(json, "facts");

@@ -9,13 +9,7 @@ static bool answer_experiments(Request *request, GError **error)
 {
     Store *store = request_store(request, error);
     g_autoptr(GPtrArray) entries = store ? store_list_experiments(store, error) : NULL;
-    if (!entries)
-        return false;
-    g_autoptr(Table) table = experiments_table(entries);
-    json_begin_object(request->json, NULL);
-    table_write_json(table, request->json, "experiments");
-    json_end_object(request->json);
-    return true;
+    return entries && request_answer_rows(request, "experiments", experiments_table(entries));
 }
 
 static bool answer_experiment(Request *request, GError **error)

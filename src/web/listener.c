@@ -49,8 +49,6 @@ bool listener_open(Listener *listener, const char *address_text, int port, bool 
     Address address;
     if (!parse_address(address_text, &address, listener, error))
         return false;
-    if (port > UINT16_MAX)
-        return fail(error, ERROR_USAGE, "%d is not a port", port);
     if (only_loopback && !listener->is_loopback)
         return fail(error, ERROR_USAGE, "other machines can reach %s, so it needs a token",
                     listener->host);

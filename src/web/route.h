@@ -5,6 +5,7 @@
 #include "base/registry.h"
 #include "profile/diff.h"
 #include "store/profiles.h"
+#include "views/cells.h"
 #include "web/site.h"
 
 #include <pthread.h>
@@ -55,5 +56,5 @@ bool request_history_query(const Request *request, const char *prefix, HistoryQu
 /* The store, opened for this request. A site that shows a file has none. */
 Store *request_store(Request *request, GError **error);
 
-/* Milliseconds since 1970, which JavaScript holds exactly; null for 0. */
-void json_time(Json *json, const char *key, int64_t time_ns);
+/* Answers with the rows under `key`, and frees the table. False if it is NULL. */
+bool request_answer_rows(Request *request, const char *key, Table *table);

@@ -11,7 +11,6 @@
 REGISTRY_DECLARE(web_routes);
 
 #define JSON_TYPE "application/json"
-#define NS_PER_MILLISECOND 1000000
 
 Site *site_new(const SiteOptions *options)
 {
@@ -100,12 +99,15 @@ Store *request_store(Request *request, GError **error)
     return request->store;
 }
 
-void json_time(Json *json, const char *key, int64_t time_ns)
+bool request_answer_rows(Request *request, const char *key, Table *table)
 {
-    if (time_ns)
-        json_int(json, key, time_ns / NS_PER_MILLISECOND);
-    else
-        json_null(json, key);
+    if (!table)
+        return false;
+    json_begin_object(request->json, NULL);
+    table_write_json(table, request->json, key);
+    json_end_object(request->json);
+    table_free(table);
+    return true;
 }
 
 static const Route *find_route(const char *path)

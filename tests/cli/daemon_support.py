@@ -88,7 +88,7 @@ class Host:
         """`hook` is the text of a script; `rule` has the keys of the binary's section."""
         keys = {"cgroup": self.cgroup, "user": "nobody", "window": "200ms", "round": "300ms",
                 "frequency": 499, "min_samples": 30, "min_branches": 2000, "min_free": 0,
-                "branch_overhead": "20%", "benchmark_time": "1s", "nice": 1, **keys}
+                "branch_overhead": "20%", "benchmark_budget": "1s", "nice": 1, **keys}
         if hook:
             keys["hooks"] = self.home / "hooks"
             keys["hooks"].write_text(f"{self.binary.parent}/ {self.script('hook', hook)}\n")

@@ -45,8 +45,8 @@ def denying(perfsmith, call):
 
 
 def candidate_of(perfsmith, result):
-    path = perfsmith.home / f"candidate-{result['attempt']}"
-    perfsmith("attempts", result["attempt"], "-o", path)
+    path = perfsmith.home / f"candidate-{result['attempt_id']}"
+    perfsmith("attempts", result["attempt_id"], "-o", path)
     return path
 
 

@@ -74,7 +74,7 @@ def test_windows_cover_all_the_time_through_a_reload_and_a_locked_store(host, mo
         time.sleep(0.5)
     seconds = time.monotonic() - started
     host.stop()
-    durations = [window["duration_ns"] / 1e9 for window in host.windows()]
+    durations = [window["duration_seconds"] for window in host.windows()]
     assert sum(durations) >= seconds and len(durations) > 1
     assert sum(window["lost_samples"] for window in host.windows()) == 0
 

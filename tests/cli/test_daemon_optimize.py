@@ -44,7 +44,7 @@ def test_a_sqlite_service_is_found_optimized_and_restarted(host):
     host.serve("1000000000 1")
     health = host.script("health", f"{AS_NOBODY} && grep -q . {host.cgroup}/cgroup.procs")
     host.configure(hook='test "$("$1" 100 3)" = "$("$2" 100 3)"', min_branches=400000,
-                   benchmark_time="2min",
+                   benchmark_budget="2min",
                    rule=watched(host, benchmark=f"{host.binary} 300 2", health=health, watch="1s"))
     host.start()
     host.wait_for("healthy")
@@ -52,7 +52,7 @@ def test_a_sqlite_service_is_found_optimized_and_restarted(host):
     standing = host.standing()
     assert (standing["state"], standing["profile"]) == ("deployed", "branches")
     assert standing["speedup"] >= 0.03 and standing["speedup_low"] > 0
-    assert runs_optimized_code(host) and standing["old_code_pids"] is None
+    assert runs_optimized_code(host) and standing["old_code_pids"] == []
     assert list(host.perfsmith.tmp.iterdir()) == []
 
 
@@ -127,7 +127,7 @@ def test_without_both_gates_a_person_deploys(served, lacking):
     else:
         assert "no candidate for" in host.perfsmith("deploy", host.binary, status=1).stderr
         host.perfsmith(*standing["reason"].split("perfsmith ")[-1].split())
-    assert host.is_optimized() and host.standing()["old_code_pids"] == str(host.pids()[0])
+    assert host.is_optimized() and host.standing()["old_code_pids"] == host.pids()[:1]
 
 
 @once

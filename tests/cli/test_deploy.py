@@ -37,10 +37,10 @@ def test_a_running_program_is_replaced_and_restored(perfsmith, builds):
         assert f"run the old code: {running.pid}" in site.deploy("first").stderr
         assert subprocess.check_output([site.path]) == b"first\n"
         (row,) = perfsmith.json("status")["binaries"]
-        assert (row["state"], row["old_code_pids"]) == ("deployed", str(running.pid))
+        assert (row["state"], row["old_code_pids"]) == ("deployed", [running.pid])
         assert row["original_hash"] == hashlib.sha256(builds["original"].read_bytes()).hexdigest()
     assert running.returncode == 0
-    assert perfsmith.json("status")["binaries"][0]["old_code_pids"] is None
+    assert perfsmith.json("status")["binaries"][0]["old_code_pids"] == []
 
     site.rollback()
     assert (site.holds(), site.path.stat().st_mtime_ns) == ("original", mtime)
@@ -180,8 +180,9 @@ def test_the_first_journal_format_still_opens(site):
         "attempt=7\nprofile=branches\ntested=100%25 of a suite\n"
         "speedup=0.25\nspeedup_low=0.2\nspeedup_high=0.3\n")
     (row,) = site.perfsmith.json("status")["binaries"]
-    expected = {"attempt": 7, "profile": "branches", "tested": "100% of a suite", "speedup": 0.25,
-                "speedup_low": 0.2, "speedup_high": 0.3, "deployed_at": "1970-01-02T00:00:00Z"}
+    expected = {"attempt_id": 7, "profile": "branches", "tested": "100% of a suite",
+                "speedup": 0.25, "speedup_low": 0.2, "speedup_high": 0.3,
+                "deployed_time": "1970-01-02T00:00:00Z"}
     assert {key: row[key] for key in expected} == expected
     assert "+25.0%" in site.perfsmith("status").stdout
     site.rollback()

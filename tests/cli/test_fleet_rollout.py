@@ -39,7 +39,7 @@ class Fleet:
         worker.install(program)
         rule = {"benchmark": worker.script("benchmark", benchmark.format(worker.binary)),
                 "duet": "yes"}
-        worker.configure(rule, hook, host=worker.name, benchmark_time="2min", **keys)
+        worker.configure(rule, hook, host=worker.name, benchmark_budget="2min", **keys)
         with worker.log.open("a") as log:
             worker.daemon = worker.perfsmith.start("worker", "--config", worker.config, stderr=log,
                                                    stdout=subprocess.DEVNULL)

@@ -30,7 +30,7 @@ def test_faster_candidate_is_written_and_nothing_installed(perfsmith, program, t
     assert (tmp_path / result["output"]).read_bytes() == faster.read_bytes()
     after = program.stat()
     assert (after.st_ino, after.st_ctime_ns) == (before.st_ino, before.st_ctime_ns)
-    assert len(perfsmith.json("attempts", result["attempt"])["pairs"]) >= 8
+    assert len(perfsmith.json("attempts", result["attempt_id"])["pairs"]) >= 8
     assert not list(perfsmith.tmp.iterdir())
 
 
@@ -75,7 +75,7 @@ def test_the_test_gets_both_files_and_decides(perfsmith, program, tmp_path):
     result = optimize(perfsmith, "--binary", program, "--candidate", wrong, "--test",
                       f"{test} 'two words'", status=3)
     assert "exited with status 1" in result["reason"]
-    assert perfsmith.json("attempts", result["attempt"])["test_output"] == "two words: 42 41\n"
+    assert perfsmith.json("attempts", result["attempt_id"])["test_output"] == "two words: 42 41\n"
     result = optimize(perfsmith, "--binary", program, "--candidate", program, "--test", f"{test} x")
     assert (result["verdict"], result["speedup"]) == ("unverified", None)
 

@@ -197,7 +197,7 @@ def test_the_optimizations_page(perfsmith, page, tmp_path):
         pairs = server.get("/api/v1/attempt", id=1)["pairs"]
         plots = page.plots()
         assert pairs and [point["y"] for point in plots["The time of each run"]["candidate"]] == [
-            pair["candidate"] for pair in pairs]
+            pair["candidate_seconds"] for pair in pairs]
         estimate = plots["The speedup of each pair"]["estimate"][0]["y"]
         assert estimate == pytest.approx(result["speedup"])
 

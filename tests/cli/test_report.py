@@ -121,7 +121,7 @@ def test_annotate_agrees_with_report_and_objdump(perfsmith, recording):
     event = row["event"]
     for rows in (leaf["instructions"], leaf["lines"]):
         assert sum(one["self"].get(event, 0) for one in rows) == row["self"]
-        assert sum(one["percent"].get(event, 0) for one in rows) == pytest.approx(100)
+        assert sum(one["self_percent"].get(event, 0) for one in rows) == pytest.approx(100)
     hottest = max(leaf["lines"], key=lambda line: line["self"].get(event, 0))
     assert re.search(r"sink \+= i|i < 200000", hottest["text"])
 

@@ -49,8 +49,10 @@ def test_the_api_gives_what_the_commands_give(recorded, server):
     same("diff", ["diff", "store:1", "store:2", "--total"], base_id=1, id=2, total=1)
     totals = [server.get("/api/v1/profile", id=id)["events"][0]["total"] for id in (1, 2)]
     assert server.get("/api/v1/profile", since="1h")["events"][0]["total"] == sum(totals)
-    for route in ("timeline", "binaries"):
-        assert sum(row["self"] for row in server.get(f"/api/v1/{route}")["rows"]) == sum(totals)
+    for route, key in (("timeline", "rows"), ("binaries", "binaries")):
+        assert sum(row["self"] for row in server.get(f"/api/v1/{route}")[key]) == sum(totals)
+    assert server.get("/api/v1/profiles") == recorded.json("list")
+    assert server.get("/api/v1/binaries") == recorded.json("list", "--binaries")
 
 
 def test_a_zoom_path_holds_in_another_profile(server):
@@ -134,11 +136,11 @@ def test_the_options_of_access(perfsmith, tmp_path):
     assert "needs a token" in perfsmith("serve", "--listen", "0.0.0.0", "--no-token",
                                         status=2).stderr
     (tmp_path / "token").write_text("short\n")
-    assert "16" in perfsmith("serve", "--token-file", "token", status=2).stderr
+    assert "16" in perfsmith("serve", "--token-file", "token", status=1).stderr
     (tmp_path / "token").write_text("\ufeffa+longer/token&word=\r\n")
     with serving(perfsmith, "--token-file", "token") as server:
         assert server.token == "a+longer/token&word="
-        assert server.get("/api/v1/extent") == {"first_ms": None, "last_ms": None}
+        assert server.get("/api/v1/extent") == {"first_time": None, "last_time": None}
         assert "--port 0" in perfsmith("serve", "--port", server.address[1], status=1).stderr
     with serving(perfsmith, "--no-token") as server:
         assert server.request("/", {}).status == 200

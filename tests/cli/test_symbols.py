@@ -454,6 +454,6 @@ def test_a_listing_has_objdumps_instructions(perfsmith, program):
     theirs = output("objdump", "-d", "--no-show-raw-insn", "--disassemble=main", program)
     recording = sample_addresses(perfsmith.home, program, [start])
     for options in ([], ["--objdump", "objdump"]):
-        ours = perfsmith("annotate", recording, "main", "--all", *options).stdout
+        ours = perfsmith("annotate", recording, "main", "--unfold", *options).stdout
         assert re.findall(r" ([0-9a-f]{4}): ", ours) == re.findall(r" ([0-9a-f]{4}):\t", theirs)
         assert re.search(r"call.*<printf@plt>", ours)

@@ -41,10 +41,12 @@ function changeText(ratio) {
   return `${ratio < 0 ? "−" : "+"}${Math.abs(100 * ratio).toFixed(1)}%`;
 }
 
-/** "2026-03-01 14:00:00", in the browser's zone. @param {number | null} ms */
-function timeText(ms) {
-  if (!ms) return "";
-  const local = new Date(ms - new Date(ms).getTimezoneOffset() * 60000);
+/** "2026-03-01 14:00:00", in the browser's zone.
+ * @param {string | number | null} time as the server gives it, or in milliseconds */
+function timeText(time) {
+  if (!time) return "";
+  const date = new Date(time);
+  const local = new Date(date.getTime() - date.getTimezoneOffset() * 60000);
   return local.toISOString().slice(0, 19).replace("T", " ");
 }
 

@@ -9,13 +9,13 @@ function valueOfEvent(byEvent, event) {
 /** @param {AnnotatedRow} row @param {string} event @returns {CodeRow} */
 function codeRowOf(row, event) {
   const line = row.file && row.line ? `${row.file}:${row.line}` : "";
-  const shares = Object.entries(row.percent).map(([name, share]) => `${name} ${share.toFixed(2)}%`);
+  const shares = Object.entries(row.self_percent).map(([name, share]) => `${name} ${share.toFixed(2)}%`);
   return {
     id: row.address || line,
     line,
     label: row.address ? row.address.slice("0x".length) : String(row.line),
     text: row.text ?? (row.address ? "?" : ""),
-    value: valueOfEvent(row.percent, event),
+    value: valueOfEvent(row.self_percent, event),
     details: [lastPart(line), ...shares].filter(Boolean).join("\n"),
   };
 }

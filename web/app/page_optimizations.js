@@ -22,7 +22,7 @@ function attemptLink(id) {
 function attemptTable(attempts) {
   return dataTable(attempts, [
     { heading: "Attempt", cell: (row) => attemptLink(row.id) },
-    { heading: "Time", cell: (row) => timeText(row.time_ms) },
+    { heading: "Time", cell: (row) => timeText(row.time) },
     { heading: "Binary", cell: (row) => pathCell(row.binary) },
     { heading: "Verdict", cell: (row) => badge(row.verdict) },
     numberColumn("Speedup", (row) => row.speedup !== null && changeText(row.speedup)),
@@ -35,7 +35,7 @@ function attemptTable(attempts) {
 function deploymentCard(deployments) {
   const table = dataTable(deployments, [
     { heading: "Attempt", cell: (row) => attemptLink(row.attempt_id) },
-    { heading: "Time", cell: (row) => timeText(row.time_ms) },
+    { heading: "Time", cell: (row) => timeText(row.time) },
     { heading: "Binary", cell: (row) => pathCell(row.binary) },
     { heading: "Action", cell: (row) => badge(row.action) },
     { heading: "Host", cell: (row) => row.host },
@@ -58,8 +58,8 @@ function pairPlots({ pairs, speedup, speedup_low: low, speedup_high: high }) {
   const times = pointPlot(
     "The time of each run",
     [
-      { label: "original", points: points((pair) => pair.original) },
-      { label: "candidate", points: points((pair) => pair.candidate) },
+      { label: "original", points: points((pair) => pair.original_seconds) },
+      { label: "candidate", points: points((pair) => pair.candidate_seconds) },
     ],
     x,
     { title: "Time", format: secondsText, more: { beginAtZero: true } },
@@ -67,7 +67,7 @@ function pairPlots({ pairs, speedup, speedup_low: low, speedup_high: high }) {
   const speedups = pointPlot(
     "The speedup of each pair",
     [
-      { label: "pair", points: points((pair) => pair.original / pair.candidate - 1) },
+      { label: "pair", points: points((pair) => pair.original_seconds / pair.candidate_seconds - 1) },
       ...level("estimate", speedup, seriesColour(2)),
       ...level("low", low, REST_COLOUR),
       ...level("high", high, REST_COLOUR),
@@ -95,7 +95,7 @@ function attemptCard(attempt) {
   ]);
   const facts = factList([
     ["Reason", attempt.reason],
-    ["Time", `${timeText(attempt.time_ms)} on ${attempt.host}`],
+    ["Time", `${timeText(attempt.time)} on ${attempt.host}`],
     ["Profile", href ? h("a", { href }, attempt.profile) : attempt.profile],
     ["Timing", attempt.timing],
     ["BOLT", [attempt.bolt_version, attempt.bolt_flags].filter(Boolean).join(" ")],

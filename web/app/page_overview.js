@@ -12,7 +12,7 @@ function standingCell(binary, { standings, attempts, deployments }) {
     ...standings.filter(isOwn).map((one) => ({ ...one, word: one.state })),
     ...deployments.filter(isOwn).map((one) => ({ ...one, word: one.action })),
     ...(attempt ? [{ ...attempt, word: attempt.verdict }] : []),
-  ].sort((a, b) => b.time_ms - a.time_ms)[0];
+  ].sort((a, b) => Date.parse(b.time) - Date.parse(a.time))[0];
   if (!latest) return h("span", { class: "note" }, binary.startsWith("/") ? "not tried" : "");
   const href = attempt && addressOf("optimizations", { attempt: String(attempt.id) });
   return [
@@ -51,8 +51,8 @@ function binaryTable(binaries, unit, range, records) {
 function recordingTable(profiles) {
   return dataTable(profiles.slice(0, OVERVIEW_ROWS), [
     numberColumn("Id", (row) => String(row.id)),
-    { heading: "Started", cell: (row) => timeText(row.start_ms) },
-    numberColumn("Length", (row) => row.duration_ns > 0 && secondsText(row.duration_ns / 1e9)),
+    { heading: "Started", cell: (row) => timeText(row.start_time) },
+    numberColumn("Length", (row) => row.duration_seconds > 0 && secondsText(row.duration_seconds)),
     numberColumn("Samples", (row) => countText(row.samples)),
     {
       heading: "Name",
@@ -61,6 +61,11 @@ function recordingTable(profiles) {
     },
     { heading: "Host", cell: (row) => row.host },
   ]);
+}
+
+/** The end of that second, in milliseconds. @param {string} time */
+function endOf(time) {
+  return Date.parse(time) + 1000;
 }
 
 /** @param {number} since @param {number} until @returns {Params} */
@@ -85,7 +90,7 @@ function rangeLinks(since, until, range) {
   );
 }
 
-/** @param {Params} params @param {{first_ms: number, last_ms: number}} extent */
+/** @param {Params} params @param {{first_time: string, last_time: string}} extent */
 async function historyViews(params, extent) {
   /** @type {[TimelineAnswer, OptimizerRecords]} */
   const [timeline, records] = await Promise.all([
@@ -98,11 +103,11 @@ async function historyViews(params, extent) {
   if (events.length === 0) return emptyState("No samples in this range", "Choose a longer one.");
   const { name: event, rows } = events.find(({ name }) => name === params.event) || events[0];
 
-  const since = timeline.since_ms || extent.first_ms;
-  const until = timeline.until_ms || extent.last_ms + 1;
+  const since = Date.parse(timeline.since_time || extent.first_time);
+  const until = timeline.until_time ? Date.parse(timeline.until_time) : endOf(extent.last_time);
   const binaries = hottestBinaries(rows);
   const coloured = binaries.slice(0, SERIES_COLOURS.length).map((row) => row.binary);
-  const step = timeline.step_ms;
+  const step = timeline.step_seconds * 1000;
   const choose = (/** @type {number} */ from, /** @type {number} */ to) =>
     goWith(rangeOf(Math.floor(from / step) * step, Math.ceil(to / step) * step));
   const range = { ...rangeOf(since, until), event, host: params.host };
@@ -130,7 +135,7 @@ function rangeSwitch(params) {
 /** @param {Params} params @returns {Promise<Child>} */
 async function overviewPage(params) {
   const [extent, profiles] = await Promise.all([ask("api/v1/extent"), storedProfiles()]);
-  if (!extent.last_ms) return noProfilesYet();
+  if (!extent.last_time) return noProfilesYet();
   const fields = fieldRow(
     rangeSwitch(params),
     textField("since", "From", params, "the start"),

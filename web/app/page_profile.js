@@ -69,8 +69,8 @@ function profileSummary(profile, { name, total, unit, samples }) {
     `${name}: ${quantityText(total, unit)}`,
     samples !== null && samples !== total && `${countText(samples)} samples`,
     profile.lost_samples > 0 && `${countText(profile.lost_samples)} lost`,
-    profile.duration_ns > 0 && `over ${secondsText(profile.duration_ns / 1e9)}`,
-    timeText(profile.start_ms),
+    profile.duration_seconds > 0 && `over ${secondsText(profile.duration_seconds)}`,
+    timeText(profile.start_time),
     profile.facts.host,
   ];
   return note(parts.filter(Boolean).join(" · "));
@@ -127,12 +127,13 @@ async function profileViews(params, profile) {
 /** The newest recording, or else the last hour of history; null for an empty store.
  * @param {StoredProfile[]} profiles @returns {Promise<Params | null>} */
 async function usualSelection(profiles) {
-  const { last_ms: last } = await ask("api/v1/extent");
+  const { last_time: last } = await ask("api/v1/extent");
+  if (!last) return null;
   const newest = profiles[0];
-  if (newest && newest.start_ms + newest.duration_ns / 1e6 + 1000 >= last) {
+  if (newest && endOf(newest.start_time) + (newest.duration_seconds + 1) * 1000 >= endOf(last)) {
     return { id: String(newest.id) };
   }
-  return last ? rangeOf(last - 3600e3, last + 1) : null;
+  return rangeOf(endOf(last) - 3600e3, endOf(last));
 }
 
 /** @param {Params} params @returns {Promise<Child>} */

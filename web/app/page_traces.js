@@ -117,7 +117,7 @@ function modelCard(selection, experiment) {
 
 /** @param {Params} params @returns {Promise<Child>} */
 async function tracesPage(params) {
-  /** @type {{experiments: {experiment: string, runs: number, last: string}[]}} */
+  /** @type {{experiments: {experiment: string, runs: number, last_time: string}[]}} */
   const { experiments } = await ask("api/v1/experiments");
   if (experiments.length === 0) {
     return emptyState(
@@ -127,7 +127,7 @@ async function tracesPage(params) {
       "perfsmith trace select NAME",
     );
   }
-  const newest = experiments.reduce((one, other) => (other.last > one.last ? other : one));
+  const newest = experiments.reduce((one, other) => (other.last_time > one.last_time ? other : one));
   const name = params.experiment || newest.experiment;
   remember({ experiment: name });
   /** @type {ExperimentAnswer} */

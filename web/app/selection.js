@@ -11,7 +11,7 @@ function profileTitle(entry) {
   const LONGEST = 48;
   const name = entry.name || entry.kind;
   const short = name.length > LONGEST ? `…${name.slice(-LONGEST)}` : name;
-  return `#${entry.id} ${short} (${timeText(entry.start_ms)})`;
+  return `#${entry.id} ${short} (${timeText(entry.start_time)})`;
 }
 
 /** A recording or a range. `prefix` is "base_" for a baseline.

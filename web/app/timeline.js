@@ -74,16 +74,17 @@ function timeAxis(since, until) {
 /** @param {TimelineAnswer} timeline with rows of one event
  * @param {string[]} binaries those that get a colour of their own
  * @param {[number, number]} range @param {(since: number, until: number) => void} choose */
-function timelinePlot({ rows, step_ms: step }, binaries, range, choose) {
+function timelinePlot({ rows, step_seconds: seconds }, binaries, range, choose) {
+  const step = seconds * 1000;
   const isTime = rows[0].unit === "nanoseconds";
-  const perSecond = (/** @type {number} */ value) => value / (step / 1000) / (isTime ? 1e9 : 1);
+  const perSecond = (/** @type {number} */ value) => value / seconds / (isTime ? 1e9 : 1);
   const format = (/** @type {number} */ rate) =>
     isTime || rate < 100 ? String(+rate.toPrecision(3)) : quantityText(rate, rows[0].unit);
   const since = Math.floor(range[0] / step) * step;
   const until = Math.ceil(range[1] / step) * step;
   const byBinary = groupBy(rows, (row) => (binaries.includes(row.binary) ? row.binary : ""));
   const datasets = [...binaries, ""].flatMap((binary, index) => {
-    const steps = groupBy(byBinary.get(binary) || [], (row) => String(row.start_ms));
+    const steps = groupBy(byBinary.get(binary) || [], (row) => String(Date.parse(row.start_time)));
     const data = [];
     for (let start = since; start < until; start += step) {
       const own = steps.get(String(start)) || [];

@@ -55,7 +55,7 @@ static int run(Cli *cli, GError **error)
     gboolean shows_all = FALSE;
     const GOptionEntry entries[] = {
         {"source", 0, 0, G_OPTION_ARG_NONE, &source_only, "Show the source without instructions"},
-        {"all", 0, 0, G_OPTION_ARG_NONE, &shows_all, "Fold nothing in a long function"},
+        {"unfold", 0, 0, G_OPTION_ARG_NONE, &shows_all, "Fold nothing in a long function"},
         {"objdump", 0, 0, G_OPTION_ARG_FILENAME, &objdump, "Disassemble with this", "CMD"},
         {0},
     };

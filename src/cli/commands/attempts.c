@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "views/attempts.h"
 
+enum { ROWS_FOR_PEOPLE = 40 };
+
 static void print_section(Cli *cli, const char *title, const char *text)
 {
     if (!text || !*text)
@@ -15,28 +17,20 @@ static void print_section(Cli *cli, const char *title, const char *text)
     }
 }
 
-static void print_json(Cli *cli, const Attempt *attempt, const Table *summary, const Table *pairs)
+static void print_json(Cli *cli, const Attempt *attempt)
 {
     g_autoptr(GString) out = g_string_new(NULL);
     g_autoptr(Json) json = json_new(out);
-    json_begin_object(json, NULL);
-    table_write_json(summary, json, "attempts");
-    table_write_json(pairs, json, "pairs");
-    json_string(json, "test_output", attempt->test_output);
-    json_string(json, "dyno_stats", attempt->dyno_stats);
-    json_string(json, "bolt_log", attempt->bolt_log);
-    json_end_object(json);
+    attempt_write_json(attempt, json);
     cli_print(cli, "%s\n", out->str);
 }
 
-static void print_attempt(Cli *cli, Attempt *attempt)
+static void print_attempt(Cli *cli, const Attempt *attempt)
 {
-    g_autoptr(GPtrArray) alone = g_ptr_array_new();
-    g_ptr_array_add(alone, attempt);
-    g_autoptr(Table) summary = attempts_table(alone);
+    g_autoptr(Table) summary = attempts_table(&attempt, 1);
     g_autoptr(Table) pairs = attempt_pairs_table(attempt);
     if (cli->format == FORMAT_JSON) {
-        print_json(cli, attempt, summary, pairs);
+        print_json(cli, attempt);
     } else if (cli->format == FORMAT_CSV) {
         cli_print_table(cli, pairs, "pairs");
     } else {
@@ -72,33 +66,44 @@ static bool show_one(Cli *cli, Store *store, const char *output, GError **error)
     return store_fetch_file(store, attempt->candidate_hash, output, 0777, error);
 }
 
-static bool list_all(Cli *cli, Store *store, const char *output, GError **error)
+static bool list_all(Cli *cli, Store *store, size_t limit, GError **error)
 {
-    if (output)
-        return fail(error, ERROR_USAGE, "-o needs the id of an attempt");
-    g_autoptr(GPtrArray) attempts = store_find_attempts(store, &(AttemptQuery){0}, error);
+    AttemptQuery query = {.limit = limit ? limit + 1 : 0};
+    g_autoptr(GPtrArray) attempts = store_find_attempts(store, &query, error);
     if (!attempts)
         return false;
-    g_autoptr(Table) table = attempts_table(attempts);
+    bool is_cut = limit > 0 && attempts->len > limit;
+    g_autoptr(Table) table =
+        attempts_table((const Attempt **)attempts->pdata, attempts->len - is_cut);
     if (attempts->len == 0 && cli->format == FORMAT_TABLE)
         monitor_note(&cli->monitor, "nothing has been tried yet; run perfsmith optimize -- CMD");
     else
         cli_print_table(cli, table, "attempts");
+    if (is_cut && cli->format == FORMAT_TABLE)
+        monitor_note(&cli->monitor, "(there are more; --limit 0 shows all)");
     return true;
 }
 
 static int run(Cli *cli, GError **error)
 {
     g_autofree char *output = NULL;
+    int limit = -1;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
          "Write the attempt's candidate to this new file, whatever its verdict", "FILE"},
+{"limit", 'n', 0, G_OPTION_ARG_INT, &limit, "At most N rows; 0 for all (default: 40 in a table, else all)", "N"},
         {0},
     };
     if (!cli_parse(cli, error, entries, NULL))
         return CLI_ERROR;
+    if (output && cli->argument_count == 0) {
+        set_error(error, ERROR_USAGE, "-o needs the id of an attempt");
+        return CLI_ERROR;
+    }
     g_autoptr(Store) store = store_open_read_only(cli->store, error);
-    bool done = store && (cli->argument_count ? show_one : list_all)(cli, store, output, error);
+    if (!store)
+        return CLI_ERROR;
+    bool done = cli->argument_count > 0 ? show_one(cli, store, output, error) : list_all(cli, store, cli_row_limit(cli, limit, ROWS_FOR_PEOPLE), error);
     return done ? EXIT_DONE : CLI_ERROR;
 }
 

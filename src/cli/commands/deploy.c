@@ -1,10 +1,11 @@
 #include "cli/deployment.h"
+#include "cli/quantities.h"
 #include "optimize/deploy/stored.h"
 
 static bool deploy(Cli *cli, const char *path, const char *candidate, int64_t attempt,
                    GError **error)
 {
-    if (candidate && attempt)
+    if (candidate && attempt > 0)
         return fail(error, ERROR_USAGE, "give --candidate or --attempt, not both");
     if (!deploy_check(path, error))
         return false;
@@ -13,14 +14,14 @@ static bool deploy(Cli *cli, const char *path, const char *candidate, int64_t at
         return deploy_named(NULL, store, path, candidate, &cli->monitor, error);
     if (!store)
         return false;
-    return attempt ? deploy_chosen(NULL, store, path, attempt, &cli->monitor, error)
+    return attempt > 0 ? deploy_chosen(NULL, store, path, attempt, &cli->monitor, error)
                    : deploy_newest(NULL, store, path, &cli->monitor, error);
 }
 
 static int run(Cli *cli, GError **error)
 {
     g_autofree char *candidate = NULL;
-    gint64 attempt = 0;
+    gint64 attempt = -1;
     const GOptionEntry options[] = {
         {"candidate", 0, 0, G_OPTION_ARG_FILENAME, &candidate,
          "Deploy this file instead of the store's newest accepted candidate", "FILE"},
@@ -28,7 +29,7 @@ static int run(Cli *cli, GError **error)
          "Deploy this attempt's candidate, even if its speed is unverified or undecided", "ID"},
         {0},
     };
-    if (!cli_parse(cli, error, options, NULL))
+    if (!cli_parse(cli, error, options, NULL) || !cli_check_range("--attempt", attempt, 1, INT64_MAX, error))
         return CLI_ERROR;
     cli_catch_interrupts(cli);
     const char *path = cli->arguments[0];

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/quantities.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -16,13 +17,12 @@ enum { MILLISECONDS_BETWEEN_LOOKS = 250, MAP_MODE = 0644 };
 typedef struct {
     Cli *cli;
     GStrv logs;
-    char *pid_text;
+    pid_t pid; /* once checked, 0 for none */
     char *output;
     gboolean follow;
     gboolean quiet;
     gboolean answer;
 
-    pid_t pid;
     const char *log; /* the one being read */
     int fd;
     JitCode *code;
@@ -33,7 +33,6 @@ typedef struct {
 static void job_clear(Job *job)
 {
     g_strfreev(job->logs);
-    g_free(job->pid_text);
     g_free(job->output);
     close_fd(&job->fd);
     jit_code_free(job->code);
@@ -45,7 +44,7 @@ static bool parse_words(Job *job, GError **error)
     const GOptionEntry entries[] = {
         {"log", 'l', 0, G_OPTION_ARG_FILENAME_ARRAY, &job->logs,
          "The log, or - for standard input; for a forked process, give its parent's first", "LOG"},
-        {"pid", 'p', 0, G_OPTION_ARG_FILENAME, &job->pid_text, "The process that wrote it", "PID"},
+        {"pid", 'p', 0, G_OPTION_ARG_INT, &job->pid, "The process that wrote it", "PID"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &job->output,
          "Write this file instead of /tmp/perf-PID.map; - only prints", "FILE"},
         {"follow", 'f', 0, G_OPTION_ARG_NONE, &job->follow,
@@ -59,13 +58,11 @@ static bool parse_words(Job *job, GError **error)
 
 static bool check_request(Job *job, GError **error)
 {
-    if (!job->logs || (!job->pid_text && !job->output))
+    if (!job->logs || (job->pid < 0 && !job->output))
         return fail(error, ERROR_USAGE, "give the log with -l, and its process's id with -p");
-    guint64 pid = 0;
-    if (job->pid_text &&
-        !g_ascii_string_to_unsigned(g_strstrip(job->pid_text), 10, 1, G_MAXINT, &pid, NULL))
-        return fail(error, ERROR_USAGE, "-p takes a process id, not '%s'", job->pid_text);
-    job->pid = (pid_t)pid;
+    if (!cli_check_range("--pid", job->pid, 1, INT_MAX, error))
+        return false;
+    job->pid = MAX(job->pid, 0);
     if (!job->output)
         job->output = g_strdup_printf("/tmp/perf-%d.map", job->pid);
     return true;
@@ -77,8 +74,9 @@ static bool open_log(Job *job, const char *pattern, GError **error)
     close_fd(&job->fd);
     /* The name may be given as it is in PYPYLOG. */
     g_autoptr(GString) path = g_string_new(pattern);
+    g_autofree char *pid = g_strdup_printf("%d", job->pid);
     if (job->pid && !g_file_test(pattern, G_FILE_TEST_EXISTS))
-        g_string_replace(path, "%d", job->pid_text, 1);
+        g_string_replace(path, "%d", pid, 1);
     job->fd = g_str_equal(pattern, "-") ? dup(STDIN_FILENO) : open(path->str, O_RDONLY | O_CLOEXEC);
     struct stat log, map;
     if (job->fd < 0 || fstat(job->fd, &log) < 0)
@@ -186,7 +184,7 @@ static bool answer(Cli *cli, GError **error)
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Job) job = {cli, .fd = -1, .code = jit_code_new(NULL, NULL)};
+    g_auto(Job) job = {cli, .pid = -1, .fd = -1, .code = jit_code_new(NULL, NULL)};
     if (!parse_words(&job, error))
         return CLI_ERROR;
     bool is_done =

@@ -114,8 +114,7 @@ static int run(Cli *cli, GError **error)
     g_autoptr(Store) store = store_open_read_only(cli->store, error);
     if (!store)
         return CLI_ERROR;
-    size_t usual = cli->format == FORMAT_TABLE ? ROWS_FOR_PEOPLE : 0;
-    size_t limit = choice.limit < 0 ? usual : (size_t)choice.limit;
+    size_t limit = cli_row_limit(cli, choice.limit, ROWS_FOR_PEOPLE);
     if (!of_binaries && !of_jobs)
         return list_profiles(cli, store, &choice, limit, error) ? EXIT_DONE : CLI_ERROR;
     g_autoptr(Table) table = of_jobs ? inventory_of_jobs(store, limit, error)

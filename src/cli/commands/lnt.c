@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/quantities.h"
 #include "formats/lnt/answers.h"
 #include "formats/lnt/import.h"
 #include "formats/perf_data/perf_file.h"
@@ -164,7 +165,7 @@ static int save(Cli *cli, GError **error)
 {
     g_autofree char *directory = NULL;
     g_autofree char *prefix = NULL;
-    int version = 0;
+    int version = -1;
     const GOptionEntry entries[] = {
         {"dir", 0, 0, G_OPTION_ARG_FILENAME, &directory, "Save under a new name here", "DIR"},
         {"prefix", 0, 0, G_OPTION_ARG_FILENAME, &prefix, "Start the new name with this", "TEXT"},
@@ -175,12 +176,14 @@ static int save(Cli *cli, GError **error)
     if (!profile)
         return CLI_ERROR;
     const char *output = cli->arguments[1];
-    if (!output == !directory || version < 0 || version > 2) {
-        set_error(error, ERROR_USAGE, "give either OUTPUT or --dir, and no version but 1 or 2");
+    if (!cli_check_range("--as-version", version, 1, 2, error))
+        return CLI_ERROR;
+    if (!output == !directory) {
+        set_error(error, ERROR_USAGE, "give either OUTPUT or --dir");
         return CLI_ERROR;
     }
     g_autoptr(GBytes) content = lnt_serialise(
-        profile, version ? (unsigned)version : profile->version, &cli->monitor, error);
+        profile, version > 0 ? (unsigned)version : profile->version, &cli->monitor, error);
     if (!content)
         return CLI_ERROR;
     if (directory || prefix || g_str_has_suffix(output, "/") ||

@@ -96,11 +96,9 @@ static int run_report(Cli *cli, GError **error)
     g_autoptr(NumaProfile) numa = cli_parse(cli, error, entries, NULL) ? load(cli, error) : NULL;
     if (!numa)
         return CLI_ERROR;
-    if (limit < 0)
-        limit = cli->format == FORMAT_TABLE ? ROWS_FOR_PEOPLE : 0;
     g_autoptr(NumaReport) report = numa_report_new(numa);
     g_autoptr(GString) out = g_string_new(NULL);
-    numa_report_render(report, cli->format, limit, out);
+    numa_report_render(report, cli->format, cli_row_limit(cli, limit, ROWS_FOR_PEOPLE), out);
     cli_print(cli, "%s", out->str);
     return EXIT_DONE;
 }

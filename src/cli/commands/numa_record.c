@@ -59,15 +59,9 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
         return false;
     if (!cli->workload)
         return fail(error, ERROR_USAGE, "give the command to record after --");
-    if (frequency < 1 || frequency > HIGHEST_FREQUENCY)
-        return fail(error, ERROR_USAGE, "-F takes a number from 1 to %d", HIGHEST_FREQUENCY);
-    request->command = (ChildOptions){
-        .argv = cli->workload,
-        .output_fd = STDERR_FILENO,
-        .error_fd = STDERR_FILENO,
-        .foreground = true,
-        .independent = true,
-    };
+    if (!cli_check_range("--frequency", frequency, 1, HIGHEST_FREQUENCY, error))
+        return false;
+    request->command = recording_command(cli);
     request->options =
         (NumaRecorderOptions){&request->command, frequency, !without_allocations,
                               NUMA_DEFAULT_SMALLEST_ALLOCATION, .monitor = &cli->monitor};
@@ -94,12 +88,8 @@ static int run(Cli *cli, GError **error)
     if (!parse_request(cli, &request, error) ||
         !destination_prepare(&request.destination, cli, error))
         return CLI_ERROR;
-    cli_catch_interrupts(cli);
-    /* An interrupt ends the recording, and must not cut its naming short. */
-    Monitor uninterrupted = cli->monitor;
-    uninterrupted.cancel_fd = -1;
-    g_autoptr(Symbolizer) symbolizer =
-        symbolizer_new(&(SymbolizerOptions){.monitor = &uninterrupted});
+    Monitor uninterrupted;
+    g_autoptr(Symbolizer) symbolizer = recording_begin(cli, &uninterrupted);
     request.options.symbolizer = symbolizer;
     g_autoptr(NumaRecorder) recorder = numa_recorder_start(&request.options, error);
     if (!recorder)

@@ -17,11 +17,11 @@ enum {
 
 typedef struct {
     Destination destination;
-    char *frequency;
     char *call_graph;
     char *duration;
     char *overhead;
-    char *burst_rate;
+    int frequency;  /* negative if not given */
+    int burst_rate; /* likewise */
     GStrv pid_lists;
     GStrv cgroups;
     gboolean stacks;
@@ -39,11 +39,9 @@ typedef struct {
 static void request_clear(Request *request)
 {
     destination_clear(&request->destination);
-    g_free(request->frequency);
     g_free(request->call_graph);
     g_free(request->duration);
     g_free(request->overhead);
-    g_free(request->burst_rate);
     g_strfreev(request->pid_lists);
     g_strfreev(request->cgroups);
     g_array_unref(request->pids);
@@ -55,7 +53,7 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->destination.path,
          "Write a pprof file instead of adding to the store", "FILE"},
-        {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &request->frequency,
+        {"frequency", 'F', 0, G_OPTION_ARG_INT, &request->frequency,
          "Samples for each second of CPU time (default: 999; 49 beside look-ahead)", "HZ"},
         {"stacks", 'g', 0, G_OPTION_ARG_NONE, &request->stacks,
          "Record call stacks, by frame pointers", NULL},
@@ -66,7 +64,7 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
         {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &request->overhead,
          "What look-ahead may cost of the target's CPU time (default: 1; 10 for a command)",
          "PERCENT"},
-        {"burst-rate", 0, 0, G_OPTION_ARG_FILENAME, &request->burst_rate,
+        {"burst-rate", 0, 0, G_OPTION_ARG_INT, &request->burst_rate,
          "Look ahead this often for each second of CPU time, whatever it costs", "HZ"},
         {"duration", 0, 0, G_OPTION_ARG_FILENAME, &request->duration,
          "Stop after this time, such as 30 or 5min", "DURATION"},
@@ -83,12 +81,13 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
     return cli_parse(cli, error, entries, NULL);
 }
 
-static bool parse_positive(const char *option, const char *text, unsigned *number, GError **error)
+static bool add_pid(GArray *pids, const char *word, GError **error)
 {
-    guint64 value;
-    if (!g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &value, NULL))
-        return fail(error, ERROR_USAGE, "%s takes a whole number above 0, not '%s'", option, text);
-    *number = value;
+    int64_t number;
+    if (!cli_parse_number("--pid", word, INT_MAX, &number, error) ||
+        !cli_check_range("--pid", number, 1, INT_MAX, error))
+        return false;
+    g_array_append_vals(pids, &(pid_t){(pid_t)number}, 1);
     return true;
 }
 
@@ -98,15 +97,12 @@ static bool parse_pids(Request *request, GError **error)
         /* Spaces and line ends too, as from pidof and pgrep. */
         g_auto(GStrv) words = g_strsplit_set(*list, ", \n", -1);
         for (char **word = words; *word; word++) {
-            unsigned pid;
-            if (**word && !parse_positive("-p", *word, &pid, error))
+            if (**word && !add_pid(request->pids, *word, error))
                 return false;
-            if (**word)
-                g_array_append_val(request->pids, pid);
         }
     }
     return !request->pid_lists || request->pids->len > 0 ||
-           fail(error, ERROR_USAGE, "-p was given no process id");
+           fail(error, ERROR_USAGE, "--pid was given no process id");
 }
 
 static bool parse_stacks(Request *request, GError **error)
@@ -131,20 +127,18 @@ static bool parse_branches(const Cli *cli, Request *request, GError **error)
 {
     BranchOptions *branches = &request->options.branches;
     branches->wanted = request->branches;
-    if (!request->branches && (request->overhead || request->burst_rate))
+    bool has_rate = request->burst_rate >= 0;
+    if (!request->branches && (request->overhead || has_rate))
         return fail(error, ERROR_USAGE, "--overhead and --burst-rate go with --branches");
-    if (request->overhead && request->burst_rate)
+    if (request->overhead && has_rate)
         return fail(error, ERROR_USAGE, "give --overhead or --burst-rate, not both");
     if (request->overhead)
         return parse_overhead(request->overhead, &branches->overhead_percent, error);
-    if (!request->burst_rate) {
-        branches->overhead_percent = cli->workload ? COMMAND_OVERHEAD_PERCENT : 0;
-        return true;
-    }
-    return parse_positive("--burst-rate", request->burst_rate, &branches->bursts_per_second,
-                          error) &&
-           (branches->bursts_per_second <= HIGHEST_BURST_RATE ||
-            fail(error, ERROR_USAGE, "--burst-rate can be at most %d", HIGHEST_BURST_RATE));
+    if (has_rate)
+        branches->bursts_per_second = request->burst_rate;
+    else if (cli->workload)
+        branches->overhead_percent = COMMAND_OVERHEAD_PERCENT;
+    return cli_check_range("--burst-rate", request->burst_rate, 1, HIGHEST_BURST_RATE, error);
 }
 
 static bool parse_request(Cli *cli, Request *request, GError **error)
@@ -155,15 +149,10 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
         !cli_parse_positive_duration("--duration", request->duration, &request->seconds, error) ||
         !parse_branches(cli, request, error))
         return false;
-    if (request->frequency && !parse_positive("-F", request->frequency, &options->frequency, error))
+    if (!cli_check_range("--frequency", request->frequency, 1, INT_MAX, error))
         return false;
-    request->command = (ChildOptions){
-        .argv = cli->workload,
-        .output_fd = STDERR_FILENO,
-        .error_fd = STDERR_FILENO,
-        .foreground = true,
-        .independent = true,
-    };
+    options->frequency = MAX(request->frequency, 0);
+    request->command = recording_command(cli);
     options->target = (Target){
         .command = cli->workload ? &request->command : NULL,
         .pids = (const pid_t *)request->pids->data,
@@ -237,16 +226,12 @@ static JitSwitches *switch_on_jit_names(Cli *cli, Request *request)
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Request) request = {.pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
+    g_auto(Request) request = {.frequency = -1, .burst_rate = -1, .pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
     if (!parse_request(cli, &request, error) ||
         !destination_prepare(&request.destination, cli, error))
         return CLI_ERROR;
-    cli_catch_interrupts(cli);
-    /* An interrupt ends the recording, and must not cut its naming short. */
-    Monitor uninterrupted = cli->monitor;
-    uninterrupted.cancel_fd = -1;
-    g_autoptr(Symbolizer) symbolizer =
-        symbolizer_new(&(SymbolizerOptions){.monitor = &uninterrupted});
+    Monitor uninterrupted;
+    g_autoptr(Symbolizer) symbolizer = recording_begin(cli, &uninterrupted);
     request.options.symbolizer = symbolizer;
     G_GNUC_UNUSED g_autoptr(JitSwitches) switches = switch_on_jit_names(cli, &request);
     g_autoptr(Recorder) recorder = recorder_start(&request.options, error);

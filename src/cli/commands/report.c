@@ -96,10 +96,9 @@ static void print_by_event(Cli *cli, const Report *report, size_t limit)
     }
 }
 
-static void print_report(Cli *cli, const Report *report, int limit)
+static void print_report(Cli *cli, const Report *report, int given_limit)
 {
-    if (limit < 0)
-        limit = cli->format == FORMAT_TABLE ? ROWS_FOR_PEOPLE : 0;
+    size_t limit = cli_row_limit(cli, given_limit, ROWS_FOR_PEOPLE);
     if (cli->format != FORMAT_TABLE || report->options.grouping.by == GROUP_BY_EVENT)
         print_rows(cli, report, ID_NONE, limit);
     else if (report->profile->samples->len == 0)

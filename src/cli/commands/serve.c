@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "cli/input.h"
+#include "cli/quantities.h"
 #include "profile/grouping.h"
 #include "store/store.h"
 #include "web/server.h"
@@ -42,7 +43,7 @@ static char *read_token(const char *path, GError **error)
     const char *start = token + (g_str_has_prefix(token, "\xef\xbb\xbf") ? 3 : 0);
     if (strlen(start) >= SHORTEST_TOKEN && g_str_is_ascii(start) && !strpbrk(start, " \t\r\n"))
         return g_strdup(start);
-    set_error(error, ERROR_USAGE, "%s must hold one word of at least %d ASCII characters", path,
+    set_error(error, ERROR_CORRUPT, "%s must hold one word of at least %d ASCII characters", path,
               SHORTEST_TOKEN);
     return NULL;
 }
@@ -115,7 +116,7 @@ static int run(Cli *cli, GError **error)
     const GOptionArg one = G_OPTION_ARG_FILENAME;
     const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
     const GOptionEntry entries[] = {
-        {"port", 'p', 0, G_OPTION_ARG_INT, &arguments.port,
+        {"port", 0, 0, G_OPTION_ARG_INT, &arguments.port,
          "Listen on this port; 0 for any (default: 7357 if it is free)", "PORT"},
         {"listen", 0, 0, one, &arguments.address, "Listen here, not on 127.0.0.1", "ADDRESS"},
         {"allow-host", 0, 0, many, &arguments.allowed_hosts, "Answer to this name too", "NAME"},
@@ -126,7 +127,7 @@ static int run(Cli *cli, GError **error)
         {"baseline", 0, 0, one, &arguments.baseline, "Show the change from this profile", "INPUT"},
         {0},
     };
-    if (!cli_parse(cli, error, entries, input_options(&input), NULL))
+    if (!cli_parse(cli, error, entries, input_options(&input), NULL) || !cli_check_range("--port", arguments.port, 0, UINT16_MAX, error))
         return CLI_ERROR;
     if (arguments.token_file && arguments.without_token) {
         set_error(error, ERROR_USAGE, "give --token-file or --no-token, not both");

@@ -32,7 +32,7 @@ static Table *make_table(Cli *cli, Store *store, const GPtrArray *runs, const ch
     return NULL;
 }
 
-static bool print_table(Cli *cli, Store *store, const GPtrArray *runs, const char *by, int limit,
+static bool print_table(Cli *cli, Store *store, const GPtrArray *runs, const char *by, int given_limit,
                         GError **error)
 {
     if (!by && cli->format == FORMAT_TABLE) {
@@ -41,8 +41,7 @@ static bool print_table(Cli *cli, Store *store, const GPtrArray *runs, const cha
         cli_print_table(cli, heading, NULL);
         cli_print(cli, "\n");
     }
-    if (limit < 0)
-        limit = cli->format == FORMAT_TABLE ? FUNCTIONS_FOR_PEOPLE : 0;
+    size_t limit = cli_row_limit(cli, given_limit, FUNCTIONS_FOR_PEOPLE);
     g_autoptr(Table) table = make_table(cli, store, runs, by ? by : "function", limit, error);
     if (table)
         cli_print_table(cli, table, "rows");
@@ -52,22 +51,17 @@ static bool print_table(Cli *cli, Store *store, const GPtrArray *runs, const cha
 static int run(Cli *cli, GError **error)
 {
     g_auto(BuildLabels) labels = {0};
-    g_autofree char *format = NULL;
     g_autofree char *by = NULL;
     int limit = -1;
     const GOptionEntry entries[] = {
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, "build, function, input or model", "KEY"},
         {"limit", 'n', 0, G_OPTION_ARG_INT, &limit,
          "At most N functions; 0 for all (default: 20 in a table, else all)", "N"},
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "table (default), csv, json or jsonl",
-         "FORMAT"},
         {0},
     };
-    bool is_json_lines;
-    if (!cli_parse(cli, error, entries, build_label_options(&labels), NULL) ||
-        !cli_parse_record_format(cli, format, &is_json_lines, error))
+    if (!cli_parse(cli, error, entries, build_label_options(&labels), NULL))
         return CLI_ERROR;
-    if (by && is_json_lines) {
+    if (by && cli->is_json_lines) {
         set_error(error, ERROR_USAGE, "jsonl gives whole records; with --by, use csv or json");
         return CLI_ERROR;
     }
@@ -78,7 +72,7 @@ static int run(Cli *cli, GError **error)
         return CLI_ERROR;
     if (by || cli->format != FORMAT_JSON)
         return print_table(cli, store, runs, by, limit, error) ? EXIT_DONE : CLI_ERROR;
-    cli_print_records(cli, runs, is_json_lines);
+    cli_print_records(cli, runs, cli->is_json_lines);
     return EXIT_DONE;
 }
 
@@ -90,6 +84,8 @@ static const Command command = {
                    "Without --by, json and jsonl give the runs' whole records.",
     .min_operands = 1,
     .max_operands = 2,
+    .takes_format = true,
+    .takes_json_lines = true,
     .takes_store = true,
     .run = run,
 };

@@ -17,7 +17,7 @@ static const char *why_a_person_decides(const Config *config, const char *path, 
 static char *in_configuration_terms(const char *reason)
 {
     GString *text = g_string_new(reason);
-    g_string_replace(text, "--budget ", "benchmark-time = ", 0);
+    g_string_replace(text, "--budget ", "benchmark-budget = ", 0);
     g_string_replace(text, "--duet", "duet = yes", 0);
     return g_string_free(text, FALSE);
 }

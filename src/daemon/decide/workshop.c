@@ -65,7 +65,7 @@ Workshop *workshop_new(const Config *config, const char *path, const char *folde
         .test = hook ? workshop->test : NULL,
         .bench = rule->benchmark,
         .duet = rule->duet,
-        .budget = config->benchmark_time,
+        .budget = config->benchmark_budget,
         .test_time_limit = config->hook_time_limit,
         .run_time_limit = config->benchmark_time_limit,
         .bolt.program = config->bolt,

@@ -1,9 +1,8 @@
 #include "base/text.h"
 #include "profile/grouping.h"
 #include "profile/quantity.h"
+#include "views/cells.h"
 #include "views/numa/report.h"
-
-#include <math.h>
 
 enum { TEXT_WIDTH = 96, MAX_NAME_WIDTH = 60 };
 
@@ -51,10 +50,7 @@ static void add_row(Table *table, const NumaReport *report, NumaRanking ranking,
     table_add_text(table, sections[ranking].key);
     add_count(table, row->tally.remote);
     add_count(table, row->tally.local);
-    double remote = numa_remote_percent(&row->tally);
-    table_add_number(table, remote);
-    if (!isnan(remote))
-        table_show_as(table, "%.1f%%", remote);
+    table_add_percent(table, numa_remote_percent(&row->tally));
     add_count(table, row->tally.unpinned);
     add_count(table, row->without_address);
     add_count(table, row->tally.first_touches);

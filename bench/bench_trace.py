@@ -135,7 +135,7 @@ class Study:
         path.write_text("".join(",".join(row) + "\n" for row in rows))
         command = ["--core", str(CORE), "--", str(build or self.program), *self.script,
                    *(f"{{{column}}}" for column in COLUMNS)]
-        runs: list[Record] = self.perfsmith("run", "-e", experiment, "-i", str(path), "-r",
+        runs: list[Record] = self.perfsmith("run", "-x", experiment, "-i", str(path), "-r",
                                             str(rounds), *options, command=command)["runs"]
         if failures := [run["failure"] for run in runs if run["failure"]]:
             raise RuntimeError(f"{experiment}: {failures[0]}")

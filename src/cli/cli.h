@@ -23,7 +23,7 @@ typedef struct {
     Monitor monitor; /* prints to standard error */
     TableFormat format;
     bool is_json_lines; /* then `format` is JSON */
-    char *store; /* --store, or NULL for the default */
+    char *store;        /* --store, or NULL for the default */
     bool progress_is_shown;
     double started;
 } Cli;
@@ -55,7 +55,8 @@ struct Command {
  */
 bool cli_parse(Cli *cli, GError **error, ...) G_GNUC_NULL_TERMINATED;
 
-/* How many rows to print, or 0 for all. `given` is --limit, which is negative if it was left out. */
+/* How many rows to print, or 0 for all. `given` is --limit, which is negative if it was left out.
+ */
 size_t cli_row_limit(const Cli *cli, int given, size_t for_people);
 
 /*

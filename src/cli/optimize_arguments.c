@@ -131,7 +131,9 @@ static bool read_limits(OptimizeOptions *options, const Texts *texts, GError **e
            cli_parse_positive_duration("--bolt-time-limit", texts->bolt_time_limit,
                                        &options->bolt.time_limit, error) &&
            cli_parse_size("--bolt-memory-limit", texts->bolt_memory_limit,
-                          &options->bolt.memory_limit, error);
+                          &options->bolt.memory_limit, error) &&
+           (!texts->bolt_memory_limit || options->bolt.memory_limit > 0 ||
+            fail(error, ERROR_USAGE, "--bolt-memory-limit must be above 0"));
 }
 
 /* A mistyped test should not come to light only after minutes of work. */

@@ -152,7 +152,8 @@ bool cli_parse(Cli *cli, GError **error, ...)
     va_end(lists);
 
     g_autofree char *format = NULL;
-    const char *formats = cli->command->takes_json_lines ? "table (default), csv, json or jsonl" : "table (default), csv or json";
+    const char *formats = cli->command->takes_json_lines ? "table (default), csv, json or jsonl"
+                                                         : "table (default), csv or json";
     const GOptionEntry format_option[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, formats, "FORMAT"},
         {0},
@@ -167,8 +168,8 @@ bool cli_parse(Cli *cli, GError **error, ...)
     if (cli->command->takes_store)
         add_options(context, store_option, options);
 
-    return parse_options(cli, context, error) && check_values(options, error) && check_operands(cli, error) &&
-           parse_format(cli, format, error);
+    return parse_options(cli, context, error) && check_values(options, error) &&
+           check_operands(cli, error) && parse_format(cli, format, error);
 }
 
 size_t cli_row_limit(const Cli *cli, int given, size_t for_people)

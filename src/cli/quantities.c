@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 static bool blame(const char *option, GError **error)
 {
@@ -11,16 +10,19 @@ static bool blame(const char *option, GError **error)
     return false;
 }
 
-bool cli_parse_number(const char *option, const char *text, int64_t most, int64_t *number, GError **error)
+bool cli_parse_number(const char *option, const char *text, int64_t most, int64_t *number,
+                      GError **error)
 {
     g_autofree char *digits = g_strstrip(g_strdup(text));
     if (!*digits || digits[strspn(digits, G_CSET_DIGITS)])
-        return fail(error, ERROR_USAGE, "%s takes a whole number in digits alone, not '%s'", option, text);
+        return fail(error, ERROR_USAGE, "%s takes a whole number in digits alone, not '%s'", option,
+                    text);
     return g_ascii_string_to_signed(digits, 10, 0, most, number, NULL) ||
            fail(error, ERROR_USAGE, "%s can be at most %" PRId64, option, most);
 }
 
-bool cli_check_range(const char *option, int64_t number, int64_t least, int64_t most, GError **error)
+bool cli_check_range(const char *option, int64_t number, int64_t least, int64_t most,
+                     GError **error)
 {
     if (number >= 0 && number < least)
         return fail(error, ERROR_USAGE, "%s must be at least %" PRId64, option, least);
@@ -49,10 +51,9 @@ bool cli_parse_percent(const char *option, const char *text, double *percent, GE
     if (!text)
         return true;
     g_autofree char *number = g_strdelimit(g_strdup(text), ",", '.');
-    char *rest;
-    *percent = g_ascii_strtod(number, &rest);
-    g_strstrip(rest);
-    if (!(*percent > 0 && isfinite(*percent)) || (*rest && !g_str_equal(rest, "%")))
+    *percent = g_ascii_strtod(number, NULL);
+    if (!g_regex_match_simple("^ *\\d{0,6}(\\.\\d*)? *%? *$", number, G_REGEX_RAW, 0) ||
+        *percent == 0)
         return fail(error, ERROR_USAGE, "%s takes a percentage above 0, such as 2.5%%, not '%s'",
                     option, text);
     return true;

@@ -9,10 +9,12 @@
 #include <stdint.h>
 
 /* Decimal digits, which `text` must be. */
-bool cli_parse_number(const char *option, const char *text, int64_t most, int64_t *number, GError **error);
+bool cli_parse_number(const char *option, const char *text, int64_t most, int64_t *number,
+                      GError **error);
 
 /* For an integer option. A negative `number` was not given, and passes. */
-bool cli_check_range(const char *option, int64_t number, int64_t least, int64_t most, GError **error);
+bool cli_check_range(const char *option, int64_t number, int64_t least, int64_t most,
+                     GError **error);
 
 /* As text_parse_duration(). */
 bool cli_parse_duration(const char *option, const char *text, double *seconds, GError **error);

@@ -36,16 +36,9 @@ GPtrArray *cli_load_runs(Store *store, const char *experiment, const BuildLabels
     return NULL;
 }
 
-bool cli_parse_record_format(Cli *cli, const char *name, bool *is_json_lines, GError **error)
+void cli_print_records(Cli *cli, const GPtrArray *runs)
 {
-    *is_json_lines = name && g_ascii_strcasecmp(name, "jsonl") == 0;
-    if (!table_format_parse(*is_json_lines ? "json" : name, &cli->format, NULL))
-        return fail(error, ERROR_USAGE, "--format takes table, csv, json or jsonl, not '%s'", name);
-    return true;
-}
-
-void cli_print_records(Cli *cli, const GPtrArray *runs, bool is_json_lines)
-{
+    bool is_json_lines = cli->is_json_lines;
     cli_print(cli, "%s", is_json_lines ? "" : "{\"runs\":[");
     for (size_t i = 0; i < runs->len; i++) {
         g_autofree char *record = trace_run_to_json(runs->pdata[i]);

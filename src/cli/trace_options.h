@@ -19,8 +19,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BuildLabels, build_labels_clear)
 GPtrArray *cli_load_runs(Store *store, const char *experiment, const BuildLabels *labels,
                          GError **error);
 
-/* Sets `cli->format` from a --format that may also be "jsonl". */
-bool cli_parse_record_format(Cli *cli, const char *name, bool *is_json_lines, GError **error);
-
 /* Whole records: one a line, or as the array "runs" of one object. */
-void cli_print_records(Cli *cli, const GPtrArray *runs, bool is_json_lines);
+void cli_print_records(Cli *cli, const GPtrArray *runs);

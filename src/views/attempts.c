@@ -102,8 +102,8 @@ Table *attempts_table(const Attempt *const *attempts, size_t count)
 
 Table *attempt_pairs_table(const Attempt *attempt)
 {
-    Table *table =
-        table_new((Column[]){{"original_seconds", "Original (s)"}, {"candidate_seconds", "Candidate (s)"}, {0}});
+    Table *table = table_new((Column[]){
+        {"original_seconds", "Original (s)"}, {"candidate_seconds", "Candidate (s)"}, {0}});
     for (size_t i = 0; i < attempt->pair_count; i++) {
         table_add_number(table, attempt->pairs[i].original);
         table_show_as(table, "%.6f", attempt->pairs[i].original);

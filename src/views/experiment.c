@@ -19,8 +19,11 @@ static void add_quantity(Table *table, double value, const char *unit)
 
 Table *experiments_table(const GPtrArray *entries)
 {
-    Table *table = table_new((const Column[]){
-        {"experiment", "Experiment"}, {"runs", "Runs"}, {"first_time", "First"}, {"last_time", "Last"}, {0}});
+    Table *table = table_new((const Column[]){{"experiment", "Experiment"},
+                                              {"runs", "Runs"},
+                                              {"first_time", "First"},
+                                              {"last_time", "Last"},
+                                              {0}});
     for (size_t i = 0; i < entries->len; i++) {
         const ExperimentEntry *entry = entries->pdata[i];
         table_add_text(table, entry->name);
@@ -90,8 +93,8 @@ static void add_run(Table *table, const TraceRun *run)
     for (size_t cpu = 0; cpu < run->cpu_percent->len; cpu++)
         g_string_append_printf(use, "%s%g", cpu ? " " : "",
                                g_array_index(run->cpu_percent, double, cpu));
-    table_add_number(table, run->id ? (double)run->id : NAN);
-    table_add_text(table, run->date);
+    table_add_id(table, run->id);
+    table_add_text(table, run->start_time);
     table_add_uint(table, run->round);
     add_build(table, &run->build);
     table_add_seconds(table, run->plain_seconds);
@@ -109,8 +112,8 @@ static void add_run(Table *table, const TraceRun *run)
 Table *experiment_runs_table(const GPtrArray *runs)
 {
     static const Column columns[] = {
-        {"run", "Run"},
-        {"date"},
+        {"id", "Run"},
+        {"start_time"},
         {"round"},
         {"build.type", "Type"},
         {"build.range", "Range"},

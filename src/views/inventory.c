@@ -49,14 +49,8 @@ Table *inventory_of_profiles(const GPtrArray *entries, bool with_hosts)
 Table *inventory_of_binaries(Store *store, const HistoryQuery *query, size_t limit, GError **error)
 {
     static const Column columns[] = {
-        {"samples", "Samples"},
-        {"self", "Self"},
-        {"event", "Event"},
-{"unit", NULL},
-        {"branches", "Branches"},
-        {"build_id", "Build id"},
-        {"binary", "Binary"},
-        {0},
+        {"samples", "Samples"},   {"self", "Self"},         {"event", "Event"},   {"unit", NULL},
+        {"branches", "Branches"}, {"build_id", "Build id"}, {"binary", "Binary"}, {0},
     };
     g_autoptr(GPtrArray) totals = history_binaries(store, query, error);
     if (!totals)
@@ -67,7 +61,7 @@ Table *inventory_of_binaries(Store *store, const HistoryQuery *query, size_t lim
         table_add_amount(table, total->samples, "count");
         table_add_amount(table, total->value, total->unit);
         table_add_text(table, total->metric);
-table_add_text(table, total->unit);
+        table_add_text(table, total->unit);
         table_add_amount(table, total->branches, "count");
         add_identity(table, total->build_id);
         table_add_text(table, total->path);

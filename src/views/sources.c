@@ -74,8 +74,7 @@ bool source_options_check(const SourceOptions *options, GError **error)
 {
     for (GStrv rule = options->substitutions; rule && *rule; rule++) {
         if (!find_separator(*rule))
-            return fail(error, ERROR_USAGE, "--substitute takes OLD=NEW, not '%s'",
-                        *rule);
+            return fail(error, ERROR_USAGE, "--substitute takes OLD=NEW, not '%s'", *rule);
     }
     return check_directories(options->directories, error) &&
            check_directories(options->roots, error);

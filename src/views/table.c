@@ -5,7 +5,15 @@
 #include <inttypes.h>
 #include <math.h>
 
-typedef enum { CELL_NULL, CELL_TEXT, CELL_LIST, CELL_BOOL, CELL_INT, CELL_UINT, CELL_NUMBER } CellKind;
+typedef enum {
+    CELL_NULL,
+    CELL_TEXT,
+    CELL_LIST,
+    CELL_BOOL,
+    CELL_INT,
+    CELL_UINT,
+    CELL_NUMBER
+} CellKind;
 
 typedef struct {
     CellKind kind;

@@ -30,7 +30,8 @@ static bool answer_profiles(Request *request, GError **error)
     unsigned kinds = KIND_BIT(PROFILE_RECORDING) | KIND_BIT(PROFILE_IMPORT);
     g_autoptr(GPtrArray) entries =
         store_list_profiles(store, &query, kinds, limit ? limit : MOST_ROWS, error);
-    return entries && request_answer_rows(request, "profiles", inventory_of_profiles(entries, true));
+    return entries &&
+           request_answer_rows(request, "profiles", inventory_of_profiles(entries, true));
 }
 
 static void write_totals(Json *json, const GPtrArray *totals)

@@ -7,8 +7,14 @@ enum { USUAL_ROWS = 200, MOST_ROWS = 10000 };
 
 static Table *deployments_table(const GPtrArray *events)
 {
-    Table *table = table_new((const Column[]){
-        {"time"}, {"host"}, {"binary"}, {"action"}, {"attempt_id"}, {"candidate_hash"}, {"reason"}, {0}});
+    Table *table = table_new((const Column[]){{"time"},
+                                              {"host"},
+                                              {"binary"},
+                                              {"action"},
+                                              {"attempt_id"},
+                                              {"candidate_hash"},
+                                              {"reason"},
+                                              {0}});
     for (size_t i = 0; i < events->len; i++) {
         const DeploymentEvent *event = events->pdata[i];
         table_add_time(table, event->time_ns);
@@ -51,7 +57,9 @@ static bool answer_attempts(Request *request, GError **error)
         .limit = limit ? limit : MOST_ROWS,
     };
     g_autoptr(GPtrArray) attempts = store_find_attempts(store, &query, error);
-    return attempts && request_answer_rows(request, "attempts", attempts_table((const Attempt **)attempts->pdata, attempts->len));
+    return attempts &&
+           request_answer_rows(request, "attempts",
+                               attempts_table((const Attempt **)attempts->pdata, attempts->len));
 }
 
 static bool answer_deployments(Request *request, GError **error)
@@ -72,7 +80,7 @@ static bool answer_standings(Request *request, GError **error)
     if (!store)
         return false;
     g_autoptr(GPtrArray) standings = store_list_standings(store, request_text(request, "host"),
-                                                request_text(request, "binary"), error);
+                                                          request_text(request, "binary"), error);
     return standings && request_answer_rows(request, "standings", standings_table(standings));
 }
 

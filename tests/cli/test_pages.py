@@ -247,7 +247,7 @@ def test_the_traces_page(perfsmith, page, tmp_path):
     tool("uftrace")
     program = build(tmp_path / "phases", "traced_phases.c", "-O0")
     (tmp_path / "inputs.csv").write_text("parses,sorts\n1,1\n8,2\n2,9\n6,6\n12,1\n3,12\n")
-    perfsmith("trace", "run", "-e", HOSTILE, "--build-type", "full", "-i", "inputs.csv", "-r", 1,
+    perfsmith("trace", "run", "-x", HOSTILE, "--build-type", "full", "-i", "inputs.csv", "-r", 1,
               "--", program, "{parses}", "{sorts}")
     perfsmith("trace", "select", HOSTILE)
     with serving(perfsmith) as server:

@@ -27,8 +27,8 @@ def records(perfsmith, *arguments):
 
 def test_a_record_has_every_figure_in_its_unit(perfsmith, phases):
     core = min(os.sched_getaffinity(0))
-    done = perfsmith("trace", "run", "-e", "demo", "--build-type", "full", "--build-range", "v1",
-                     "-r", 2, "--core", core, "-p", "n=3", "-p", "note==1+1", "--",
+    done = perfsmith("trace", "run", "-x", "demo", "--build-type", "full", "--build-range", "v1",
+                     "-r", 2, "--core", core, "-D", "n=3", "-D", "note==1+1", "--",
                      phases, "{n}", 2, "hello")
     assert done.stderr.count("hello\n") == 4 and "hello" not in done.stdout
     first, second = records(perfsmith, "demo")
@@ -52,7 +52,7 @@ def test_a_record_has_every_figure_in_its_unit(perfsmith, phases):
                                                      "csv").stdout)))
     assert float(rows[0]["times.vanilla"]) == times["vanilla"]
     assert rows[0]["parameters.note"] == "'=1+1"
-    assert perfsmith.json("trace", "show", "demo", second["run"])["runs"] == [second]
+    assert perfsmith.json("trace", "show", "demo", second["id"])["runs"] == [second]
     assert "next_token" in perfsmith("trace", "show", "demo").stdout
     assert perfsmith.json("trace", "list")["experiments"][0]["runs"] == 2
 
@@ -120,16 +120,16 @@ def test_select_and_compare(perfsmith, phases, tmp_path):
     slow = build(tmp_path / "slow", "traced_phases.c", "-O0", "-DSLOW_SORT=20")
 
     def campaign(name, program, *options):
-        perfsmith("trace", "run", "-e", name, "-i", "inputs.csv", "-r", 2, *options, "--",
+        perfsmith("trace", "run", "-x", name, "-i", "inputs.csv", "-r", 2, *options, "--",
                   program, "{parses}", "{sorts}")
 
     campaign("app", phases)
-    chosen = perfsmith.json("trace", "select", "app", "--budget", "4%")
+    chosen = perfsmith.json("trace", "select", "app", "--overhead", "4%")
     names = {function["name"] for function in chosen["functions"]}
     assert {"parse", "sort"} <= names and "next_token" not in names
     assert chosen["overhead_percent"] <= 4
     assert len(perfsmith.json("trace", "show", "app", "--by", "model")["rows"]) == 8
-    flags = perfsmith("trace", "select", "app", "--budget", "4", "--flags").stdout.split()
+    flags = perfsmith("trace", "select", "app", "--overhead", "4", "--flags").stdout.split()
     assert flags == chosen["flags"]
 
     campaign("app", phases, "--selection", "app")
@@ -146,13 +146,13 @@ def test_select_and_compare(perfsmith, phases, tmp_path):
     ("run --plain-only --traced-only -- true", 2, "does not go with"),
     ("run --core 100000 -- true", 2, "CPU 100000"),
     ("run --fail-pattern ( -- true", 2, "--fail-pattern"),
-    ("run -p size -- true", 2, "NAME=VALUE"),
+    ("run -D size -- true", 2, "NAME=VALUE"),
     ("run -r 1 --uftrace=--no-such-flag -- true", 1, "uftrace failed"),
     ("run -s other -- true", 1, "trace select"),
     ("run -i inputs.csv -- true", 2, "{NAME}"),
     ("run -i inputs.csv -- true {size}", 1, "(size)"),
     ("show nothing", 1, "no experiment 'nothing'"),
-    ("select nothing --budget 0", 2, "percentage"),
+    ("select nothing --overhead 0", 2, "percentage"),
     ("list --format xml", 2, "jsonl"),
 ])
 def test_bad_requests(perfsmith, phases, tmp_path, arguments, status, words):

@@ -123,7 +123,7 @@ async function tracesPage(params) {
     return emptyState(
       "No trace experiments yet",
       "Run a program plain and under uftrace, on some inputs; then choose what is worth tracing.",
-      "perfsmith trace run -e NAME -i inputs.csv -- ./program {size}",
+      "perfsmith trace run -x NAME -i inputs.csv -- ./program {size}",
       "perfsmith trace select NAME",
     );
   }

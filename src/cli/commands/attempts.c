@@ -91,7 +91,8 @@ static int run(Cli *cli, GError **error)
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
          "Write the attempt's candidate to this new file, whatever its verdict", "FILE"},
-{"limit", 'n', 0, G_OPTION_ARG_INT, &limit, "At most N rows; 0 for all (default: 40 in a table, else all)", "N"},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit,
+         "At most N rows; 0 for all (default: 40 in a table, else all)", "N"},
         {0},
     };
     if (!cli_parse(cli, error, entries, NULL))
@@ -103,7 +104,9 @@ static int run(Cli *cli, GError **error)
     g_autoptr(Store) store = store_open_read_only(cli->store, error);
     if (!store)
         return CLI_ERROR;
-    bool done = cli->argument_count > 0 ? show_one(cli, store, output, error) : list_all(cli, store, cli_row_limit(cli, limit, ROWS_FOR_PEOPLE), error);
+    bool done = cli->argument_count > 0
+                    ? show_one(cli, store, output, error)
+                    : list_all(cli, store, cli_row_limit(cli, limit, ROWS_FOR_PEOPLE), error);
     return done ? EXIT_DONE : CLI_ERROR;
 }
 

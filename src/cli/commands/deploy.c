@@ -15,7 +15,7 @@ static bool deploy(Cli *cli, const char *path, const char *candidate, int64_t at
     if (!store)
         return false;
     return attempt > 0 ? deploy_chosen(NULL, store, path, attempt, &cli->monitor, error)
-                   : deploy_newest(NULL, store, path, &cli->monitor, error);
+                       : deploy_newest(NULL, store, path, &cli->monitor, error);
 }
 
 static int run(Cli *cli, GError **error)
@@ -29,7 +29,8 @@ static int run(Cli *cli, GError **error)
          "Deploy this attempt's candidate, even if its speed is unverified or undecided", "ID"},
         {0},
     };
-    if (!cli_parse(cli, error, options, NULL) || !cli_check_range("--attempt", attempt, 1, INT64_MAX, error))
+    if (!cli_parse(cli, error, options, NULL) ||
+        !cli_check_range("--attempt", attempt, 1, INT64_MAX, error))
         return CLI_ERROR;
     cli_catch_interrupts(cli);
     const char *path = cli->arguments[0];

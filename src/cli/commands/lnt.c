@@ -173,11 +173,9 @@ static int save(Cli *cli, GError **error)
         {0},
     };
     g_autoptr(LntProfile) profile = load(cli, entries, error);
-    if (!profile)
+    if (!profile || !cli_check_range("--as-version", version, 1, 2, error))
         return CLI_ERROR;
     const char *output = cli->arguments[1];
-    if (!cli_check_range("--as-version", version, 1, 2, error))
-        return CLI_ERROR;
     if (!output == !directory) {
         set_error(error, ERROR_USAGE, "give either OUTPUT or --dir");
         return CLI_ERROR;

@@ -226,7 +226,8 @@ static JitSwitches *switch_on_jit_names(Cli *cli, Request *request)
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Request) request = {.frequency = -1, .burst_rate = -1, .pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
+    g_auto(Request) request = {
+        .frequency = -1, .burst_rate = -1, .pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
     if (!parse_request(cli, &request, error) ||
         !destination_prepare(&request.destination, cli, error))
         return CLI_ERROR;

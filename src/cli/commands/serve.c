@@ -127,7 +127,8 @@ static int run(Cli *cli, GError **error)
         {"baseline", 0, 0, one, &arguments.baseline, "Show the change from this profile", "INPUT"},
         {0},
     };
-    if (!cli_parse(cli, error, entries, input_options(&input), NULL) || !cli_check_range("--port", arguments.port, 0, UINT16_MAX, error))
+    if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
+        !cli_check_range("--port", arguments.port, 0, UINT16_MAX, error))
         return CLI_ERROR;
     if (arguments.token_file && arguments.without_token) {
         set_error(error, ERROR_USAGE, "give --token-file or --no-token, not both");

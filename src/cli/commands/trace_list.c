@@ -9,7 +9,7 @@ static bool list_runs(Cli *cli, Store *store, const char *experiment, const Buil
     if (!runs)
         return false;
     if (cli->format == FORMAT_JSON) {
-        cli_print_records(cli, runs, cli->is_json_lines);
+        cli_print_records(cli, runs);
         return true;
     }
     g_autoptr(Table) table = experiment_runs_table(runs);

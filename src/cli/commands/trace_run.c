@@ -21,7 +21,6 @@ typedef struct {
     char *directory;
     char *time_limit;
     char *failure_pattern;
-    char *format;
     int rounds;
     int core;
     gboolean plain_only;
@@ -45,7 +44,6 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->directory);
     g_free(arguments->time_limit);
     g_free(arguments->failure_pattern);
-    g_free(arguments->format);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -55,14 +53,14 @@ static bool parse(Cli *cli, Arguments *to, GError **error)
     const GOptionArg texts = G_OPTION_ARG_FILENAME_ARRAY;
     const GOptionArg flag = G_OPTION_ARG_NONE;
     const GOptionEntry entries[] = {
-        {"experiment", 'e', 0, text, &to->experiment,
+        {"experiment", 'x', 0, text, &to->experiment,
          "The experiment to add the runs to (default: the program's name)", "NAME"},
         {"build-type", 0, 0, text, &to->build_type, "A label, such as release", "LABEL"},
         {"build-range", 0, 0, text, &to->build_range, "A label, such as a revision", "LABEL"},
         {"inputs", 'i', 0, text, &to->inputs, "CSV or JSON Lines, one input a row", "FILE"},
         {"literal", 0, 0, flag, &to->literal, "Pass its cells exactly as they are spelled"},
         {"again", 0, 0, flag, &to->again, "Run its inputs again instead of resuming"},
-        {"param", 'p', 0, texts, &to->parameters, "A parameter of the input", "NAME=VALUE"},
+        {"param", 'D', 0, texts, &to->parameters, "A parameter of the input", "NAME=VALUE"},
         {"repeat", 'r', 0, G_OPTION_ARG_INT, &to->rounds, "Runs of each input (default: 5)", "N"},
         {"uftrace", 'u', 0, texts, &to->uftrace, "Flags for 'uftrace record'", "FLAGS"},
         {"selection", 's', 0, text, &to->selection, "Trace what 'trace select' chose for it",
@@ -77,7 +75,6 @@ static bool parse(Cli *cli, Arguments *to, GError **error)
          "A run fails if a line of its output matches", "REGEX"},
         {"hide-output", 0, 0, flag, &to->hide_output, "Drop the program's own output"},
         {"no-store", 0, 0, flag, &to->no_store, "Only print the result"},
-        {"format", 0, 0, text, &to->format, "table (default), csv, json or jsonl", "FORMAT"},
         {0},
     };
     return cli_parse(cli, error, entries, NULL);
@@ -87,8 +84,8 @@ static bool check(const Cli *cli, const Arguments *arguments, GError **error)
 {
     if (!cli->workload)
         return fail(error, ERROR_USAGE, "give the command to run after --");
-    if (arguments->rounds < 1)
-        return fail(error, ERROR_USAGE, "--repeat takes a number from 1");
+    if (!cli_check_range("--repeat", arguments->rounds, 1, INT_MAX, error))
+        return false;
     if (arguments->plain_only &&
         (arguments->traced_only || arguments->uftrace || arguments->selection))
         return fail(error, ERROR_USAGE,
@@ -102,9 +99,8 @@ static bool check(const Cli *cli, const Arguments *arguments, GError **error)
         return fail(error, ERROR_NOT_FOUND, "there is no directory %s", arguments->directory);
     cpu_set_t allowed;
     if (arguments->core != NO_CORE && sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-        (arguments->core < 0 || !CPU_ISSET(arguments->core, &allowed)))
-        return fail(error, ERROR_USAGE, "CPU %d is not one that this process may use",
-                    arguments->core);
+        !CPU_ISSET(arguments->core, &allowed))
+        return fail(error, ERROR_USAGE, "--core: this process may not use CPU %d", arguments->core);
     return true;
 }
 
@@ -161,7 +157,7 @@ static GPtrArray *run_campaign(Cli *cli, const Arguments *arguments, Store *stor
         (arguments->plain && !(plain = text_split_command(arguments->plain, "--plain", error))) ||
         (arguments->failure_pattern &&
          !(pattern = compile_pattern(arguments->failure_pattern, error))) ||
-        !cli_parse_duration("--time-limit", arguments->time_limit, &time_limit, error))
+        !cli_parse_positive_duration("--time-limit", arguments->time_limit, &time_limit, error))
         return NULL;
     Campaign campaign = {
         .experiment = arguments->experiment,
@@ -187,10 +183,10 @@ static GPtrArray *run_campaign(Cli *cli, const Arguments *arguments, Store *stor
     return campaign_run(&campaign, arguments->no_store ? NULL : store, &cli->monitor, error);
 }
 
-static void print_runs(Cli *cli, const GPtrArray *runs, bool is_json_lines)
+static void print_runs(Cli *cli, const GPtrArray *runs)
 {
     if (cli->format == FORMAT_JSON) {
-        cli_print_records(cli, runs, is_json_lines);
+        cli_print_records(cli, runs);
         return;
     }
     g_autoptr(Table) table =
@@ -206,9 +202,7 @@ static void print_runs(Cli *cli, const GPtrArray *runs, bool is_json_lines)
 static int run(Cli *cli, GError **error)
 {
     g_auto(Arguments) arguments = {.rounds = DEFAULT_ROUNDS, .core = NO_CORE};
-    bool is_json_lines;
-    if (!parse(cli, &arguments, error) || !check(cli, &arguments, error) ||
-        !cli_parse_record_format(cli, arguments.format, &is_json_lines, error))
+    if (!parse(cli, &arguments, error) || !check(cli, &arguments, error))
         return CLI_ERROR;
     if (!arguments.experiment)
         arguments.experiment = g_filename_display_basename(cli->workload[0]);
@@ -223,7 +217,7 @@ static int run(Cli *cli, GError **error)
             monitor_note(&cli->monitor, "The runs so far are stored; the same command resumes.");
         return CLI_ERROR;
     }
-    print_runs(cli, runs, is_json_lines);
+    print_runs(cli, runs);
     g_autofree char *name = text_join_command((char *[]){arguments.experiment, NULL});
     if (!arguments.no_store)
         monitor_note(&cli->monitor, "Stored. To see more: perfsmith trace show %s", name);
@@ -241,6 +235,8 @@ static const Command command = {
     .summary = "Time a program plain and under uftrace, and keep every function's figures",
     .description = "{NAME} in a command is the input's value of that name; a word {NAME...} is\n"
                    "split into words. A program built without -pg is traced with -P .",
+    .takes_format = true,
+    .takes_json_lines = true,
     .takes_store = true,
     .takes_workload = true,
     .run = run,

@@ -33,11 +33,11 @@ static void print_selection(Cli *cli, const Selection *selection, bool only_flag
 static int run(Cli *cli, GError **error)
 {
     g_auto(BuildLabels) labels = {0};
-    g_autofree char *budget = NULL;
+    g_autofree char *overhead = NULL;
     int most = DEFAULT_FUNCTIONS;
     gboolean only_flags = FALSE;
     const GOptionEntry entries[] = {
-        {"budget", 0, 0, G_OPTION_ARG_FILENAME, &budget, "The overhead to allow (default: 3%)",
+        {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &overhead, "The overhead to allow (default: 3%)",
          "PERCENT"},
         {"max-functions", 0, 0, G_OPTION_ARG_INT, &most, "Choose at most N (default: 20)", "N"},
         {"flags", 0, 0, G_OPTION_ARG_NONE, &only_flags, "Print only uftrace's flags"},
@@ -45,12 +45,9 @@ static int run(Cli *cli, GError **error)
     };
     SelectOptions options = {.budget_percent = DEFAULT_BUDGET_PERCENT};
     if (!cli_parse(cli, error, entries, build_label_options(&labels), NULL) ||
-        !cli_parse_percent("--budget", budget, &options.budget_percent, error))
+        !cli_parse_percent("--overhead", overhead, &options.budget_percent, error) ||
+        !cli_check_range("--max-functions", most, 1, INT_MAX, error))
         return CLI_ERROR;
-    if (most < 1) {
-        set_error(error, ERROR_USAGE, "--max-functions takes a number from 1");
-        return CLI_ERROR;
-    }
     options.most_functions = (size_t)most;
     const char *experiment = cli->arguments[0];
     g_autoptr(Store) store = store_open(cli->store, error);
@@ -65,7 +62,7 @@ static int run(Cli *cli, GError **error)
     print_selection(cli, selection, only_flags);
     if (!(selection->r_squared >= POOR_R_SQUARED))
         monitor_warn(&cli->monitor, "the model predicts poorly; use more inputs that differ more, "
-                                    "more runs of each, or a larger --budget");
+                                    "more runs of each, or a larger --overhead");
     return EXIT_DONE;
 }
 

@@ -15,6 +15,15 @@ static bool keep_one_run(GPtrArray *runs, const char *id, GError **error)
     return runs->len > 0 || fail(error, ERROR_NOT_FOUND, "the experiment has no run %s", id);
 }
 
+static bool check_by(const Cli *cli, const char *by, GError **error)
+{
+    g_autofree char *key = g_ascii_strdown(by, -1);
+    if (!g_strv_contains((const char *[]){"build", "function", "input", "model", NULL}, key))
+        return fail(error, ERROR_USAGE, "--by takes build, function, input or model, not '%s'", by);
+    return !cli->is_json_lines ||
+           fail(error, ERROR_USAGE, "jsonl gives whole records; with --by, use csv or json");
+}
+
 static Table *make_table(Cli *cli, Store *store, const GPtrArray *runs, const char *by,
                          size_t limit, GError **error)
 {
@@ -24,16 +33,12 @@ static Table *make_table(Cli *cli, Store *store, const GPtrArray *runs, const ch
         return experiment_functions_table(runs, limit);
     if (g_ascii_strcasecmp(by, "input") == 0)
         return experiment_inputs_table(runs, limit);
-    if (g_ascii_strcasecmp(by, "model") == 0) {
-        g_autoptr(Selection) selection = selection_load(store, cli->arguments[0], error);
-        return selection ? experiment_model_table(selection) : NULL;
-    }
-    set_error(error, ERROR_USAGE, "--by takes build, function, input or model, not '%s'", by);
-    return NULL;
+    g_autoptr(Selection) selection = selection_load(store, cli->arguments[0], error);
+    return selection ? experiment_model_table(selection) : NULL;
 }
 
-static bool print_table(Cli *cli, Store *store, const GPtrArray *runs, const char *by, int given_limit,
-                        GError **error)
+static bool print_table(Cli *cli, Store *store, const GPtrArray *runs, const char *by,
+                        int given_limit, GError **error)
 {
     if (!by && cli->format == FORMAT_TABLE) {
         g_autoptr(Table) heading =
@@ -59,12 +64,9 @@ static int run(Cli *cli, GError **error)
          "At most N functions; 0 for all (default: 20 in a table, else all)", "N"},
         {0},
     };
-    if (!cli_parse(cli, error, entries, build_label_options(&labels), NULL))
+    if (!cli_parse(cli, error, entries, build_label_options(&labels), NULL) ||
+        (by && !check_by(cli, by, error)))
         return CLI_ERROR;
-    if (by && cli->is_json_lines) {
-        set_error(error, ERROR_USAGE, "jsonl gives whole records; with --by, use csv or json");
-        return CLI_ERROR;
-    }
     g_autoptr(Store) store = store_open_read_only(cli->store, error);
     g_autoptr(GPtrArray) runs =
         store ? cli_load_runs(store, cli->arguments[0], &labels, error) : NULL;
@@ -72,7 +74,7 @@ static int run(Cli *cli, GError **error)
         return CLI_ERROR;
     if (by || cli->format != FORMAT_JSON)
         return print_table(cli, store, runs, by, limit, error) ? EXIT_DONE : CLI_ERROR;
-    cli_print_records(cli, runs, cli->is_json_lines);
+    cli_print_records(cli, runs);
     return EXIT_DONE;
 }
 

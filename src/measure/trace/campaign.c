@@ -124,7 +124,7 @@ static void label_run(const Campaign *campaign, const TracedProgram *program, Tr
     g_autofree char *directory =
         g_canonicalize_filename(campaign->directory ? campaign->directory : ".", NULL);
     run->experiment = trace_run_keep(run, campaign->experiment);
-    run->date = trace_run_keep(run, date);
+    run->start_time = trace_run_keep(run, date);
     run->build.type = trace_run_keep(run, campaign->build_type);
     run->build.range = trace_run_keep(run, campaign->build_range);
     run->build.program = trace_run_keep(run, program->hash);

@@ -152,9 +152,9 @@ void trace_run_write_json(const TraceRun *run, Json *json)
     json_begin_object(json, NULL);
     json_int(json, "version", RECORD_VERSION);
     if (run->id)
-        json_int(json, "run", run->id);
+        json_int(json, "id", run->id);
     json_string(json, "experiment", run->experiment);
-    json_string(json, "date", run->date);
+    json_string(json, "start_time", run->start_time);
     json_uint(json, "round", run->round);
     json_string(json, "status", run->failure ? "failed" : "ok");
     json_string(json, "failure", run->failure);
@@ -243,7 +243,7 @@ TraceRun *trace_run_from_json(const char *text, GError **error)
     TraceRun *run = trace_run_new();
     Document *build = document_member(record, "build", yajl_t_object);
     run->experiment = keep_member(run, record, "experiment");
-    run->date = keep_member(run, record, "date");
+    run->start_time = keep_member(run, record, "start_time");
     run->round = document_count(record, "round");
     run->failure = keep_member(run, record, "failure");
     run->build.type = keep_member(run, build, "type");

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     int64_t id; /* in the store, or 0 */
     const char *experiment;
-    const char *date;
+    const char *start_time;
     uint32_t round; /* from 1 */
     TraceBuild build;
     const char *command;

@@ -314,7 +314,7 @@ Selection *trace_select(const GPtrArray *runs, const SelectOptions *options, GEr
     choose_root(&fit, options);
     choose_by_spread(&fit, options);
     if (fit.chosen->len == 0) {
-        set_error(error, ERROR_FAILED, "no function can be traced within %g%%; raise --budget",
+        set_error(error, ERROR_FAILED, "no function can be traced within %g%%; raise --overhead",
                   options->budget_percent);
         return NULL;
     }

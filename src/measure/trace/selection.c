@@ -124,7 +124,7 @@ void selection_write_json(const Selection *selection, Json *json, const char *ke
     for (char **flag = flags; *flag; flag++)
         json_string(json, NULL, *flag);
     json_end_array(json);
-    json_double(json, "budget_percent", selection->budget_percent);
+    json_double(json, "allowed_overhead_percent", selection->budget_percent);
     json_double(json, "overhead_percent", selection->overhead_percent);
     json_double(json, "call_seconds", selection->call_seconds);
     json_double(json, "startup_seconds", selection->startup_seconds);
@@ -196,7 +196,7 @@ Selection *selection_load(Store *store, const char *experiment, GError **error)
     if (!document)
         return NULL;
     Selection *selection = selection_new();
-    selection->budget_percent = document_number(document, "budget_percent");
+    selection->budget_percent = document_number(document, "allowed_overhead_percent");
     selection->overhead_percent = document_number(document, "overhead_percent");
     selection->call_seconds = document_number(document, "call_seconds");
     selection->startup_seconds = document_number(document, "startup_seconds");

@@ -28,7 +28,8 @@ TEST(quantities_take_common_spellings)
     g_assert_cmpfloat(seconds, ==, 5400);
     g_assert_true(text_parse_size("2GiB", &bytes, NULL));
     g_assert_cmpuint(bytes, ==, UINT64_C(2) << 30);
-    const char *wrong[] = {"", "-1", "1,5s", "nan", "3 parsecs", "1 s sec", "0x10", "1h30", "1 2s", "1.2.3"};
+    const char *wrong[] = {"",        "-1",   "1,5s", "nan",  "3 parsecs",
+                           "1 s sec", "0x10", "1h30", "1 2s", "1.2.3"};
     for (size_t i = 0; i < G_N_ELEMENTS(wrong); i++)
         g_assert_false(text_parse_duration(wrong[i], &seconds, NULL));
 }

@@ -5,6 +5,8 @@
 enum {
     /* Less than any burst costs, so that the timer is always fast enough to spend the budget. */
     CHEAPEST_BURST_NS = 40 * 1000,
+    /* At this pace the advance lasts until the first earnings, unless bursts cost over double. */
+    USUAL_BURST_NS = 250 * 1000,
     SLOWEST_TIMER = 199,
     FASTEST_TIMER = 3989,
     /* A spell of sampling must be worth starting and stopping. */
@@ -12,10 +14,11 @@ enum {
     SPELL_TO_PAUSING = 20,
 };
 
-unsigned budget_timer_rate(double share)
+unsigned budget_timer_rate(double share, bool is_command)
 {
+    double burst_ns = is_command ? USUAL_BURST_NS : CHEAPEST_BURST_NS;
     /* An odd rate does not keep step with a program's own timers. */
-    return (unsigned)CLAMP(share * NS_PER_SECOND / CHEAPEST_BURST_NS, SLOWEST_TIMER,
+    return (unsigned)CLAMP(share * NS_PER_SECOND / burst_ns, SLOWEST_TIMER,
                            FASTEST_TIMER) |
            1;
 }
@@ -24,7 +27,7 @@ void budget_init(Budget *budget, Watch *watch, double share)
 {
     *budget = (Budget){.watch = watch, .share = share};
     g_mutex_init(&budget->lock);
-    /* The advance lasts until the first earnings come in. */
+    /* An advance, for the time until the first earnings come in. */
     budget->credit_ns = (int64_t)(share * NS_PER_SECOND / 5);
 }
 

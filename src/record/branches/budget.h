@@ -16,8 +16,11 @@ typedef struct {
     bool is_paused;
 } Budget;
 
-/* The timer's rate for a share such as 0.01. */
-unsigned budget_timer_rate(double share);
+/*
+ * The timer's rate for a share such as 0.01. A command gets a slower one: it may end before the
+ * first pause does, and its profile would then be of its start alone.
+ */
+unsigned budget_timer_rate(double share, bool is_command);
 
 void budget_init(Budget *budget, Watch *watch, double share);
 void budget_clear(Budget *budget);

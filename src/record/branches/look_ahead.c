@@ -65,7 +65,8 @@ static bool start_watching(LookAhead *look_ahead, const BranchOptions *options, 
     double percent =
         options->overhead_percent > 0 ? options->overhead_percent : DEFAULT_OVERHEAD_PERCENT;
     double share = options->bursts_per_second ? 0 : SHARE_FOR_RECORDING * percent / 100;
-    unsigned rate = options->bursts_per_second ?: budget_timer_rate(share);
+    bool is_command = session_child(look_ahead->session) != NULL;
+    unsigned rate = options->bursts_per_second ?: budget_timer_rate(share, is_command);
     ReaderCommons *commons = &look_ahead->commons;
     commons->watch = watch_new(look_ahead->session, rate, error);
     if (commons->watch)

@@ -1,6 +1,8 @@
 """A PostgreSQL and an S3 server of one's own, on loopback. The benchmarks use them too."""
+import contextlib
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -10,15 +12,19 @@ import time
 from pathlib import Path
 
 NOBODY = 65534
+LOWEST_PORT = 10000
 ROOT = Path(__file__).resolve().parents[2]
 
 
 def free_ports(count: int) -> list[int]:
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
-    return ports
+    """Below those that the kernel hands out, which could be taken before the server has them."""
+    lowest_handed_out = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    ports: set[int] = set()
+    while len(ports) < count:
+        port = random.randrange(LOWEST_PORT, max(lowest_handed_out, 2 * LOWEST_PORT))
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.add(port)
+    return list(ports)
 
 
 def postgres_programs() -> Path | None:

@@ -3,12 +3,14 @@ import errno
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from branch_support import (OFTEN, PARANOID, assert_true_profile, build_branchy, bursts_only,
                             ends, needs_look_ahead, record)
-from harness import PERFSMITH, SUBJECTS, Perfsmith, build, needs_root, once, tool
+from harness import (PERFSMITH, SANITIZED, SUBJECTS, Perfsmith, build, needs_root, once, tool,
+                     wait_until)
 from test_record import cgroup, waiting  # noqa: F401
 
 pytestmark = needs_look_ahead
@@ -20,7 +22,9 @@ def branchy(tmp_path_factory):
 
 
 def assert_mostly_whole(said):
-    assert ends(said)["full length"] > 0.5 * ends(said).total(), said
+    ended = ends(said)
+    del ended["thread ran again"]  # which is the scheduler's doing
+    assert ended["full length"] > 0.5 * ended.total(), said
 
 
 @pytest.mark.parametrize("step", ["main", "threads", "fork"])
@@ -118,14 +122,36 @@ def test_a_short_run_is_called_thin(perfsmith, branchy):
     assert "still thin" in record(perfsmith, branchy, 40, "main")
 
 
+@needs_root
 def test_the_rate_follows_the_budget(perfsmith, branchy):
+    record(perfsmith, "true")
+
     def spent(overhead):
-        said = bursts_only(perfsmith("record", "--branches", "--overhead", overhead, "-F", 499,
-                                     "-o", "r.pprof", "--", branchy, 1000, "main").stderr)
+        with (waiting(branchy, 1000, "wait", "main") as subject,
+              perfsmith.start("record", "--branches", "--overhead", overhead, "-F", 499, "-o",
+                              "r.pprof", "--duration", 600, "-p", subject.pid) as recorder):
+            threads = Path(f"/proc/{recorder.pid}/task")
+            wait_until(lambda: len(os.listdir(threads)) > 1, "its readers have started")
+            subject.stdin.close()
+            said = recorder.communicate(timeout=120)[1]
+        assert recorder.returncode == 0, said
         return ends(said).total(), float(re.search(r"overhead percent: (\S+)", said)[1])
-    (few, low), (many, high) = spent("1,5"), spent("20%")
+    (few, low), (many, high) = spent("3,5"), spent("50%")
     assert many > 3 * few > 0
-    assert low < 5 < high < 40
+    assert low < 10 < high < 100
+
+
+@needs_root
+@pytest.mark.skipif(SANITIZED, reason="its bursts cost several times what the budget expects")
+def test_a_short_command_is_covered_to_its_end(perfsmith, branchy):
+    last = build_branchy(perfsmith.home / "last.so", "-shared", "-fPIC")
+    covered = 0
+    for _ in range(5):
+        bursts_only(perfsmith("record", "--branches", "-o", "r.pprof", "--",
+                              branchy, 15, "main", "main", "main", last).stderr)
+        done = perfsmith("export", "r.pprof", "--to", "bolt", "--binary", last, status=None)
+        covered += done.stdout.startswith("B ")
+    assert covered >= 2
 
 
 @pytest.mark.parametrize("options, words", [

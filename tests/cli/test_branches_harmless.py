@@ -96,7 +96,7 @@ export SLOWLY="--user-only -F 19 --branches --burst-rate 97"
 record() { name=$1; shift; perfsmith record $SLOWLY -o $name.pprof "$@"; }
 as_nobody() { su nobody -c "perfsmith record $SLOWLY -o /tmp/r $1"; }
 
-branchy 600000 main & record machine -a --duration 1 2>machine; kill $!
+branchy 600000 main & record machine -a 2>machine; kill $!
 
 cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir limited; cd /out
 echo 10000 20000 >/sys/fs/cgroup/limited/cpu.max

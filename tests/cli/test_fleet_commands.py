@@ -7,13 +7,13 @@ from web_support import serving
 def test_optimize_deploy_and_serve_on_postgres(perfsmith, postgres, database):
     perfsmith.env["PERFSMITH_STORE"] = postgres.url(database)
     program = planted(perfsmith.home / "program", "-fno-inline")
-    faster = planted(perfsmith.home / "faster", COST=25)
+    faster = planted(perfsmith.home / "faster", COST=5)
     perfsmith("record", "--", program, "50000")
     rows = perfsmith.json("report", "store:1")["rows"]
     assert rows[0]["name"] == "planted_work"
 
     result = optimize(perfsmith, "--candidate", faster, "--duet", "--budget", "0.5", "--",
-                      program, "8000")
+                      program, "20000")
     assert len(perfsmith.json("attempts", result["attempt"])["pairs"]) >= 8
     perfsmith("deploy", program)
     assert program.read_bytes() == faster.read_bytes()

@@ -313,7 +313,7 @@ def test_perf_data_of_node_needs_no_inject(perfsmith):
 @once
 def test_java_is_named_from_the_map_that_it_writes_at_exit(perfsmith):
     subprocess.run([tool("javac"), "-d", perfsmith.home, JIT / "Hot.java"], check=True)
-    record(perfsmith, "-g", "--", "java", "-cp", ".", "Hot", 0.3)
+    record(perfsmith, "-g", "--", "java", "-cp", ".", "Hot", 0.6)
     samples = jit_samples(perfsmith)
     assert samples.most_common(1)[0][0] == "int Hot.fib(int)"
     assert samples[None] <= 0.05 * samples.total()

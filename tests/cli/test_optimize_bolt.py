@@ -33,16 +33,18 @@ def test_sqlite_is_optimized_deployed_optimized_again_and_restored(unprivileged)
     if perfsmith.user:
         subprocess.run(["chown", f"{perfsmith.user}:{perfsmith.user}", program], check=True)
     original = program.read_bytes()
-    timing = ["--duet", "--budget", "6", "--bench", f"{program} 200 2"]
+    # With no budget of its own, timing goes on until it is sure.
+    timing = ["--duet", "--bench", f"{program} 200 2"]
     first = optimize(perfsmith, *timing, "--deploy", "--", program, "500", "1")
     assert (first["verdict"], first["profile"], first["deployed"]) == ("accepted", "branches", True)
     assert program.read_bytes() != original
     assert "taken branches" in perfsmith.json("attempts", first["attempt"])["dyno_stats"]
 
     perfsmith("record", "--branches", "--overhead", "30", "-o", "drift", "--", program, 2500, 3)
-    again = perfsmith("optimize", "--from", "drift", *timing)
+    again = perfsmith("optimize", "--from", "drift", *timing, *BRIEF, status=None)
     assert "starting from its original" in again.stderr and "back to its original" in again.stderr
     newer, older = perfsmith.json("attempts")["attempts"]
+    assert newer["speedup"] is not None, newer["reason"]
     assert newer["original_hash"] == older["original_hash"]
     assert len({newer["candidate_build_id"], older["candidate_build_id"],
                 older["original_build_id"]}) == 3
@@ -55,11 +57,11 @@ def test_sqlite_is_optimized_deployed_optimized_again_and_restored(unprivileged)
 def test_each_profile_covers_children_and_threads(perfsmith, tmp_path, source, version):
     program = family(tmp_path / "family", RELOCATIONS, "-g", "-Wl,-z,relro,-z,now")
     result = optimize(perfsmith, "--binary", program, "--bolt", bolt(version), "--profile", source,
-                      *BRIEF, "--bench", f"{program} 300", "--", program, "10000", status=None)
+                      *BRIEF, "--bench", f"{program} 0", "--", program, "25", status=None)
     assert result["profile"] == source and result["speedup"] is not None, result["reason"]
     candidate = candidate_of(perfsmith, result)
     assert FAMILY <= rewritten_functions(candidate)
-    assert output_of(candidate, 10).endswith("distinct\n")
+    assert output_of(candidate, 0) == "distinct\n"
 
     headers = output_of("readelf", "-lW", candidate)
     assert re.search(r"GNU_STACK .* RW ", headers) and "GNU_RELRO" in headers
@@ -87,7 +89,7 @@ def test_without_perf_event_it_instruments_the_command(unprivileged, namespaces)
     if not namespaces:
         denying(unprivileged, "unshare")
     program = family(unprivileged.home / "family", RELOCATIONS)
-    result = optimize(unprivileged, *BRIEF, "--", program, "1000", status=None)
+    result = optimize(unprivileged, *BRIEF, "--", program, "0", status=None)
     assert (result["binary"], result["profile"]) == (str(program), "instrument")
     assert result["speedup"] is not None
 
@@ -97,7 +99,7 @@ def test_ranking_takes_the_top_eligible_binaries(perfsmith, tmp_path):
     caller = planted(tmp_path / "caller", library, CALLER=1)
     program = planted(tmp_path / "program")
     plain = build(tmp_path / "plain", "planted.c")
-    run = script(tmp_path / "run", f"{plain} 120000; {caller} 60000; {program} 20000")
+    run = script(tmp_path / "run", f"{plain} 200000; {caller} 200000; {program} 60000")
     perfsmith("record", "-o", "profile", "--", run)
     results = perfsmith.json("optimize", "--from", "profile", "--top", "2", "-o", "out")["results"]
     assert [(Path(result["binary"]).name, result["verdict"]) for result in results] == [
@@ -138,7 +140,7 @@ def test_short_program_without_a_build_id_is_profiled_and_timed(perfsmith, tmp_p
 
 def test_short_stored_recording_is_chosen_by_its_branches(perfsmith, tmp_path):
     program = planted(tmp_path / "program")
-    perfsmith("record", "--branches", "--overhead", "30", "--", program, "50000")
+    perfsmith("record", "--branches", "--burst-rate", "997", "-F", "19", "--", program, "50000")
     result = optimize(perfsmith, "--from", "store:1")
     assert (result["binary"], result["profile"]) == (str(program), "branches")
 
@@ -151,11 +153,11 @@ def test_profile_of_another_build_is_refused(perfsmith, tmp_path):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-@pytest.mark.parametrize("record, flags", [(["--branches", "--overhead", "20"], ["-pa", "-p"]),
+@pytest.mark.parametrize("record, flags", [(["--branches", "--burst-rate", "997"], ["-pa", "-p"]),
                                            ([], ["-data"])])
 def test_export_is_what_bolt_takes(perfsmith, tmp_path, version, record, flags):
     program = family(tmp_path / "family", RELOCATIONS)
-    perfsmith("record", *record, "-o", "profile", "--", program, "40000")
+    perfsmith("record", *record, "-o", "profile", "--", program, "40")
     perfsmith("export", "profile", "--to", "bolt", "-o", "for-bolt")
     output_of(bolt(version), program, "-o", tmp_path / "out", *flags, tmp_path / "for-bolt")
     assert FAMILY <= rewritten_functions(tmp_path / "out")

@@ -18,9 +18,7 @@ unsigned budget_timer_rate(double share, bool is_command)
 {
     double burst_ns = is_command ? USUAL_BURST_NS : CHEAPEST_BURST_NS;
     /* An odd rate does not keep step with a program's own timers. */
-    return (unsigned)CLAMP(share * NS_PER_SECOND / burst_ns, SLOWEST_TIMER,
-                           FASTEST_TIMER) |
-           1;
+    return (unsigned)CLAMP(share * NS_PER_SECOND / burst_ns, SLOWEST_TIMER, FASTEST_TIMER) | 1;
 }
 
 void budget_init(Budget *budget, Watch *watch, double share)

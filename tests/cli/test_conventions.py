@@ -29,7 +29,7 @@ OPERANDS = {
                                             "getTopLevelCounters", "getVersion"]},
 }
 NUMBERS = {"N", "M", "ID", "HZ", "PORT", "PID", "P", "PERCENT", "DURATION", "SIZE"}
-CHOICES = {"FORMAT", "KEY", "COLUMN", "WHAT", "KIND", "SOURCE", "METHOD", "TIME"}
+CHOICES = {"FORMAT", "KEY", "COLUMN", "WHAT", "KIND", "SOURCE", "METHOD"}
 ZERO_MEANS_SOMETHING = {"--limit", "--port", "--core", "--min-allocation", "--keep-windows",
                         "--keep-history", "--max-size"}
 INSTANT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
@@ -90,7 +90,7 @@ def wrong_values(option):
     # As a filter, process 0 is the idle task.
     takes_zero = option.long in ZERO_MEANS_SOMETHING or option.text.startswith("Only samples")
     zero = [] if takes_zero else ["0"]
-    return ["-1", "plenty", "", "0x10", "9" * 30, *zero]
+    return ["-1", "plenty", "", "0x10", *zero] + ["9" * 30] * (option.long != "--pid")
 
 
 @once

@@ -32,7 +32,7 @@ TRIALS = int(os.environ.get("TRIALS", "20"))
 DELAY = 0.05
 LONG_RUN_SECONDS = 4
 RECORD_BYTES = 16
-CALIBRATION_STEPS = 4_000_000
+CALIBRATION_STEPS = 50_000_000
 CORE = max(os.sched_getaffinity(0))
 
 
@@ -210,13 +210,11 @@ def added_share(study: Study, build: Path, rounds: int = 1) -> float:
     return sum(changed for _, changed in times) / sum(original for original, _ in times) - 1
 
 
-def steps_of_a_delay(study: Study, patcher: Patcher) -> float:
+def steps_of_a_delay(study: Study, patcher: Patcher, site: tuple[int, int], calls: int) -> float:
     """Over all the compared inputs. A long delay is timed, for a short one drowns in noise."""
-    site = patcher.site("main", is_traced=False)
-    assert site
-    patcher.write(study.folder / "delayed", site, CALIBRATION_STEPS)
+    patcher.write(study.folder / "delayed", site, CALIBRATION_STEPS / calls)
     share = added_share(study, study.folder / "delayed", rounds=4)
-    return CALIBRATION_STEPS * COMPARED_INPUTS * DELAY / share
+    return CALIBRATION_STEPS * DELAY / share
 
 
 def bench_delays(study: Study) -> None:
@@ -226,9 +224,11 @@ def bench_delays(study: Study) -> None:
     traces = [run["functions"] for run in study.full[:COMPARED_INPUTS]]
     traced = {function["name"] for function in study.selection["functions"]}
     patcher = Patcher(study.program)
-    steps = steps_of_a_delay(study, patcher)
     called = [name for name in traces[0] if all(name in trace for trace in traces)]
     sites = {name: site for name in called if (site := patcher.site(name, name in traced))}
+    calls = {name: sum(trace[name]["calls"] for trace in traces) for name in sites}
+    rarest = min(calls, key=lambda name: calls[name])
+    steps = steps_of_a_delay(study, patcher, sites[rarest], calls[rarest])
 
     def trial(name: str, build: Path) -> Record:
         study.run(name, inputs, COMPARED_ROUNDS, "--selection", "full", build=build)
@@ -237,8 +237,7 @@ def bench_delays(study: Study) -> None:
     delayed, unchanged, added = [], [], []
     drawn = study.generator.sample(sorted(sites), TRIALS)
     for number, name in enumerate(drawn):
-        calls = sum(trace[name]["calls"] for trace in traces)
-        patcher.write(study.folder / "delayed", sites[name], steps / calls)
+        patcher.write(study.folder / "delayed", sites[name], steps / calls[name])
         added.append(100 * added_share(study, study.folder / "delayed"))
         delayed.append(trial(f"delayed-{name}", study.folder / "delayed"))
         shutil.copy(study.program, study.folder / "unchanged")

@@ -1,12 +1,11 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-enum { CHUNK_SIZE = 1 << 16 };
+enum { CHUNK_SIZE = 1 << 16, MAX_TREE_DEPTH = 500 };
 
 static int open_for_reading(const char *path, GError **error)
 {
@@ -200,16 +199,33 @@ bool file_copy(const char *from, const char *to, mode_t mode, GError **error)
     return file && file_copy_fd(source, file->fd, to, error) && atomic_file_commit(file, error);
 }
 
-static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
-                        int kind G_GNUC_UNUSED, struct FTW *walk G_GNUC_UNUSED)
+/* Never by a path: the tree's owner could turn a folder on it into a symlink meanwhile. */
+static void remove_at(int parent, const char *name, dev_t device, unsigned depth)
 {
-    remove(path);
-    return 0;
+    if (unlinkat(parent, name, 0) == 0 || depth > MAX_TREE_DEPTH)
+        return;
+    AUTO_FD int folder = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    if (folder < 0 || fstat(folder, &status) < 0 || status.st_dev != device)
+        return;
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", folder);
+    /* Tools leave read-only folders behind, as Go does for its modules. */
+    if ((status.st_mode & S_IRWXU) != S_IRWXU && status.st_uid == geteuid())
+        chmod(link, S_IRWXU);
+    g_autoptr(DIR) entries = opendir(link);
+    close_fd(&folder);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, ".."))
+            remove_at(dirfd(entries), entry->d_name, device, depth + 1);
+    }
+    unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 void file_remove_tree(const char *path)
 {
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    struct stat status;
+    if (lstat(path, &status) == 0)
+        remove_at(AT_FDCWD, path, status.st_dev, 0);
 }
 
 Scratch *scratch_new(const char *parent, GError **error)

@@ -5,7 +5,10 @@
 
 #define PLACE_HELD_NS (10 * NS_PER_MINUTE)
 
-/* Leaves out `except`, a host or the empty string. One that deployed and fell silent counts. */
+/*
+ * Leaves out `except`, a host or the empty string. One that deployed and fell silent counts, but
+ * not one that is known never to say whether it is healthy.
+ */
 static int64_t count_admitted(Db *db, const char *candidate_hash, const char *except,
                               GError **error)
 {
@@ -13,11 +16,14 @@ static int64_t count_admitted(Db *db, const char *candidate_hash, const char *ex
     if (now < 0)
         return -1;
     DbValue hash = db_text(candidate_hash);
-    return db_query_int(db,
-                        "SELECT COUNT(*) FROM (SELECT host FROM admissions WHERE candidate_hash = ?"
-                        " AND time_ns > ? UNION SELECT host FROM events WHERE candidate_hash = ?"
-                        " AND action = '" ACTION_DEPLOYED "') hosts WHERE host <> ?",
-                        DB_ARGS(hash, db_int(now - PLACE_HELD_NS), hash, db_text(except)), error);
+    return db_query_int(
+        db,
+        "SELECT COUNT(*) FROM (SELECT host FROM admissions WHERE candidate_hash = ? AND time_ns > ?"
+        " UNION SELECT host FROM events WHERE candidate_hash = ?"
+        "   AND action = '" ACTION_DEPLOYED "' AND COALESCE(reason, '') <> '" BY_HAND "'"
+        " EXCEPT SELECT host FROM events WHERE candidate_hash = ?"
+        "   AND action IN ('" ACTION_REPLACED "', '" ACTION_UNWATCHED "')) hosts WHERE host <> ?",
+        DB_ARGS(hash, db_int(now - PLACE_HELD_NS), hash, hash, db_text(except)), error);
 }
 
 static bool find_stop(Store *store, const char *candidate_hash, char **reason, GError **error)

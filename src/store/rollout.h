@@ -11,6 +11,12 @@
 #define ACTION_DEPLOYED "deployed"
 #define ACTION_HEALTHY "healthy"
 #define ACTION_ROLLED_BACK "rolled back"
+/* A watch that ended without a verdict. */
+#define ACTION_REPLACED "replaced"
+#define ACTION_UNWATCHED "unwatched"
+
+/* The reason of an action that no daemon took, and so none watches. */
+#define BY_HAND "by hand"
 
 enum { ROLLOUT_GROWTH = 4 };
 

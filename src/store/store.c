@@ -1,11 +1,14 @@
 #include "store/store.h"
 
+#include "base/trust.h"
 #include "store/db/url.h"
 #include "store/internal.h"
 #include "store/schema.h"
 
 #include <errno.h>
 #include <unistd.h>
+
+#define CATALOG "catalog.sqlite"
 
 char *store_resolve_location(const char *location)
 {
@@ -29,9 +32,36 @@ char *store_printable_location(const char *location)
     return url_without_password(resolved);
 }
 
+bool store_check_location(const char *location, GError **error)
+{
+    if (url_is_postgres(location))
+        return true;
+    /* Taken for a folder, these would be made, and named in messages, with their password. */
+    if (g_regex_match_simple("^\\s*(host|hostaddr|dbname|user|password|service)\\s*=", location,
+                             G_REGEX_RAW, 0))
+        return fail(error, ERROR_USAGE,
+                    "write the store as a URL, postgresql://USER@HOST/DATABASE, not as keywords");
+    g_autofree char *name = url_without_password(location);
+    return !strstr(location, "://") ||
+           fail(error, ERROR_USAGE, "a store is a directory or a postgresql:// URL, not %s", name);
+}
+
+bool store_trust_directory(const char *directory, GError **error)
+{
+    static const char *const entries[] = {CATALOG, CATALOG "-wal", CATALOG "-shm", "blobs"};
+    if (!trust_path(directory, error))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(entries); i++) {
+        g_autofree char *path = g_build_filename(directory, entries[i], NULL);
+        if (g_file_test(path, G_FILE_TEST_EXISTS) && !trust_path(path, error))
+            return false;
+    }
+    return true;
+}
+
 static Db *open_directory(const char *directory, bool read_only, GError **error)
 {
-    g_autofree char *path = g_build_filename(directory, "catalog.sqlite", NULL);
+    g_autofree char *path = g_build_filename(directory, CATALOG, NULL);
     if (!read_only && g_mkdir_with_parents(directory, 0700) < 0) {
         set_error_from_errno(error, "cannot make the store %s", directory);
         return NULL;
@@ -83,17 +113,13 @@ static bool open_for_reading(Store *store, const char *location, GError **error)
 static Store *open_store(const char *location, bool read_only, GError **error)
 {
     g_autofree char *resolved = store_resolve_location(location);
+    if (!store_check_location(resolved, error))
+        return NULL;
     g_autoptr(Store) store = g_new0(Store, 1);
     store->name = url_without_password(resolved);
     store->known_code = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!url_is_postgres(resolved)) {
-        if (strstr(resolved, "://")) {
-            set_error(error, ERROR_USAGE, "a store is a directory or a postgresql:// URL, not %s",
-                      store->name);
-            return NULL;
-        }
+    if (!url_is_postgres(resolved))
         store->directory = g_canonicalize_filename(resolved, NULL);
-    }
     bool opened = read_only ? open_for_reading(store, resolved, error)
                             : open_for_writing(store, resolved, error);
     return opened && blobs_open(store, error) ? g_steal_pointer(&store) : NULL;

@@ -31,6 +31,12 @@ char *store_resolve_location(const char *location);
 /* Whether the location (or the default, for NULL) is a PostgreSQL URL. */
 bool store_location_is_fleet(const char *location);
 
+/* Refuses what is neither such a URL nor meant to be a directory. */
+bool store_check_location(const char *location, GError **error);
+
+/* As trust_path(), for a local store and the files in it. */
+bool store_trust_directory(const char *directory, GError **error);
+
 /* The location without its credentials, for messages. */
 char *store_printable_location(const char *location);
 const char *store_name(const Store *store);

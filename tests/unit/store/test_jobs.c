@@ -92,6 +92,25 @@ TEST(canaries_go_first_then_stages_and_a_bar_stops_the_rest)
     g_assert_cmpint(ask(f.store, hosts[4]), ==, TURN_STOPPED);
 }
 
+TEST(a_host_that_will_never_report_holds_no_place)
+{
+    g_auto(Fixture) f = fixture_new();
+    const DeploymentEvent events[] = {
+        {.host = "person", .action = ACTION_DEPLOYED, .reason = BY_HAND},
+        {.host = "upgraded", .action = ACTION_DEPLOYED},
+        {.host = "upgraded", .action = ACTION_REPLACED},
+        {.host = "silent", .action = ACTION_DEPLOYED},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(events); i++) {
+        DeploymentEvent event = events[i];
+        event.path = "/a";
+        event.candidate_hash = "c";
+        OK(store_log_event(f.store, &event, &error));
+    }
+    g_assert_cmpint(ask(f.store, "first"), ==, TURN_GO);
+    g_assert_cmpint(ask(f.store, "second"), ==, TURN_WAIT);
+}
+
 TEST(the_spool_is_bounded_survives_a_restart_and_delivers_once)
 {
     enum { WINDOWS = 10, SPOOL_BYTES = 1500 };

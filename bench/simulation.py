@@ -26,8 +26,8 @@ def clone_sql(copy: int, shift_seconds: int, which: str, with_contents: str = "T
         INSERT INTO profiles SELECT id + {ids}, {moved}, duration_ns, key, name, host, service,
             samples, lost_samples, size, hash, in_blob, pending
             FROM profiles WHERE {which};
-        INSERT INTO profile_contents SELECT {moved}, profile_id + {ids}, function_totals, content
-            FROM profile_contents WHERE {of_contents};
+        INSERT INTO profile_contents SELECT {moved}, profile_id + {ids}, function_totals,
+            split_totals, content FROM profile_contents WHERE {of_contents};
         INSERT INTO binary_totals SELECT {moved}, profile_id + {ids}, module_kind, path, build_id,
             metric, unit, samples, value, branches FROM binary_totals WHERE {of_contents};"""
 

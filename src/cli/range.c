@@ -127,7 +127,9 @@ Summary *range_summarize(Range *range, Cli *cli, const char *operand, GroupBy by
     if (!range_query(range, operand, &query, error))
         return NULL;
     g_autoptr(Store) store = store_open_read_only(cli->store, error);
-    Summary *summary = store ? history_summarize(store, &query, by, &cli->monitor, error) : NULL;
+    static const Filter none;
+    Summary *summary =
+        store ? history_summarize(store, &query, by, &none, &cli->monitor, error) : NULL;
     if (summary && summary->rows->len == 0)
         explain_emptiness(cli, store, &query);
     return summary;

@@ -125,7 +125,12 @@ static bool any_has_id(GStrv lists, uint32_t id, const char *name)
     return !lists;
 }
 
-static bool passes_labels(const Filter *filter, const Labels *labels)
+bool filter_passes_metric(const Filter *filter, const Metric *metric)
+{
+    return any_matches(filter->events, filter_matches_event, metric->name);
+}
+
+bool filter_passes_labels(const Filter *filter, const Labels *labels)
 {
     return any_matches(filter->commands, matches_name, labels->command) &&
            any_matches(filter->cgroups, filter_matches_cgroup, labels->cgroup) &&
@@ -133,7 +138,7 @@ static bool passes_labels(const Filter *filter, const Labels *labels)
            any_has_id(filter->threads, labels->tid, labels->command);
 }
 
-static bool passes_module(const Filter *filter, const Module *module)
+bool filter_passes_module(const Filter *filter, const Module *module)
 {
     for (GStrv pattern = filter->binaries; pattern && *pattern; pattern++) {
         if (filter_matches_binary(*pattern, module))
@@ -190,14 +195,13 @@ Profile *filter_apply(const Filter *filter, const Profile *profile)
 {
     g_autofree bool *metrics = g_new0(bool, profile->metrics->len);
     for (MetricId id = 0; id < profile->metrics->len; id++)
-        metrics[id] =
-            any_matches(filter->events, filter_matches_event, profile_metric(profile, id)->name);
+        metrics[id] = filter_passes_metric(filter, profile_metric(profile, id));
     g_autofree bool *labels = g_new0(bool, profile->labels->len);
     for (LabelsId id = 0; id < profile->labels->len; id++)
-        labels[id] = passes_labels(filter, profile_labels(profile, id));
+        labels[id] = filter_passes_labels(filter, profile_labels(profile, id));
     g_autofree bool *modules = g_new0(bool, profile->modules->len);
     for (ModuleId id = 0; id < profile->modules->len; id++)
-        modules[id] = passes_module(filter, profile_module(profile, id));
+        modules[id] = filter_passes_module(filter, profile_module(profile, id));
     g_autofree bool *locations = filter->functions ? judge_locations(filter, profile) : NULL;
 
     Verdicts verdicts = {filter, metrics, labels, modules, locations};

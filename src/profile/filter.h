@@ -29,6 +29,11 @@ bool filter_check(const Filter *filter, GError **error);
 /* A new profile with the samples that pass. Branches and parts are kept whole. */
 Profile *filter_apply(const Filter *filter, const Profile *profile);
 
+/* Whether samples of this metric, with these labels, or in this module may pass. */
+bool filter_passes_metric(const Filter *filter, const Metric *metric);
+bool filter_passes_labels(const Filter *filter, const Labels *labels);
+bool filter_passes_module(const Filter *filter, const Module *module);
+
 bool filter_matches_binary(const char *pattern, const Module *module);
 bool filter_matches_cgroup(const char *pattern, const char *cgroup);
 bool filter_matches_event(const char *pattern, const char *event);

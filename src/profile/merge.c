@@ -9,7 +9,7 @@ typedef struct {
     uint32_t *locations;
     uint32_t *stacks;
     uint32_t *labels;
-    GArray *scratch_stack;
+    GArray *batch_locations; /* of the stacks that are being added */
 } Merger;
 
 static void merger_clear(Merger *merger)
@@ -18,7 +18,7 @@ static void merger_clear(Merger *merger)
     g_free(merger->locations);
     g_free(merger->stacks);
     g_free(merger->labels);
-    g_array_unref(merger->scratch_stack);
+    g_array_unref(merger->batch_locations);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merger, merger_clear)
 
@@ -46,12 +46,8 @@ static bool merges_by_name(const Merger *merger, ModuleId id, uint64_t offset, c
     return count > 0 && g_strcmp0(frames[count - 1].function, outer->function) != 0;
 }
 
-static LocationId map_location(Merger *merger, LocationId id)
+static LocationId add_location(Merger *merger, LocationId id)
 {
-    if (merger->options->replacements)
-        id = merger->options->replacements[id];
-    if (merger->locations[id])
-        return merger->locations[id] - 1;
     const Location *location = profile_location(merger->from, id);
     ModuleId module = map_module(merger, location->module);
     size_t count;
@@ -64,21 +60,44 @@ static LocationId map_location(Merger *merger, LocationId id)
         if (count > 0 && profile_location(merger->into, mapped)->frame_count == 0)
             profile_set_frames(merger->into, mapped, frames, count);
     }
-    merger->locations[id] = mapped + 1;
     return mapped;
 }
 
-static StackId map_stack(Merger *merger, StackId id)
+static inline LocationId map_location(Merger *merger, LocationId id)
 {
-    if (!merger->stacks[id]) {
-        size_t depth;
-        const LocationId *locations = profile_stack(merger->from, id, &depth);
-        LocationId *mapped = (LocationId *)g_array_set_size(merger->scratch_stack, depth)->data;
-        for (size_t i = 0; i < depth; i++)
-            mapped[i] = map_location(merger, locations[i]);
-        merger->stacks[id] = profile_add_stack(merger->into, mapped, depth) + 1;
+    if (merger->options->replacements)
+        id = merger->options->replacements[id];
+    if (!merger->locations[id])
+        merger->locations[id] = add_location(merger, id) + 1;
+    return merger->locations[id] - 1;
+}
+
+/* Maps the stacks of at most PROFILE_BATCH samples, all at once, so that cache misses overlap. */
+static void map_stacks(Merger *merger, const Sample *samples, size_t count)
+{
+    StackId unknown[PROFILE_BATCH];
+    StackView views[PROFILE_BATCH];
+    size_t unknown_count = 0;
+    size_t depths = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (merger->stacks[samples[i].stack])
+            continue;
+        StackView *view = &views[unknown_count];
+        view->leaf_first = profile_stack(merger->from, samples[i].stack, &view->depth);
+        depths += view->depth;
+        unknown[unknown_count++] = samples[i].stack;
     }
-    return merger->stacks[id] - 1;
+    LocationId *mapped = (LocationId *)g_array_set_size(merger->batch_locations, depths + 1)->data;
+    for (StackView *view = views; view < views + unknown_count; view++) {
+        for (size_t level = 0; level < view->depth; level++)
+            mapped[level] = map_location(merger, view->leaf_first[level]);
+        view->leaf_first = mapped;
+        mapped += view->depth;
+    }
+    StackId ids[PROFILE_BATCH];
+    profile_add_stacks(merger->into, views, unknown_count, ids);
+    for (size_t i = 0; i < unknown_count; i++)
+        merger->stacks[unknown[i]] = ids[i] + 1;
 }
 
 static LabelsId map_labels(Merger *merger, LabelsId id)
@@ -92,6 +111,14 @@ static LabelsId map_labels(Merger *merger, LabelsId id)
     return merger->labels[id] - 1;
 }
 
+static void add_batch(Merger *merger, Sample *samples, size_t count)
+{
+    map_stacks(merger, samples, count);
+    for (size_t i = 0; i < count; i++)
+        samples[i].stack = merger->stacks[samples[i].stack] - 1;
+    profile_add_samples(merger->into, samples, count);
+}
+
 static void merge_samples(Merger *merger)
 {
     const Profile *from = merger->from;
@@ -99,15 +126,22 @@ static void merge_samples(Merger *merger)
     g_autofree MetricId *metrics = g_new0(MetricId, from->metrics->len);
     for (MetricId id = 0; id < from->metrics->len; id++)
         metrics[id] = profile_add_metric(merger->into, profile_metric(from, id));
+    Sample batch[PROFILE_BATCH];
+    size_t count = 0;
     for (size_t i = 0; i < from->samples->len; i++) {
         Sample sample = *profile_sample(from, i);
         if (options->keep_sample && !options->keep_sample(from, &sample, options->data))
             continue;
-        sample.stack = map_stack(merger, sample.stack);
         sample.labels = map_labels(merger, sample.labels);
         sample.metric = metrics[sample.metric];
-        profile_add_sample(merger->into, &sample);
+        batch[count++] = sample;
+        if (count == PROFILE_BATCH) {
+            add_batch(merger, batch, count);
+            count = 0;
+        }
     }
+    if (count > 0)
+        add_batch(merger, batch, count);
 }
 
 static void merge_edges(Merger *merger, EdgeSet *into, const EdgeSet *from)
@@ -173,7 +207,7 @@ void profile_merge(Profile *into, const Profile *from, const MergeOptions *optio
         .locations = g_new0(uint32_t, from->locations->len),
         .stacks = g_new0(uint32_t, from->stacks->len),
         .labels = g_new0(uint32_t, from->labels->len),
-        .scratch_stack = g_array_new(FALSE, FALSE, sizeof(LocationId)),
+        .batch_locations = g_array_new(FALSE, FALSE, sizeof(LocationId)),
     };
     merge_samples(&merger);
     if (!merger.options->without_branches) {

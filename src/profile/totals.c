@@ -20,17 +20,28 @@ MetricId totals_default_metric(const Profile *profile)
     return 0;
 }
 
-/* Indexes of the samples, ordered by metric, so that one row a group is open at a time. */
-static uint32_t *order_by_metric(const Profile *profile)
+/* What samples are summed apart by: their metrics, unless `of_sample` is set. */
+typedef struct {
+    const uint32_t *of_sample;
+    size_t count;
+} Classes;
+
+static inline uint32_t class_of(const Profile *profile, Classes classes, size_t sample)
 {
-    g_autofree uint32_t *next = g_new0(uint32_t, profile->metrics->len + 1);
+    return classes.of_sample ? classes.of_sample[sample] : profile_sample(profile, sample)->metric;
+}
+
+/* Indexes of the samples, ordered by class, so that one row a group is open at a time. */
+static uint32_t *order_by_class(const Profile *profile, Classes classes)
+{
+    g_autofree uint32_t *next = g_new0(uint32_t, classes.count + 1);
     for (size_t i = 0; i < profile->samples->len; i++)
-        next[profile_sample(profile, i)->metric + 1]++;
-    for (MetricId id = 0; id < profile->metrics->len; id++)
-        next[id + 1] += next[id];
+        next[class_of(profile, classes, i) + 1]++;
+    for (size_t i = 0; i < classes.count; i++)
+        next[i + 1] += next[i];
     uint32_t *order = g_new0(uint32_t, profile->samples->len);
     for (size_t i = 0; i < profile->samples->len; i++)
-        order[next[profile_sample(profile, i)->metric]++] = i;
+        order[next[class_of(profile, classes, i)]++] = i;
     return order;
 }
 
@@ -42,7 +53,7 @@ typedef struct {
 typedef struct {
     GArray *rows;
     OpenRow *open;      /* by group */
-    uint32_t first_row; /* of the current metric */
+    uint32_t first_row; /* of the current class */
     uint32_t number;    /* of the current sample, from 1 */
     const Sample *sample;
 } Tally;
@@ -82,10 +93,11 @@ static void add_path(Tally *tally, const GArray *path)
         add_to_group(tally, groups[i], false);
 }
 
-static GArray *tally_samples(const Grouping *grouping, const bool *is_chosen, Neighbours which)
+static GArray *tally_samples(const Grouping *grouping, Classes classes, const bool *is_chosen,
+                             Neighbours which)
 {
     const Profile *profile = grouping->profile;
-    g_autofree uint32_t *order = order_by_metric(profile);
+    g_autofree uint32_t *order = order_by_class(profile, classes);
     g_autofree OpenRow *open = g_new0(OpenRow, grouping->groups->len);
     g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(GroupId));
     Tally tally = {.rows = g_array_new(FALSE, FALSE, sizeof(Total)), .open = open};
@@ -94,7 +106,8 @@ static GArray *tally_samples(const Grouping *grouping, const bool *is_chosen, Ne
             grouping_prefetch(grouping, order + i, MIN(PROFILE_BATCH, profile->samples->len - i));
         /* A copy, so that the compiler knows that adding to rows does not change it. */
         Sample sample = *profile_sample(profile, order[i]);
-        if (i > 0 && sample.metric != profile_sample(profile, order[i - 1])->metric)
+        sample.metric = class_of(profile, classes, order[i]);
+        if (i > 0 && sample.metric != class_of(profile, classes, order[i - 1]))
             tally.first_row = tally.rows->len;
         if (sample.count == 0 && sample.value == 0)
             continue;
@@ -111,10 +124,16 @@ static GArray *tally_samples(const Grouping *grouping, const bool *is_chosen, Ne
 
 GArray *totals_of_groups(const Grouping *grouping)
 {
-    return tally_samples(grouping, NULL, NEIGHBOURS_CALLERS);
+    return totals_of_classes(grouping, NULL, grouping->profile->metrics->len);
+}
+
+GArray *totals_of_classes(const Grouping *grouping, const uint32_t *class_of_sample, size_t count)
+{
+    return tally_samples(grouping, (Classes){class_of_sample, count}, NULL, NEIGHBOURS_CALLERS);
 }
 
 GArray *totals_of_neighbours(const Grouping *grouping, const bool *is_chosen, Neighbours which)
 {
-    return tally_samples(grouping, is_chosen, which);
+    Classes metrics = {.count = grouping->profile->metrics->len};
+    return tally_samples(grouping, metrics, is_chosen, which);
 }

@@ -30,6 +30,9 @@ MetricId totals_default_metric(const Profile *profile);
 /* An array of Total: one for each group and metric that has samples, in no order. */
 GArray *totals_of_groups(const Grouping *grouping);
 
+/* The same, ordered by `count` classes of samples whose numbers take the metrics' place. */
+GArray *totals_of_classes(const Grouping *grouping, const uint32_t *class_of_sample, size_t count);
+
 typedef enum { NEIGHBOURS_CALLERS, NEIGHBOURS_CALLEES } Neighbours;
 
 /*

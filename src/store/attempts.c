@@ -6,14 +6,14 @@
 #define TEXT(member) FIELD(Attempt, member, FIELD_TEXT)
 
 /* The database gives the id, so an insertion starts at the second field. */
-#define SUMMARY_FIELDS                                                                            \
-    FIELD(Attempt, id, FIELD_INT), FIELD(Attempt, time_ns, FIELD_INT), TEXT(host),                \
-        FIELD(Attempt, uid, FIELD_INT), TEXT(path), TEXT(original_hash), TEXT(original_build_id), \
-        TEXT(candidate_hash), TEXT(candidate_build_id), TEXT(verdict), TEXT(reason),              \
-        TEXT(profile_source), FIELD(Attempt, profile_id, FIELD_INT),                              \
-        FIELD(Attempt, speedup, FIELD_REAL), FIELD(Attempt, speedup_low, FIELD_REAL),             \
-        FIELD(Attempt, speedup_high, FIELD_REAL), TEXT(timing), TEXT(bolt_version),               \
-        TEXT(bolt_flags)
+#define SUMMARY_FIELDS                                                                     \
+    FIELD(Attempt, id, FIELD_INT), FIELD(Attempt, time_ns, FIELD_INT), TEXT(host),         \
+        FIELD(Attempt, uid, FIELD_INT), FIELD(Attempt, by_daemon, FIELD_INT), TEXT(path),  \
+        TEXT(original_hash), TEXT(original_build_id), TEXT(candidate_hash),                \
+        TEXT(candidate_build_id), TEXT(verdict), TEXT(reason), TEXT(profile_source),       \
+        FIELD(Attempt, profile_id, FIELD_INT), FIELD(Attempt, speedup, FIELD_REAL),        \
+        FIELD(Attempt, speedup_low, FIELD_REAL), FIELD(Attempt, speedup_high, FIELD_REAL), \
+        TEXT(timing), TEXT(bolt_version), TEXT(bolt_flags)
 #define EVIDENCE_FIELDS TEXT(test_output), TEXT(bolt_log), TEXT(dyno_stats)
 
 static const Field summary_fields[] = {SUMMARY_FIELDS, {0}};

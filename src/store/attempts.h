@@ -14,6 +14,7 @@ typedef struct {
     int64_t time_ns;  /* 0: now */
     const char *host; /* NULL: this machine */
     int64_t uid;
+    int64_t by_daemon; /* 1 if a daemon or worker made it, whose candidate may expire */
     const char *path;
     const char *original_hash;
     const char *original_build_id;

@@ -61,6 +61,11 @@ void outbox_free(Outbox *outbox)
     g_free(outbox);
 }
 
+void outbox_set_bound(Outbox *outbox, uint64_t max_bytes)
+{
+    outbox->max_bytes = max_bytes;
+}
+
 Store *outbox_store(Outbox *outbox, GError **error)
 {
     if (!outbox->store)

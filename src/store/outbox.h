@@ -13,6 +13,9 @@ Outbox *outbox_new(const char *location, const char *spool, uint64_t max_bytes);
 void outbox_free(Outbox *outbox);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outbox, outbox_free)
 
+/* Holds from the next window that is spooled. */
+void outbox_set_bound(Outbox *outbox, uint64_t max_bytes);
+
 /*
  * Succeeds once the window is durable, in the store or in the spool, and then delivers some of
  * what waits. The monitor is told when the store goes and returns, and of windows that the bound

@@ -81,13 +81,23 @@ int64_t store_add_profile(Store *store, const Profile *profile, const ProfileOri
     return id >= 0 && transaction_commit(transaction, error) ? id : -1;
 }
 
+static Profile *decode_whole(Store *store, const SliceRow *row, GError **error)
+{
+    g_autoptr(Profile) stored = slice_row_decode(store, row, error);
+    if (!stored || row->kind < PROFILE_WINDOW)
+        return g_steal_pointer(&stored);
+    Profile *indexed = profile_new();
+    profile_merge(indexed, stored, NULL);
+    return indexed;
+}
+
 Profile *store_load_profile(Store *store, int64_t id, bool with_code, GError **error)
 {
     g_autoptr(Rows) rows = db_query(
         store->db,
         "SELECT CASE WHEN in_blob = 1 THEN hash END, (SELECT content FROM profile_contents c"
-        " WHERE c.kind = p.kind AND c.start_ns = p.start_ns AND c.profile_id = p.id)"
-        " FROM profiles p WHERE id = ?",
+        " WHERE c.kind = p.kind AND c.start_ns = p.start_ns AND c.profile_id = p.id),"
+        " kind FROM profiles p WHERE id = ?",
         DB_ARGS(db_int(id)), error);
     if (!rows)
         return NULL;
@@ -97,9 +107,9 @@ Profile *store_load_profile(Store *store, int64_t id, bool with_code, GError **e
                   store->name, id);
         return NULL;
     }
-    SliceRow row = {.id = id, .blob = rows_text(rows, 0, 0)};
+    SliceRow row = {.id = id, .kind = rows_int(rows, 0, 2), .blob = rows_text(rows, 0, 0)};
     row.data = rows_data(rows, 0, 1, &row.size);
-    g_autoptr(Profile) profile = slice_row_decode(store, &row, error);
+    g_autoptr(Profile) profile = decode_whole(store, &row, error);
     if (!profile || (with_code && !code_attach(store, profile, error)))
         return NULL;
     return g_steal_pointer(&profile);

@@ -47,6 +47,7 @@ typedef struct {
     int64_t until_ns;
     const char *host;
     const char *service;
+    bool only_windows; /* and their roll-ups: no recording or import */
 } HistoryQuery;
 
 typedef struct {
@@ -61,7 +62,7 @@ typedef struct {
     uint64_t samples;
     uint64_t lost_samples;
     uint64_t size;    /* in bytes */
-    const char *hash; /* of the pprof file */
+    const char *hash; /* of its content */
 } ProfileEntry;
 
 #define KIND_BIT(kind) (1U << (kind))

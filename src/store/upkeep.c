@@ -7,6 +7,7 @@
 /* A blob is put before the row that refers to it, so a new one is left alone for this long. */
 #define BLOB_GRACE_NS NS_PER_HOUR
 #define SETTING_LAST_SWEEP "last_sweep_ns"
+#define SETTING_SWEEP_BEFORE "previous_sweep_ns"
 
 /* From this age on, whole days expire, which spares rolling the oldest day up again each hour. */
 #define WHOLE_DAYS_FROM (7 * NS_PER_DAY)
@@ -84,8 +85,7 @@ static int drop_oldest_windows(Db *db, int64_t before, GError **error)
     return done ? 1 : -1;
 }
 
-/* The roll-ups of a bucket that the cut runs through go, and what is left of it is pending again.
- */
+/* The roll-ups of a bucket that the cut runs through go, and its rest is pending again. */
 static bool reopen_buckets(Db *db, const Chain *chain, int64_t cut, GError **error)
 {
     const char *hosts = chain->spans_hosts ? "host = ''" : "host <> ''";
@@ -179,27 +179,48 @@ static bool expire_by_size(Store *store, uint64_t max_bytes, int64_t now_ns, con
 }
 
 /* These look through whole tables, so they are done once an hour. */
-static bool sweep(Store *store, const Retention *retention, int64_t now_ns, const Monitor *monitor,
+static bool sweep(Store *store, int64_t now_ns, int64_t history_start_ns, const Monitor *monitor,
                   GError **error)
 {
-    int64_t last = setting_get_int(store->db, SETTING_LAST_SWEEP, error);
+    Db *db = store->db;
+    int64_t last = setting_get_int(db, SETTING_LAST_SWEEP, error);
     if (last < 0 || ABS(now_ns - last) < NS_PER_HOUR)
         return last >= 0;
-    return setting_set_int(store->db, SETTING_LAST_SWEEP, now_ns, error) &&
-           blobs_sweep(store, now_ns - BLOB_GRACE_NS,
-                       time_before(now_ns, retention->max_age_seconds), monitor, error) &&
+    return setting_set_int(db, SETTING_SWEEP_BEFORE, last, error) &&
+           setting_set_int(db, SETTING_LAST_SWEEP, now_ns, error) &&
+           blobs_sweep(store, now_ns - BLOB_GRACE_NS, history_start_ns, monitor, error) &&
            code_sweep(store, error) &&
-           (!store_is_fleet(store) || db_run(store->db, "SELECT perfsmith_drop_days(?)",
+           (!store_is_fleet(store) || db_run(db, "SELECT perfsmith_drop_days(?)",
                                              DB_ARGS(db_int(now_ns / NS_PER_DAY - 1)), error));
+}
+
+/*
+ * A clock that is years ahead for a moment, as after a boot, must not take the history with it. So
+ * the time is at most a day past each of the last two hourly sweeps. -1 on failure.
+ */
+static int64_t believable_time(Db *db, int64_t now_ns, GError **error)
+{
+    const char *const sweeps[] = {SETTING_LAST_SWEEP, SETTING_SWEEP_BEFORE};
+    for (size_t i = 0; i < G_N_ELEMENTS(sweeps); i++) {
+        int64_t swept_ns = setting_get_int(db, sweeps[i], error);
+        if (swept_ns < 0)
+            return -1;
+        if (swept_ns > 0 && now_ns - swept_ns > NS_PER_DAY)
+            now_ns = swept_ns + NS_PER_DAY;
+    }
+    return now_ns;
 }
 
 static bool expire(Store *store, const Retention *retention, int64_t now_ns, const Monitor *monitor,
                    GError **error)
 {
     const char *shrink = store->db->driver->shrink;
-    return expire_by_age(store, retention, now_ns, monitor, error) &&
+    int64_t believed_ns =
+        retention->doubts_clock ? believable_time(store->db, now_ns, error) : now_ns;
+    return believed_ns >= 0 && expire_by_age(store, retention, believed_ns, monitor, error) &&
            expire_by_size(store, retention->max_bytes, now_ns, monitor, error) &&
-           sweep(store, retention, now_ns, monitor, error) &&
+           sweep(store, now_ns, time_before(believed_ns, retention->max_age_seconds), monitor,
+                 error) &&
            (!shrink || db_script(store->db, shrink, error));
 }
 

@@ -8,6 +8,7 @@ typedef struct {
     double window_seconds; /* single windows are kept this long, and hourly roll-ups after that */
     double max_age_seconds;
     uint64_t max_bytes; /* of windows and roll-ups; the finest and oldest go first */
+    bool doubts_clock;  /* for an hour after it has jumped ahead, nothing expires for that */
 } Retention;
 
 #define RETENTION_DEFAULT                           \

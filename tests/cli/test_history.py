@@ -115,7 +115,10 @@ def test_a_store_of_the_first_release_still_opens(perfsmith):
     catalog = sqlite3.connect(store / "catalog.sqlite")
     catalog.executescript((ROOT / "tests/fixtures/store/version-1.sql").read_text())
     catalog.close()
-    assert selves(perfsmith, "store:") == selves(perfsmith, "store:1") == {"parse": 30, "step": 70}
+    assert selves(perfsmith, "store:1") == {"parse": 30, "step": 70}
+    assert selves(perfsmith, "store:") == {"parse": 30, "step": 70, "serve": 5000000}
+    for narrowing in ["--command", "app"], ["--function", "main", "--event", "cpu-clock"]:
+        assert selves(perfsmith, "store:", *narrowing) == {"serve": 5000000}
     perfsmith("import", "-", input="main;step 1\n")
     assert selves(perfsmith, "store:")["step"] == 71
 

@@ -198,16 +198,19 @@ static bool remove_blob(Store *store, const char *hash, int64_t touched_before_n
     return transaction_commit(transaction, error);
 }
 
-bool blobs_sweep(Store *store, int64_t touched_before_ns, int64_t rejected_after_ns,
+bool blobs_sweep(Store *store, int64_t touched_before_ns, int64_t tried_after_ns,
                  const Monitor *monitor, GError **error)
 {
-    g_autoptr(Rows) rows =
-        db_query(store->db,
-                 "SELECT hash FROM blobs WHERE touched_ns < ?"
-                 " AND NOT EXISTS (SELECT 1 FROM profiles WHERE in_blob = 1 AND hash = blobs.hash)"
-                 " AND NOT EXISTS (SELECT 1 FROM attempts WHERE candidate_hash = blobs.hash"
-                 "                 AND (verdict IN ('accepted', 'unverified') OR time_ns > ?))",
-                 DB_ARGS(db_int(touched_before_ns), db_int(rejected_after_ns)), error);
+    g_autoptr(Rows) rows = db_query(
+        store->db,
+        "WITH sampled AS MATERIALIZED (SELECT DISTINCT build_id FROM binary_totals WHERE kind >= 3)"
+        " SELECT hash FROM blobs WHERE touched_ns < ?"
+        " AND NOT EXISTS (SELECT 1 FROM profiles WHERE in_blob = 1 AND hash = blobs.hash)"
+        " AND NOT EXISTS (SELECT 1 FROM attempts WHERE candidate_hash = blobs.hash"
+        "   AND (time_ns > ? OR verdict IN ('accepted', 'unverified') AND (by_daemon = 0"
+        "     OR EXISTS (SELECT 1 FROM sampled"
+        "                WHERE build_id IN (original_build_id, candidate_build_id)))))",
+        DB_ARGS(db_int(touched_before_ns), db_int(tried_after_ns)), error);
     for (size_t row = 0; rows && row < rows->count; row++) {
         if (!monitor_keep_going(monitor, error) ||
             !remove_blob(store, rows_text(rows, row, 0), touched_before_ns, error))

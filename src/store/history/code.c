@@ -12,8 +12,7 @@ static GBytes *pack_code(const FunctionCode *code)
     pack_string(out, code->function);
     varint_append(out, code->address);
     varint_append(out, code->machine);
-    varint_append(out, bytes.size);
-    g_string_append_len(out, bytes.data, (gssize)bytes.size);
+    pack_section(out, bytes.data, bytes.size);
     for (size_t i = 0; code->source && i < code->source->len; i++) {
         const SourceLine *line = &g_array_index(code->source, SourceLine, i);
         varint_append(out, line->offset);
@@ -23,12 +22,6 @@ static GBytes *pack_code(const FunctionCode *code)
     return pack_end(out);
 }
 
-static const char *read_optional_string(Cursor *fields)
-{
-    const char *text = cursor_string(fields);
-    return text && *text ? text : NULL;
-}
-
 static bool add_packed_code(Profile *profile, FunctionCode code, const void *packed, size_t size,
                             GError **error)
 {
@@ -36,14 +29,14 @@ static bool add_packed_code(Profile *profile, FunctionCode code, const void *pac
     g_autofree void *memory = unpack(NULL, packed, size, &fields, error);
     if (!memory)
         return false;
-    code.function = read_optional_string(&fields);
+    code.function = unpack_optional_string(&fields);
     code.address = cursor_varint(&fields);
     code.machine = cursor_varint(&fields);
-    Cursor instructions = cursor_slice(&fields, cursor_varint(&fields));
+    Cursor instructions = unpack_section(&fields);
     g_autoptr(GArray) source = g_array_new(FALSE, FALSE, sizeof(SourceLine));
     while (cursor_left(&fields) > 0) {
         SourceLine line = {.offset = cursor_varint(&fields)};
-        line.file = read_optional_string(&fields);
+        line.file = unpack_optional_string(&fields);
         line.line = cursor_varint(&fields);
         g_array_append_val(source, line);
     }

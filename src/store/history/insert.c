@@ -2,6 +2,7 @@
 
 #include "formats/pprof/pprof.h"
 #include "store/history/code.h"
+#include "store/history/content.h"
 #include "store/history/summary.h"
 
 /* A smaller profile lies in its row, where it costs no write of its own. */
@@ -14,6 +15,7 @@ void prepared_clear(Prepared *prepared)
 {
     g_clear_pointer(&prepared->content, g_bytes_unref);
     g_clear_pointer(&prepared->summary, g_bytes_unref);
+    g_clear_pointer(&prepared->split_summary, g_bytes_unref);
     g_free(prepared->hash);
 }
 
@@ -54,8 +56,12 @@ bool profile_prepare(Store *store, const Profile *profile, const ProfileOrigin *
     Profile stored = *profile;
     stored.code = own_code;
     stored.start_ns = prepared->origin.start_ns;
-    prepared->content = pprof_encode(&stored);
-    prepared->summary = summary_pack(profile);
+    prepared->content =
+        origin->kind >= PROFILE_WINDOW ? content_pack(&stored) : pprof_encode(&stored);
+    prepared->summary = summary_pack(profile, false);
+    /* A window is no larger than its split summary would be, and training is in no range. */
+    if (origin->kind != PROFILE_WINDOW && origin->kind != PROFILE_TRAINING)
+        prepared->split_summary = summary_pack(profile, true);
     prepared->hash = g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, prepared->content);
     prepared->in_blob = store->place_for_new_blobs == BLOBS_IN_S3 ||
                         g_bytes_get_size(prepared->content) > MAX_INLINE_SIZE;
@@ -153,7 +159,8 @@ int64_t profile_insert(Store *store, const Prepared *prepared, int pending, GErr
     const ProfileOrigin *origin = &prepared->origin;
     g_autoptr(GArray) totals = tally_modules(profile);
     uint64_t size = g_bytes_get_size(prepared->content) + g_bytes_get_size(prepared->summary) +
-                    PROFILE_ROW_SIZE + (uint64_t)totals->len * BINARY_ROW_SIZE;
+                    db_bytes(prepared->split_summary).size + PROFILE_ROW_SIZE +
+                    (uint64_t)totals->len * BINARY_ROW_SIZE;
     int64_t id = db_query_int(
         store->db,
         "INSERT INTO profiles (kind, start_ns, duration_ns, key, name, host, service, samples,"
@@ -167,9 +174,9 @@ int64_t profile_insert(Store *store, const Prepared *prepared, int pending, GErr
                 db_int(prepared->in_blob), db_int(pending)),
         error);
     bool done = id >= 0 &&
-                db_run(store->db, "INSERT INTO profile_contents VALUES (?, ?, ?, ?, ?)",
+                db_run(store->db, "INSERT INTO profile_contents VALUES (?, ?, ?, ?, ?, ?)",
                        DB_ARGS(db_int(origin->kind), db_int(origin->start_ns), db_int(id),
-                               db_bytes(prepared->summary),
+                               db_bytes(prepared->summary), db_bytes(prepared->split_summary),
                                db_bytes(prepared->in_blob ? NULL : prepared->content)),
                        error) &&
                 insert_binaries(store->db, prepared, id, totals, error);

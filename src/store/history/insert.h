@@ -8,6 +8,7 @@ typedef struct {
     ProfileOrigin origin; /* with its host, service and start filled in */
     GBytes *content;
     GBytes *summary;
+    GBytes *split_summary; /* or NULL */
     char *hash;
     bool in_blob;
 } Prepared;

@@ -7,11 +7,14 @@
 /* Every span divides this, so all roll-ups are used. */
 #define ANY_STEP NS_PER_DAY
 
+/* The windows that a filter opens are merged up to this weight, and then summed. */
+enum { MAX_OPENED_WEIGHT = 16 << 20 };
+
 typedef struct {
     Store *store;
     const Monitor *monitor;
     const char *build_id; /* or NULL for all */
-    Profile *profile;     /* the result, unless it is `summary` */
+    Profile *profile;     /* the result; or, beside a summary, the windows that are not in it yet */
     Summary *summary;
     size_t count; /* of stored profiles so far */
 } Loading;
@@ -81,22 +84,44 @@ static bool add_profile(Loading *loading, const SliceRow *row, GError **error)
     return true;
 }
 
-static bool add_summary(Loading *loading, const SliceRow *row, GError **error)
+static bool sum_opened_windows(Loading *loading, GError **error)
+{
+    g_autoptr(Profile) opened = loading->profile;
+    loading->profile = profile_new();
+    g_autoptr(GBytes) packed = summary_pack(opened, true);
+    return summary_add(loading->summary, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed),
+                       error);
+}
+
+static bool add_to_summary(Loading *loading, SliceData what, const SliceRow *row, GError **error)
 {
     Profile *profile = loading->summary->profile;
     int64_t end = MAX(profile->start_ns + profile->duration_ns, row->start_ns + row->duration_ns);
     profile->start_ns = loading->count ? MIN(profile->start_ns, row->start_ns) : row->start_ns;
     profile->duration_ns = end - profile->start_ns;
     profile->lost_samples = saturating_add(profile->lost_samples, row->lost_samples);
-    return summary_add(loading->summary, row->data, row->size, error);
+    if (what != SLICE_CONTENT)
+        return summary_add(loading->summary, row->data, row->size, error);
+    return add_profile(loading, row, error) &&
+           (merged_weight(loading->profile) < MAX_OPENED_WEIGHT ||
+            sum_opened_windows(loading, error));
+}
+
+static SliceData what_to_read(const Loading *loading, ProfileKind kind)
+{
+    if (!loading->summary)
+        return SLICE_CONTENT;
+    if (filter_is_empty(loading->summary->filter))
+        return SLICE_SUMMARY;
+    return kind == PROFILE_WINDOW ? SLICE_CONTENT : SLICE_SPLIT_SUMMARY;
 }
 
 static bool load_slice(Loading *loading, const Slice *slice, GError **error)
 {
-    g_auto(SliceReader) reader = {loading->store, slice,
-                                  loading->summary ? SLICE_SUMMARY : SLICE_CONTENT};
+    g_auto(SliceReader) reader = {loading->store, slice, what_to_read(loading, slice->kind)};
     for (const SliceRow *row; (row = slice_reader_next(&reader, loading->monitor));) {
-        if (!(loading->summary ? add_summary : add_profile)(loading, row, error))
+        if (!(loading->summary ? add_to_summary(loading, reader.what, row, error)
+                               : add_profile(loading, row, error)))
             return false;
         loading->count++;
     }
@@ -138,11 +163,14 @@ Profile *history_load_build(Store *store, const HistoryQuery *query, const char 
 }
 
 Summary *history_summarize(Store *store, const HistoryQuery *query, GroupBy by,
-                           const Monitor *monitor, GError **error)
+                           const Filter *filter, const Monitor *monitor, GError **error)
 {
-    g_autoptr(Summary) summary = summary_new(by);
-    Loading loading = {.store = store, .monitor = monitor, .summary = summary};
-    if (!load_range(&loading, query, error))
+    g_autoptr(Summary) summary = summary_new(by, filter);
+    Loading loading = {
+        .store = store, .monitor = monitor, .profile = profile_new(), .summary = summary};
+    bool is_whole = load_range(&loading, query, error) && sum_opened_windows(&loading, error);
+    profile_free(loading.profile);
+    if (!is_whole)
         return NULL;
     summary_finish(summary);
     return g_steal_pointer(&summary);

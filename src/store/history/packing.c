@@ -11,7 +11,12 @@ GBytes *pack_end(GString *fields)
 {
     size_t capacity = ZSTD_compressBound(fields->len);
     void *packed = g_malloc(capacity);
-    size_t size = ZSTD_compress(packed, capacity, fields->str, fields->len, COMPRESSION_LEVEL);
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    /* Neither database checks its pages by default, and a changed bit would be a wrong number. */
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    size_t size = ZSTD_compress2(context, packed, capacity, fields->str, fields->len);
+    ZSTD_freeCCtx(context);
     g_string_free(fields, TRUE);
     return g_bytes_new_take(packed, ZSTD_isError(size) ? 0 : size);
 }

@@ -31,15 +31,6 @@ typedef struct {
     GError *damage; /* the first profile that could not be read */
 } Rolling;
 
-/* Roughly the bytes that the profile takes in memory, with its indexes. */
-static size_t weight_of(const Profile *profile)
-{
-    enum { ITEM_WEIGHT = 96 };
-    size_t items = (size_t)profile->samples->len + profile->locations->len +
-                   profile->branches.edges->len + profile->ranges.edges->len;
-    return items * ITEM_WEIGHT + profile->stack_locations->len * sizeof(LocationId);
-}
-
 /* Merges the first of the pending profiles, and lists them in `inputs` (of SliceRow). */
 static bool merge_inputs(Rolling *rolling, const Slice *bucket, Profile *merged, GArray *inputs,
                          GError **error)
@@ -47,7 +38,7 @@ static bool merge_inputs(Rolling *rolling, const Slice *bucket, Profile *merged,
     size_t limit = store_is_fleet(rolling->store) ? MAX_FLEET_WEIGHT : MAX_LOCAL_WEIGHT;
     g_auto(SliceReader) reader = {rolling->store, bucket, SLICE_CONTENT};
     const SliceRow *row;
-    while (weight_of(merged) < limit && inputs->len < MAX_INPUTS &&
+    while (merged_weight(merged) < limit && inputs->len < MAX_INPUTS &&
            (row = slice_reader_next(&reader, rolling->monitor))) {
         g_autoptr(GError) cause = NULL;
         g_autoptr(Profile) profile = slice_row_decode(rolling->store, row, &cause);

@@ -1,6 +1,7 @@
 #include "store/history/slice.h"
 
 #include "formats/pprof/pprof.h"
+#include "store/history/content.h"
 #include "store/when.h"
 
 /* Pages of about the same weight. */
@@ -93,8 +94,10 @@ GArray *slices_covering(Store *store, const HistoryQuery *query, int64_t step,
         .service = query->service,
     };
     GArray *slices = g_array_new(FALSE, FALSE, sizeof(Slice));
-    for (range.kind = PROFILE_RECORDING; range.kind <= PROFILE_IMPORT; range.kind++)
-        add_slice(slices, range, range.from, range.to);
+    if (!query->only_windows) {
+        for (range.kind = PROFILE_RECORDING; range.kind <= PROFILE_IMPORT; range.kind++)
+            add_slice(slices, range, range.from, range.to);
+    }
     range.chain = store_is_fleet(store) && !query->host ? &FLEET_CHAIN : &HOST_CHAIN;
     cover_chain(slices, fit_to_horizon(range, horizon, monitor), step);
     return slices;
@@ -117,10 +120,13 @@ static size_t page_size(const SliceReader *reader)
 /* The page that follows the one that the reader has. */
 static Rows *read_page(const SliceReader *reader, GError **error)
 {
+    static const char *const columns[] = {[SLICE_CONTENT] = "content",
+                                          [SLICE_SUMMARY] = "function_totals",
+                                          [SLICE_SPLIT_SUMMARY] = "split_totals"};
     g_autoptr(Sql) sql = sql_new("SELECT id, start_ns, duration_ns, lost_samples,"
                                  " CASE WHEN in_blob = 1 THEN hash END, (SELECT ",
                                  NULL);
-    sql_add(sql, reader->what == SLICE_SUMMARY ? "function_totals" : "content", NULL);
+    sql_add(sql, columns[reader->what], NULL);
     sql_add(sql,
             " FROM profile_contents c WHERE c.kind = ? AND c.start_ns = page.start_ns"
             " AND c.profile_id = page.id) FROM (SELECT p.*",
@@ -154,7 +160,7 @@ static void turn_page(SliceReader *reader, const Monitor *monitor)
     reader->next = 0;
     if (page && !monitor_keep_going(monitor, &reader->failure))
         g_clear_pointer(&reader->page, rows_free);
-    else if (page && page->count == page_size(reader) && reader->what == SLICE_SUMMARY)
+    else if (page && page->count == page_size(reader) && reader->what != SLICE_CONTENT)
         reader->ahead = g_thread_try_new("page", read_ahead, reader, NULL);
 }
 
@@ -168,6 +174,7 @@ const SliceRow *slice_reader_next(SliceReader *reader, const Monitor *monitor)
     size_t index = reader->next++;
     reader->row = (SliceRow){
         .id = rows_int(page, index, 0),
+        .kind = reader->slice->kind,
         .start_ns = rows_int(page, index, 1),
         .duration_ns = rows_int(page, index, 2),
         .lost_samples = rows_int(page, index, 3),
@@ -185,11 +192,18 @@ bool slice_reader_finish(SliceReader *reader, GError **error)
     return false;
 }
 
+static Profile *decode(ProfileKind kind, GBytes *content, GError **error)
+{
+    if (kind < PROFILE_WINDOW)
+        return pprof_decode(content, NULL, error);
+    return content_unpack(g_bytes_get_data(content, NULL), g_bytes_get_size(content), error);
+}
+
 Profile *slice_row_decode(Store *store, const SliceRow *row, GError **error)
 {
     g_autoptr(GBytes) content =
-        row->blob ? blob_get(store, row->blob, error) : g_bytes_new(row->data, row->size);
-    Profile *profile = content ? pprof_decode(content, NULL, error) : NULL;
+        row->blob ? blob_get(store, row->blob, error) : g_bytes_new_static(row->data, row->size);
+    Profile *profile = content ? decode(row->kind, content, error) : NULL;
     if (!profile)
         g_prefix_error(error, "store:%" G_GINT64_FORMAT ": ", row->id);
     return profile;
@@ -217,4 +231,12 @@ void merge_into_history(Profile *into, Profile *from, bool is_first, MergeOption
     options.without_ids = true;
     options.kernel_by_name = true;
     profile_merge(into, from, &options);
+}
+
+size_t merged_weight(const Profile *profile)
+{
+    enum { ITEM_WEIGHT = 96 };
+    size_t items = (size_t)profile->samples->len + profile->locations->len +
+                   profile->branches.edges->len + profile->ranges.edges->len;
+    return items * ITEM_WEIGHT + profile->stack_locations->len * sizeof(LocationId);
 }

@@ -25,6 +25,7 @@ GArray *slices_covering(Store *store, const HistoryQuery *query, int64_t step,
 
 typedef struct {
     int64_t id;
+    ProfileKind kind;
     int64_t start_ns;
     int64_t duration_ns;
     uint64_t lost_samples;
@@ -33,7 +34,7 @@ typedef struct {
     size_t size;
 } SliceRow;
 
-typedef enum { SLICE_CONTENT, SLICE_SUMMARY } SliceData;
+typedef enum { SLICE_CONTENT, SLICE_SUMMARY, SLICE_SPLIT_SUMMARY } SliceData;
 
 /* Reads a slice in time order, a page at a time. Set the first three fields and zero the rest. */
 typedef struct {
@@ -56,7 +57,11 @@ const SliceRow *slice_reader_next(SliceReader *reader, const Monitor *monitor);
 /* Tells those apart. */
 bool slice_reader_finish(SliceReader *reader, GError **error);
 
+/* The profile is fit only to be merged from. */
 Profile *slice_row_decode(Store *store, const SliceRow *row, GError **error);
 
 /* Adds one stored profile to others, keeping only the facts on which all agree. Changes `from`. */
 void merge_into_history(Profile *into, Profile *from, bool is_first, MergeOptions options);
+
+/* Roughly the bytes that a merged profile takes in memory, with its indexes. */
+size_t merged_weight(const Profile *profile);

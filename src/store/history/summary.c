@@ -2,71 +2,18 @@
 
 #include "store/history/packing.h"
 
-static void pack_metrics(GString *out, const Profile *profile)
+bool summary_serves(const Filter *filter)
 {
-    varint_append(out, profile->metrics->len);
-    for (MetricId id = 0; id < profile->metrics->len; id++) {
-        const Metric *metric = profile_metric(profile, id);
-        pack_string(out, metric->name);
-        pack_string(out, metric->unit);
-        varint_append(out, metric->without_count);
-    }
+    return !filter->pids && !filter->functions;
 }
 
-/* Numbers the paths from 1 in `numbers`; 0 is for no binary. */
-static void pack_binaries(GString *out, const Profile *profile, IdTable *numbers)
-{
-    g_autoptr(GString) binaries = g_string_new(NULL);
-    for (ModuleId id = 0; id < profile->modules->len; id++) {
-        const Module *module = profile_module(profile, id);
-        uint32_t next = numbers->count + 1;
-        if (id_table_intern(numbers, (uintptr_t)module->path, 0, next) == next) {
-            pack_string(binaries, module->path);
-            varint_append(binaries, module->kind);
-        }
-    }
-    varint_append(out, numbers->count);
-    g_string_append_len(out, binaries->str, (gssize)binaries->len);
-}
-
-static void pack_rows(GString *out, const Profile *profile, GroupBy by, const IdTable *numbers)
-{
-    g_autoptr(Grouping) grouping = grouping_new(profile, &(GroupingOptions){.by = by});
-    g_autoptr(GArray) totals = totals_of_groups(grouping);
-    g_autoptr(GString) rows = g_string_new(NULL);
-    for (size_t i = 0; i < totals->len; i++) {
-        const Total *total = &g_array_index(totals, Total, i);
-        const Group *group = grouping_group(grouping, total->group);
-        varint_append(rows,
-                      group->binary ? id_table_find(numbers, (uintptr_t)group->binary, 0) : 0);
-        pack_string(rows, by == GROUP_BY_FUNCTION ? group->name : NULL);
-        varint_append(rows, total->metric);
-        varint_append(rows, total->self.count);
-        varint_append(rows, total->self.value);
-        varint_append(rows, total->total.count);
-        varint_append(rows, total->total.value);
-    }
-    varint_append(out, rows->len);
-    g_string_append_len(out, rows->str, (gssize)rows->len);
-}
-
-GBytes *summary_pack(const Profile *profile)
-{
-    GString *out = pack_begin();
-    g_auto(IdTable) numbers = {0};
-    pack_metrics(out, profile);
-    pack_binaries(out, profile, &numbers);
-    pack_rows(out, profile, GROUP_BY_BINARY, &numbers);
-    pack_rows(out, profile, GROUP_BY_FUNCTION, &numbers);
-    return pack_end(out);
-}
-
-Summary *summary_new(GroupBy by)
+Summary *summary_new(GroupBy by, const Filter *filter)
 {
     Summary *summary = g_new0(Summary, 1);
     summary->profile = profile_new();
     summary->rows = g_array_new(FALSE, FALSE, sizeof(SummaryRow));
     summary->by = by;
+    summary->filter = filter;
     summary->decompressor = ZSTD_createDCtx();
     return summary;
 }
@@ -80,33 +27,85 @@ void summary_free(Summary *summary)
     g_free(summary);
 }
 
-/* Of MetricId, by the packed number. */
+/* A metric, binary or runner of one packed summary. */
+typedef struct {
+    uint32_t id; /* in the summary's profile */
+    bool passes; /* the filter */
+} Known;
+
+/* A function or binary of one packed summary. */
+typedef struct {
+    const char *name;
+    size_t length;
+    ModuleId module;
+    uint32_t last_row; /* that it was added to, or ID_NONE */
+} PackedGroup;
+
+/* Of Known, by the packed number, like the next two. */
 static GArray *read_metrics(Summary *summary, Cursor *fields)
 {
-    GArray *ids = g_array_new(FALSE, FALSE, sizeof(MetricId));
-    for (uint64_t left = cursor_varint(fields); left > 0 && !fields->failed; left--) {
+    GArray *metrics = g_array_new(FALSE, FALSE, sizeof(Known));
+    for (uint32_t left = unpack_count(fields); left > 0; left--) {
         Metric metric = {.name = cursor_string(fields)};
         metric.unit = cursor_string(fields);
         metric.without_count = cursor_varint(fields) != 0;
-        MetricId id = fields->failed ? ID_NONE : profile_add_metric(summary->profile, &metric);
-        g_array_append_val(ids, id);
+        if (fields->failed)
+            break;
+        Known known = {profile_add_metric(summary->profile, &metric),
+                       filter_passes_metric(summary->filter, &metric)};
+        g_array_append_val(metrics, known);
     }
-    return ids;
+    return metrics;
 }
 
-/* Of ModuleId, by the packed number. */
 static GArray *read_binaries(Summary *summary, Cursor *fields)
 {
-    GArray *ids = g_array_new(FALSE, FALSE, sizeof(ModuleId));
-    g_array_append_vals(ids, &(ModuleId){ID_NONE}, 1);
-    for (uint64_t left = cursor_varint(fields); left > 0 && !fields->failed; left--) {
+    GArray *binaries = g_array_new(FALSE, FALSE, sizeof(Known));
+    g_array_append_vals(binaries, &(Known){ID_NONE, !summary->filter->binaries}, 1);
+    for (uint32_t left = unpack_count(fields); left > 0; left--) {
         Module module = {.path = cursor_string(fields)};
-        uint64_t kind = cursor_varint(fields);
-        module.kind = kind <= MODULE_NAMED ? (ModuleKind)kind : MODULE_UNKNOWN;
-        ModuleId id = profile_add_module(summary->profile, &module);
-        g_array_append_val(ids, id);
+        module.build_id = unpack_optional_string(fields);
+        module.kind = unpack_index(fields, MODULE_NAMED + 1);
+        if (fields->failed)
+            break;
+        Known known = {.passes = filter_passes_module(summary->filter, &module)};
+        /* A row adds up the builds of a path. */
+        known.id = profile_add_module(summary->profile, &(Module){module.kind, module.path});
+        g_array_append_val(binaries, known);
     }
-    return ids;
+    return binaries;
+}
+
+static GArray *read_runners(const Summary *summary, Cursor *fields)
+{
+    GArray *runners = g_array_new(FALSE, FALSE, sizeof(Known));
+    g_array_append_vals(runners, &(Known){.passes = true}, 1);
+    for (uint32_t left = unpack_count(fields); left > 0; left--) {
+        Labels labels = {.command = unpack_optional_string(fields)};
+        labels.cgroup = unpack_optional_string(fields);
+        Known known = {.passes = filter_passes_labels(summary->filter, &labels)};
+        g_array_append_val(runners, known);
+    }
+    return runners;
+}
+
+static Known read_known(Cursor *fields, const GArray *table)
+{
+    uint32_t number = unpack_index(fields, table->len);
+    return fields->failed ? (Known){0} : g_array_index(table, Known, number);
+}
+
+static GArray *read_groups(Cursor *fields, const GArray *binaries)
+{
+    GArray *groups = g_array_new(FALSE, FALSE, sizeof(PackedGroup));
+    g_array_set_size(groups, unpack_count(fields));
+    for (size_t i = 0; i < groups->len; i++) {
+        PackedGroup *group = &g_array_index(groups, PackedGroup, i);
+        group->module = read_known(fields, binaries).id;
+        group->name = cursor_until(fields, '\0', &group->length);
+        group->last_row = ID_NONE;
+    }
+    return groups;
 }
 
 static uint64_t hash_name(const char *name, size_t length)
@@ -135,17 +134,19 @@ static LocationId add_location(Profile *profile, ModuleId module, const char *na
  * The hot loop of a long report, so it is one look-up. Two names of one binary with the same 64-bit
  * hash would share a row: with a million functions, once in 30 million reports.
  */
-static SummaryRow *find_row(Summary *summary, ModuleId module, MetricId metric, const char *name,
-                            size_t length)
+static SummaryRow *find_row(Summary *summary, PackedGroup *group, MetricId metric)
 {
     GArray *rows = summary->rows;
-    uint64_t key = hash_mix(hash_name(name, length), metric);
-    uint32_t index = id_table_intern(&summary->row_index, key, module, rows->len);
-    if (index == rows->len) {
-        SummaryRow row = {add_location(summary->profile, module, name), metric};
+    if (group->last_row == ID_NONE ||
+        g_array_index(rows, SummaryRow, group->last_row).metric != metric) {
+        uint64_t key = hash_mix(hash_name(group->name, group->length), metric);
+        group->last_row = id_table_intern(&summary->row_index, key, group->module, rows->len);
+    }
+    if (group->last_row == rows->len) {
+        SummaryRow row = {add_location(summary->profile, group->module, group->name), metric};
         g_array_append_val(rows, row);
     }
-    return &g_array_index(rows, SummaryRow, index);
+    return &g_array_index(rows, SummaryRow, group->last_row);
 }
 
 static void add_amount(Amount *sum, Amount more)
@@ -160,19 +161,17 @@ static Amount read_amount(Cursor *fields)
     return (Amount){.count = count, .value = cursor_varint(fields)};
 }
 
-static bool read_row(Summary *summary, Cursor *fields, const GArray *metrics, const GArray *modules)
+static bool add_rows(Summary *summary, Cursor rows, GArray *groups, MetricId metric)
 {
-    uint64_t binary = cursor_varint(fields);
-    size_t length;
-    const char *name = cursor_until(fields, '\0', &length);
-    uint64_t metric = cursor_varint(fields);
-    if (!name || fields->failed || binary >= modules->len || metric >= metrics->len)
-        return false;
-    SummaryRow *row = find_row(summary, g_array_index(modules, ModuleId, binary),
-                               g_array_index(metrics, MetricId, metric), name, length);
-    add_amount(&row->self, read_amount(fields));
-    add_amount(&row->total, read_amount(fields));
-    return !fields->failed;
+    for (uint32_t group = 0; cursor_left(&rows) > 0;) {
+        unpack_step(&rows, &group, groups->len);
+        if (rows.failed)
+            break;
+        SummaryRow *row = find_row(summary, &g_array_index(groups, PackedGroup, group), metric);
+        add_amount(&row->self, read_amount(&rows));
+        add_amount(&row->total, read_amount(&rows));
+    }
+    return !rows.failed;
 }
 
 bool summary_add(Summary *summary, const void *packed, size_t size, GError **error)
@@ -182,15 +181,23 @@ bool summary_add(Summary *summary, const void *packed, size_t size, GError **err
     if (!memory)
         return false;
     g_autoptr(GArray) metrics = read_metrics(summary, &fields);
-    g_autoptr(GArray) modules = read_binaries(summary, &fields);
-    Cursor rows = cursor_slice(&fields, cursor_varint(&fields));
+    g_autoptr(GArray) binaries = read_binaries(summary, &fields);
+    g_autoptr(GArray) runners = read_runners(summary, &fields);
+    Cursor section = unpack_section(&fields);
     if (summary->by == GROUP_BY_FUNCTION)
-        rows = cursor_slice(&fields, cursor_varint(&fields));
-    while (cursor_left(&rows) > 0) {
-        if (!read_row(summary, &rows, metrics, modules))
+        section = unpack_section(&fields);
+    g_autoptr(GArray) groups = read_groups(&section, binaries);
+    while (cursor_left(&section) > 0) {
+        Known metric = read_known(&section, metrics);
+        Known runner = read_known(&section, runners);
+        Known binary = read_known(&section, binaries);
+        Cursor rows = unpack_section(&section);
+        if (!metric.passes || !runner.passes || !binary.passes)
+            summary->has_left_out = true;
+        else if (!add_rows(summary, rows, groups, metric.id))
             return fail_damaged(error);
     }
-    return !fields.failed || fail_damaged(error);
+    return !section.failed || fail_damaged(error);
 }
 
 void summary_finish(Summary *summary)

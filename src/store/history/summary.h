@@ -2,10 +2,17 @@
 #pragma once
 
 #include "base/error.h"
+#include "profile/filter.h"
 #include "profile/totals.h"
 
-/* What the profile's functions and binaries cost, packed as docs/store.md describes. */
-GBytes *summary_pack(const Profile *profile);
+/*
+ * What the profile's functions and binaries cost. If it `is_split`, that is kept apart for each
+ * command, cgroup and sampled build, so that a filter can choose among them.
+ */
+GBytes *summary_pack(const Profile *profile, bool is_split);
+
+/* Whether split summaries know all that the filter asks about. */
+bool summary_serves(const Filter *filter);
 
 typedef struct {
     LocationId location; /* ID_NONE for samples without a stack */
@@ -17,15 +24,18 @@ typedef struct {
 typedef struct {
     /* One location for each row's function, and, once finished, its own samples. No callers. */
     Profile *profile;
-    GArray *rows; /* of SummaryRow */
+    GArray *rows;      /* of SummaryRow */
+    bool has_left_out; /* any sample, for the filter */
 
     GroupBy by;
+    const Filter *filter;
     IdTable row_index;
     struct ZSTD_DCtx_s *decompressor;
 } Summary;
 
-/* `by` is GROUP_BY_FUNCTION or GROUP_BY_BINARY. */
-Summary *summary_new(GroupBy by);
+/* `by` is GROUP_BY_FUNCTION or GROUP_BY_BINARY. With a filter, add only summaries that are split.
+ */
+Summary *summary_new(GroupBy by, const Filter *filter);
 void summary_free(Summary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
 

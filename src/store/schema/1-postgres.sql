@@ -19,6 +19,7 @@ END $$;
 
 -- These are compressed already.
 ALTER TABLE profile_contents ALTER function_totals SET STORAGE EXTERNAL,
+                             ALTER split_totals SET STORAGE EXTERNAL,
                              ALTER content SET STORAGE EXTERNAL;
 
 -- Attaching a table, unlike creating a partition, does not wait for the parent's readers.

@@ -22,10 +22,10 @@ CREATE INDEX profiles_by_blob ON profiles (hash) WHERE in_blob = 1;
 CREATE INDEX profiles_pending_for_host ON profiles (kind, start_ns) WHERE pending & 1 <> 0;
 CREATE INDEX profiles_pending_for_fleet ON profiles (kind, start_ns) WHERE pending & 2 <> 0;
 
--- `content` is the pprof file, unless that is a blob.
+-- `content` is the profile itself, unless that is a blob.
 CREATE TABLE profile_contents (
     kind BIGINT NOT NULL, start_ns BIGINT NOT NULL, profile_id BIGINT NOT NULL,
-    function_totals BYTEA NOT NULL, content BYTEA,
+    function_totals BYTEA NOT NULL, split_totals BYTEA, content BYTEA,
     PRIMARY KEY (kind, start_ns, profile_id)) {BY_KIND};
 
 CREATE TABLE binary_totals (
@@ -44,7 +44,8 @@ CREATE TABLE code (
     PRIMARY KEY (build_id, start));
 
 CREATE TABLE attempts (
-    id {ID}, time_ns BIGINT NOT NULL, host TEXT NOT NULL, uid BIGINT NOT NULL, path TEXT,
+    id {ID}, time_ns BIGINT NOT NULL, host TEXT NOT NULL, uid BIGINT NOT NULL,
+    by_daemon BIGINT NOT NULL DEFAULT 0, path TEXT,
     original_hash TEXT, original_build_id TEXT, candidate_hash TEXT, candidate_build_id TEXT,
     verdict TEXT, reason TEXT, profile_source TEXT, profile_id BIGINT NOT NULL,
     speedup DOUBLE PRECISION, speedup_low DOUBLE PRECISION, speedup_high DOUBLE PRECISION,

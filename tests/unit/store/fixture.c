@@ -103,8 +103,13 @@ uint64_t count_history(Store *store, const HistoryQuery *query)
 {
     g_autoptr(Profile) profile = OK(history_load(store, query, false, NULL, &error));
     uint64_t count = count_samples(profile);
+    const Filter no_filter = {0};
     g_autoptr(Summary) summary =
-        OK(history_summarize(store, query, GROUP_BY_FUNCTION, NULL, &error));
+        OK(history_summarize(store, query, GROUP_BY_FUNCTION, &no_filter, NULL, &error));
+    const Filter filter = {.commands = (char *[]){"app", NULL}};
+    g_autoptr(Summary) filtered =
+        OK(history_summarize(store, query, GROUP_BY_FUNCTION, &filter, NULL, &error));
+    g_assert_cmpuint(count_samples(filtered->profile), ==, count);
     g_assert_cmpuint(count_samples(summary->profile), ==, count);
     g_autoptr(GPtrArray) binaries = OK(history_binaries(store, query, &error));
     g_assert_cmpuint(count_rows(binaries), ==, count);

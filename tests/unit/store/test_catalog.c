@@ -150,6 +150,31 @@ TEST(a_sweep_spares_new_blobs_and_candidates)
     assert_failure(failure, ERROR_NOT_FOUND, "no blob");
 }
 
+TEST(a_daemons_candidate_goes_once_its_build_has_left_the_history)
+{
+    g_auto(Fixture) f = fixture_new();
+    const char *const builds[] = {"aa", "gone"};
+    g_autoptr(GPtrArray) hashes = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(builds); i++) {
+        g_autofree char *path = fixture_random_file(&f, builds[i], 10);
+        g_ptr_array_add(hashes, OK(store_put_file(f.store, path, &error)));
+        Attempt attempt = {.by_daemon = 1,
+                           .original_build_id = builds[i],
+                           .candidate_hash = hashes->pdata[i],
+                           .verdict = "accepted"};
+        OK(store_add_attempt(f.store, &attempt, &error));
+    }
+    g_autofree char *out = scratch_path(f.scratch, "out");
+    int64_t now = clock_ns(CLOCK_REALTIME);
+    OK(store_upkeep(f.store, &RETENTION_DEFAULT, now + NS_PER_DAY, NULL, &error));
+    OK(store_fetch_file(f.store, hashes->pdata[1], out, 0600, &error));
+
+    add_window(f.store, "h", now + 99 * NS_PER_DAY, "f", 1);
+    OK(store_upkeep(f.store, &RETENTION_DEFAULT, now + 100 * NS_PER_DAY, NULL, &error));
+    OK(store_fetch_file(f.store, hashes->pdata[0], out, 0600, &error));
+    g_assert_false(store_fetch_file(f.store, hashes->pdata[1], out, 0600, NULL));
+}
+
 TEST(migration_takes_all_steps_or_none_and_a_later_store_is_refused)
 {
     g_auto(Fixture) f = fixture_new();
@@ -218,5 +243,16 @@ TEST(no_password_is_shown)
         g_autofree char *shown = url_without_password(cases[i][0]);
         g_assert_cmpstr(shown, ==, cases[i][1]);
         g_assert_true(url_check(cases[i][0], NULL) == (i != 1));
+    }
+}
+
+TEST(a_database_in_another_spelling_is_not_taken_for_a_folder)
+{
+    const char *const spellings[] = {"host=db password=secret", "jdbc:postgresql://u:secret@db/d"};
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        g_autoptr(GError) failure = NULL;
+        g_assert_null(store_open_read_only(spellings[i], &failure));
+        assert_failure(failure, ERROR_USAGE, "postgresql://");
+        g_assert_null(strstr(failure->message, "secret"));
     }
 }

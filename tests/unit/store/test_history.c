@@ -143,6 +143,23 @@ TEST(size_takes_windows_then_the_oldest_hours_and_never_a_recording)
             ==, 1);
 }
 
+TEST(a_clock_that_jumps_ahead_expires_nothing_until_it_has_stayed_there)
+{
+    g_auto(Fixture) f = fixture_new();
+    Retention retention = RETENTION_DEFAULT;
+    retention.doubts_clock = true;
+    add_window(f.store, "h", EPOCH, "f", 1);
+    const int64_t wrong = EPOCH + 1000 * NS_PER_DAY;
+    const int64_t times[] = {
+        EPOCH, wrong, wrong + NS_PER_MINUTE, EPOCH + NS_PER_HOUR, wrong, wrong + NS_PER_HOUR};
+    for (size_t i = 0; i < G_N_ELEMENTS(times); i++) {
+        tidy(f.store, retention, times[i]);
+        g_assert_cmpuint(count_history(f.store, &everything), ==, 1);
+    }
+    tidy(f.store, retention, wrong + NS_PER_HOUR + NS_PER_MINUTE);
+    g_assert_cmpuint(count_history(f.store, &everything), ==, 0);
+}
+
 TEST(one_build_merges_across_hosts_and_paths_and_never_with_another)
 {
     g_auto(Fixture) f = fixture_new();

@@ -21,6 +21,7 @@ typedef struct {
     char *directory;
     char *time_limit;
     char *failure_pattern;
+    double seconds; /* of time_limit */
     int rounds;
     int core;
     gboolean plain_only;
@@ -77,7 +78,8 @@ static bool parse(Cli *cli, Arguments *to, GError **error)
         {"no-store", 0, 0, flag, &to->no_store, "Only print the result"},
         {0},
     };
-    return cli_parse(cli, error, entries, NULL);
+    return cli_parse(cli, error, entries, NULL) &&
+           cli_parse_positive_duration("--time-limit", to->time_limit, &to->seconds, error);
 }
 
 static bool check(const Cli *cli, const Arguments *arguments, GError **error)
@@ -152,12 +154,10 @@ static GPtrArray *run_campaign(Cli *cli, const Arguments *arguments, Store *stor
     g_auto(GStrv) flags = parameters ? gather_flags(arguments, store, error) : NULL;
     g_auto(GStrv) plain = NULL;
     g_autoptr(GRegex) pattern = NULL;
-    double time_limit = 0;
     if (!flags ||
         (arguments->plain && !(plain = text_split_command(arguments->plain, "--plain", error))) ||
         (arguments->failure_pattern &&
-         !(pattern = compile_pattern(arguments->failure_pattern, error))) ||
-        !cli_parse_positive_duration("--time-limit", arguments->time_limit, &time_limit, error))
+         !(pattern = compile_pattern(arguments->failure_pattern, error))))
         return NULL;
     Campaign campaign = {
         .experiment = arguments->experiment,
@@ -175,7 +175,7 @@ static GPtrArray *run_campaign(Cli *cli, const Arguments *arguments, Store *stor
         .has_literal_inputs = arguments->literal,
         .repeats_stored_runs = arguments->again,
         .directory = arguments->directory,
-        .time_limit = time_limit,
+        .time_limit = arguments->seconds,
         .core = MAX(arguments->core, -1),
         .failure_pattern = pattern,
         .output_fd = arguments->hide_output ? 0 : STDERR_FILENO,

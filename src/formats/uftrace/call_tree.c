@@ -156,13 +156,8 @@ static NodeId add_child(CallTree *tree, NodeId parent, const AddressView *view, 
 
 NodeId call_tree_child(CallTree *tree, NodeId parent, const AddressView *view, uint64_t address)
 {
-    uint64_t key = call_tree_key(view, address);
-    NodeId child = id_table_find(&tree->children, key, parent);
-    if (child == ID_NONE)
-        child = add_child(tree, parent, view, address);
-    if (child != ID_NONE)
-        *call_tree_recent(tree, parent, key) = (RecentCall){key, parent, child};
-    return child;
+    NodeId child = id_table_find(&tree->children, call_tree_key(view, address), parent);
+    return child != ID_NONE ? child : add_child(tree, parent, view, address);
 }
 
 static void add_sample(CallTree *tree, const CallNode *leaf, MetricId metric, GArray *stack)
@@ -192,7 +187,7 @@ static void add_figures(const CallTree *tree, const CallNode *node, CallFigures 
     sum->name = function->name;
     CallFigures own = {
         .calls = node->calls,
-        .total = node->total,
+        .total = node->is_recursive && !node->is_folded ? 0 : node->total,
         .self = node->self,
         .self_min = node->self_min,
         .self_max = node->self_max,

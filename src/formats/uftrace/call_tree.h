@@ -35,12 +35,12 @@ typedef struct {
 } CallNode;
 
 typedef struct {
-    uint64_t key;
+    uint64_t entry; /* the fields of the record; zero in an empty slot */
     NodeId parent;
-    NodeId child; /* zero, which is a root, in an empty slot */
+    NodeId child;
 } RecentCall;
 
-enum { RECENT_CALL_BITS = 13 };
+enum { RECENT_CALL_BITS = 14 };
 
 typedef struct {
     Profile *profile;
@@ -53,7 +53,7 @@ typedef struct {
     uint64_t depth_sum;
     uint32_t unnamed_count;
     bool has_folded;
-    /* In front of `children`, whose probing the processor cannot predict. */
+    /* In front of `children`, whose probing the processor cannot predict: usual_calls.c. */
     RecentCall recent[1 << RECENT_CALL_BITS];
 } CallTree;
 
@@ -85,20 +85,15 @@ static inline uint64_t call_tree_key(const AddressView *view, uint64_t address)
     return address | (uint64_t)view->loaded << ADDRESS_BITS;
 }
 
-/* The slot that holds this call if it was looked up lately. */
-static inline RecentCall *call_tree_recent(CallTree *tree, NodeId parent, uint64_t key)
-{
-    uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_CALL_BITS);
-    return &tree->recent[(hash ^ parent) & (G_N_ELEMENTS(tree->recent) - 1)];
-}
-
-static inline void call_node_count(CallNode *node, uint64_t total, uint64_t self, bool is_recursive)
+static inline void call_node_count(CallNode *node, uint64_t total, uint64_t self)
 {
     node->calls++;
-    node->total += is_recursive ? 0 : total;
+    node->total += total;
     node->self += self;
-    node->self_min = MIN(node->self_min, self);
-    node->self_max = MAX(node->self_max, self);
+    if (G_UNLIKELY(self < node->self_min))
+        node->self_min = self;
+    if (G_UNLIKELY(self > node->self_max))
+        node->self_max = self;
 }
 
 static inline CallNode *call_tree_node(const CallTree *tree, NodeId id)

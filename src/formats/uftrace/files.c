@@ -7,7 +7,13 @@
 
 #define MAX_TEXT_BYTES (UINT64_C(1) << 30)
 
-enum { WINDOW_BYTES = 1 << 16 };
+enum {
+    SMALL_WINDOW_BYTES = 1 << 16,
+    LARGE_WINDOW_BYTES = 1 << 18,
+    LARGE_FILE_BYTES = 1 << 24,
+    /* The kernel's copy is four times slower on some processors if it is off by 16 bytes. */
+    WINDOW_ALIGNMENT = 64,
+};
 
 char *uftrace_read_text(const char *directory, const char *name, size_t start, GError **error)
 {
@@ -46,7 +52,7 @@ bool stream_open(Stream *stream, const char *directory, const char *name, GError
 void stream_clear(Stream *stream)
 {
     g_clear_pointer(&stream->path, g_free);
-    g_clear_pointer(&stream->buffer, g_free);
+    g_clear_pointer(&stream->buffer, g_aligned_free);
 }
 
 static void move_to(Stream *stream, uint64_t position)
@@ -55,16 +61,23 @@ static void move_to(Stream *stream, uint64_t position)
     stream->window = cursor_over(NULL, 0);
 }
 
+/* Each refill opens the file, so a long one is read in larger pieces. */
+static size_t window_bytes(const Stream *stream)
+{
+    return stream->size < LARGE_FILE_BYTES ? MIN(stream->size, SMALL_WINDOW_BYTES)
+                                           : LARGE_WINDOW_BYTES;
+}
+
 bool stream_refill(Stream *stream, GError **error)
 {
     move_to(stream, stream_position(stream));
-    size_t wanted = MIN(stream->size - stream->window_offset, WINDOW_BYTES);
+    size_t wanted = MIN(stream->size - stream->window_offset, window_bytes(stream));
     if (wanted == 0) {
-        g_clear_pointer(&stream->buffer, g_free);
+        g_clear_pointer(&stream->buffer, g_aligned_free);
         return true;
     }
     if (!stream->buffer)
-        stream->buffer = g_malloc(MIN(stream->size, WINDOW_BYTES));
+        stream->buffer = g_aligned_alloc(window_bytes(stream), 1, WINDOW_ALIGNMENT);
     AUTO_FD int fd = open(stream->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     ssize_t got = fd < 0 ? -1 : pread(fd, stream->buffer, wanted, (off_t)stream->window_offset);
     if (got < 0)

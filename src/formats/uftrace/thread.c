@@ -1,31 +1,8 @@
 #include "formats/uftrace/thread.h"
 
+#include "formats/uftrace/usual_calls.h"
+
 #include <inttypes.h>
-
-typedef struct {
-    uint64_t time;
-    uint64_t fields; /* from bit 0: type (2), payload follows (1), mark (3), depth (10), address */
-} Record;
-
-enum {
-    RECORD_ENTRY = 0,
-    RECORD_EXIT = 1,
-    RECORD_LOST = 2,
-    TYPE_MASK = 3,
-    HAS_PAYLOAD = 1 << 2,
-    MARK_MASK = 7 << 3,
-    MARK = 5 << 3,
-    DEPTH_SHIFT = 6,
-    DEPTH_MASK = 1023,
-    ADDRESS_SHIFT = 16,
-};
-
-typedef struct {
-    uint64_t address; /* zero if its entry was not seen */
-    uint64_t start;
-    uint64_t children; /* the time in calls that it made */
-    NodeId node;
-} OpenCall;
 
 struct TracedThread {
     Replay *replay;
@@ -37,11 +14,7 @@ struct TracedThread {
     AddressView view;
     NodeId root; /* ID_NONE before the first call */
 
-    /* calls[0] stands for the thread, so a call at depth d is calls[d + 1]. */
-    OpenCall *calls;
-    size_t capacity;
-    size_t depth;
-    uint64_t last_time;
+    CallStack stack;
     bool has_lost_records;
 
     uint64_t pause_address; /* ADDRESS_SLEEP or ADDRESS_PREEMPTED while off the CPU */
@@ -68,18 +41,13 @@ TracedThread *traced_thread_open(Replay *replay, uint32_t tid, GError **error)
 void traced_thread_free(TracedThread *thread)
 {
     stream_clear(&thread->stream);
-    g_free(thread->calls);
+    g_free(thread->stack.calls);
     g_free(thread);
 }
 
 static size_t record_depth(Record record)
 {
     return record.fields >> DEPTH_SHIFT & DEPTH_MASK;
-}
-
-static uint64_t record_address(Record record)
-{
-    return record.fields >> ADDRESS_SHIFT;
 }
 
 static uint64_t difference(uint64_t larger, uint64_t smaller)
@@ -95,8 +63,8 @@ static bool fail_too_many(GError **error)
 
 static bool has_open_call(const TracedThread *thread, uint64_t address)
 {
-    for (size_t level = 1; level <= thread->depth; level++) {
-        if (thread->calls[level].address == address)
+    for (size_t level = 1; level <= thread->stack.depth; level++) {
+        if (open_call_address(&thread->stack.calls[level]) == address)
             return true;
     }
     return false;
@@ -107,25 +75,25 @@ static void count_call(TracedThread *thread, const OpenCall *call, uint64_t end)
 {
     CallNode *node = call_tree_node(thread->tree, call->node);
     uint64_t total = difference(end, call->start);
-    call_node_count(node, total, difference(total, call->children),
-                    node->is_folded ? has_open_call(thread, node->address) : node->is_recursive);
-    thread->calls[thread->depth].children += total;
+    bool is_counted_by_caller = node->is_folded && has_open_call(thread, node->address);
+    call_node_count(node, is_counted_by_caller ? 0 : total, difference(total, call->children));
+    thread->stack.calls[thread->stack.depth].children += total;
 }
 
 static void reserve_depth(TracedThread *thread, size_t depth)
 {
-    if (depth < thread->capacity)
+    if (depth < thread->stack.capacity)
         return;
-    thread->capacity = 2 * depth + 2;
-    thread->calls = g_renew(OpenCall, thread->calls, thread->capacity);
+    thread->stack.capacity = 2 * depth + 2;
+    thread->stack.calls = g_renew(OpenCall, thread->stack.calls, thread->stack.capacity);
 }
 
 /* Opens calls whose entries were not seen, up to `depth`. */
 static void assume_calls(TracedThread *thread, size_t depth, uint64_t time)
 {
     reserve_depth(thread, depth + 1);
-    for (; thread->depth < depth; thread->depth++) {
-        OpenCall *caller = &thread->calls[thread->depth];
+    for (; thread->stack.depth < depth; thread->stack.depth++) {
+        OpenCall *caller = &thread->stack.calls[thread->stack.depth];
         caller[1] = (OpenCall){.start = time, .node = caller->node};
     }
 }
@@ -134,19 +102,21 @@ static bool enter(TracedThread *thread, Record record)
 {
     size_t depth = record_depth(record);
     assume_calls(thread, depth, record.time);
-    OpenCall *caller = &thread->calls[depth];
+    OpenCall *caller = &thread->stack.calls[depth];
     uint64_t address = record_address(record);
     NodeId node = call_tree_child(thread->tree, caller->node, &thread->view, address);
-    caller[1] = (OpenCall){.address = address, .start = record.time, .node = node};
+    caller[1] = (OpenCall){.entry = address << ADDRESS_SHIFT, .start = record.time, .node = node};
     /* Deeper calls were left by exec or longjmp, and do not count. */
-    thread->depth = depth + 1;
+    thread->stack.depth = depth + 1;
+    if (node != ID_NONE)
+        usual_calls_learn(thread->tree, &thread->stack, record);
     return node != ID_NONE;
 }
 
 /* An exit that is not the open call's: the second return of setjmp, or one without an entry. */
 static bool rename_call(TracedThread *thread, OpenCall *call, Record record)
 {
-    if (thread->has_lost_records && call->address)
+    if (thread->has_lost_records && open_call_address(call))
         *call = (OpenCall){.start = record.time};
     call->node =
         call_tree_child(thread->tree, call[-1].node, &thread->view, record_address(record));
@@ -157,11 +127,11 @@ static bool leave(TracedThread *thread, Record record)
 {
     size_t depth = record_depth(record);
     assume_calls(thread, depth + 1, record.time);
-    OpenCall *call = &thread->calls[depth + 1];
-    if ((call->address != record_address(record) || !call->address) &&
+    OpenCall *call = &thread->stack.calls[depth + 1];
+    if ((open_call_address(call) != record_address(record) || !open_call_address(call)) &&
         !rename_call(thread, call, record))
         return false;
-    thread->depth = depth;
+    thread->stack.depth = depth;
     count_call(thread, call, record.time);
     if (call_tree_node(thread->tree, call->node)->is_fork)
         thread->last_fork = call->node;
@@ -170,57 +140,9 @@ static bool leave(TracedThread *thread, Record record)
 
 static bool replay_call(TracedThread *thread, Record record)
 {
-    thread->last_time = record.time;
+    thread->stack.last_time = record.time;
     return (record.fields & TYPE_MASK) == RECORD_ENTRY ? enter(thread, record)
                                                        : leave(thread, record);
-}
-
-/*
- * The hot loop: enter() and leave() for the usual record, with the state in registers. Stops at
- * the first record that is anything else, or later than `until`.
- */
-static void replay_usual_calls(TracedThread *thread, uint64_t until)
-{
-    Cursor *window = &thread->stream.window;
-    const uint8_t *start = window->data + window->position;
-    const uint8_t *end = start + cursor_left(window) / sizeof(Record) * sizeof(Record);
-    CallTree *tree = thread->tree;
-    CallNode *nodes = call_tree_node(tree, 0);
-    const uint64_t view_key = call_tree_key(&thread->view, 0);
-    const OpenCall *last = &thread->calls[MIN(thread->capacity - 1, DEPTH_MASK)];
-    OpenCall *top = &thread->calls[thread->depth];
-    uint64_t depth_bits = thread->depth << DEPTH_SHIFT;
-    const uint8_t *next = start;
-    for (; next != end; next += sizeof(Record)) {
-        Record record;
-        memcpy(&record, next, sizeof record);
-        uint64_t address = record_address(record);
-        uint16_t kind = (uint16_t)record.fields;
-        if (G_UNLIKELY(record.time > until))
-            break;
-        if (kind == depth_bits + MARK + RECORD_ENTRY) {
-            const RecentCall *recent = call_tree_recent(tree, top->node, address | view_key);
-            if (G_UNLIKELY(recent->key != (address | view_key) || recent->parent != top->node ||
-                           !recent->child || top >= last))
-                break;
-            *++top = (OpenCall){.address = address, .start = record.time, .node = recent->child};
-            depth_bits += 1 << DEPTH_SHIFT;
-            continue;
-        }
-        CallNode *node = &nodes[top->node];
-        uint64_t total = record.time - top->start;
-        if (G_UNLIKELY(kind + (1U << DEPTH_SHIFT) != depth_bits + MARK + RECORD_EXIT ||
-                       address != top->address || !address || node->is_fork || node->is_folded ||
-                       record.time < top->start || total < top->children))
-            break;
-        call_node_count(node, total, total - top->children, node->is_recursive);
-        (--top)->children += total;
-        depth_bits -= 1 << DEPTH_SHIFT;
-    }
-    if (next != start)
-        memcpy(&thread->last_time, next - sizeof(Record), sizeof thread->last_time);
-    thread->depth = (size_t)(top - thread->calls);
-    cursor_skip(window, (size_t)(next - start));
 }
 
 static void label_root(const TracedThread *thread)
@@ -254,12 +176,12 @@ static bool open_inherited_calls(TracedThread *thread, Record first)
         return true;
     uint64_t addresses[DEPTH_MASK + 1] = {0};
     assume_calls(thread, record_depth(first), first.time);
-    for (size_t level = thread->depth; level > 0; level--) {
+    for (size_t level = thread->stack.depth; level > 0; level--) {
         addresses[level] = call_tree_node(thread->tree, id)->address;
         id = call_tree_node(thread->tree, id)->parent;
     }
-    for (size_t level = 1; level <= thread->depth; level++) {
-        OpenCall *call = &thread->calls[level];
+    for (size_t level = 1; level <= thread->stack.depth; level++) {
+        OpenCall *call = &thread->stack.calls[level];
         call->node = call_tree_child(thread->tree, call[-1].node, &thread->view, addresses[level]);
         if (call->node == ID_NONE)
             return false;
@@ -274,13 +196,15 @@ static bool update_view(TracedThread *thread, Record record)
     bool is_first = thread->root == ID_NONE;
     bool is_new_program = is_first || view.session != thread->view.session;
     thread->view = view;
-    if (!is_new_program)
+    if (!is_new_program) {
+        usual_calls_forget(thread->tree);
         return true;
+    }
     thread->root = call_tree_add_root(thread->tree);
     label_root(thread);
     reserve_depth(thread, 1);
-    thread->calls[0] = (OpenCall){.node = thread->root};
-    thread->depth = 0;
+    thread->stack.calls[0] = (OpenCall){.node = thread->root};
+    thread->stack.depth = 0;
     thread->replay->first_time = MIN(thread->replay->first_time, record.time);
     return !is_first || open_inherited_calls(thread, record);
 }
@@ -319,7 +243,7 @@ static bool replay_record(TracedThread *thread, Record record, GError **error)
         if (has_payload && !skip_values(thread, record, &is_whole, error))
             return false;
     } else {
-        thread->last_time = record.time;
+        thread->stack.last_time = record.time;
         if (has_payload && !payload_skip_event(&thread->stream, &is_whole, error))
             return false;
     }
@@ -332,7 +256,8 @@ bool traced_thread_advance(TracedThread *thread, uint64_t time, GError **error)
     Stream *stream = &thread->stream;
     for (;;) {
         if (thread->root != ID_NONE)
-            replay_usual_calls(thread, MIN(time, thread->view.until));
+            usual_calls_replay(thread->tree, &thread->stack, &stream->window,
+                               MIN(time, thread->view.until));
         if (!stream_want(stream, sizeof(Record), error))
             return false;
         Cursor ahead = stream->window;
@@ -359,9 +284,9 @@ static bool end_pause(TracedThread *thread, uint64_t time)
 {
     uint64_t address = thread->pause_address;
     thread->pause_address = 0;
-    if (!address || thread->depth == 0)
+    if (!address || thread->stack.depth == 0)
         return true;
-    NodeId caller = thread->calls[thread->depth].node;
+    NodeId caller = thread->stack.calls[thread->stack.depth].node;
     uint32_t function = call_tree_node(thread->tree, caller)->function;
     if (address == ADDRESS_SLEEP && function != ID_NONE)
         call_tree_function_at(thread->tree, function)->waiting +=
@@ -378,11 +303,11 @@ static bool end_pause(TracedThread *thread, uint64_t time)
 static void close_calls(TracedThread *thread)
 {
     if (thread->root != ID_NONE)
-        thread->replay->last_time = MAX(thread->replay->last_time, thread->last_time);
-    while (thread->depth > 0) {
-        const OpenCall *call = &thread->calls[thread->depth--];
-        if (call->address)
-            count_call(thread, call, thread->last_time);
+        thread->replay->last_time = MAX(thread->replay->last_time, thread->stack.last_time);
+    while (thread->stack.depth > 0) {
+        const OpenCall *call = &thread->stack.calls[thread->stack.depth--];
+        if (open_call_address(call))
+            count_call(thread, call, thread->stack.last_time);
     }
 }
 
@@ -390,8 +315,8 @@ bool traced_thread_apply(TracedThread *thread, const ScheduleEvent *event, GErro
 {
     if (!traced_thread_advance(thread, event->time, error))
         return false;
-    if (thread->depth > 0)
-        thread->last_time = event->time;
+    if (thread->stack.depth > 0)
+        thread->stack.last_time = event->time;
     switch (event->kind) {
     case SCHEDULE_SLEEP:
     case SCHEDULE_PREEMPT:
@@ -415,7 +340,7 @@ void traced_thread_inherit(TracedThread *child, const TracedThread *parent)
 {
     if (parent->root == ID_NONE)
         return;
-    NodeId innermost = parent->calls[parent->depth].node;
+    NodeId innermost = parent->stack.calls[parent->stack.depth].node;
     bool is_in_fork = call_tree_node(parent->tree, innermost)->is_fork;
     child->parents_fork = is_in_fork ? innermost : parent->last_fork;
     child->parents_place = parent->process->thread_count <= 1 ? innermost : ID_NONE;

@@ -32,6 +32,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 # An object library, because commands, readers and writers register themselves (base/registry.h)
 # and a static archive would drop them.

@@ -1,4 +1,4 @@
-/* Files that are built into the program. web.cmake and preload.cmake make and track them. */
+/* Files that are built into the program. Embed.cmake and preload.cmake make and track them. */
 #pragma once
 
 #include <glib.h>

@@ -1,7 +1,10 @@
 #include "store/schema.h"
 
+#include "base/embed.h"
 #include "store/internal.h"
-#include "store_sql.h"
+
+EMBED_TEXT(sql_1, "1.sql");
+EMBED_TEXT(sql_1_postgres, "1-postgres.sql");
 
 const Migration schema_steps[] = {
     {sql_1, sql_1_postgres},

@@ -42,6 +42,7 @@ def test_an_ordinary_user_finds_the_planted_mistake(unprivileged, subject):
     assert report["first_touches"][0]["place"] == place_of("FIRST TOUCH")
     assert report["allocation_sites"][0]["first_touches"] >= 0.99 * PAGES
     assert "first-touch" in [finding["kind"] for finding in report["findings"]]
+    assert "perfsmith-allocations" not in json.dumps(report)
     rows = unprivileged.json("report", "store:1")["rows"]
     assert not any("Access" in row["event"] for row in rows)
     assert "mov" in unprivileged("annotate", "store:1", "chase").stdout

@@ -9,6 +9,8 @@
 
 EMBED_BYTES(allocation_library, PRELOAD_DIRECTORY "/allocations.so")
 
+#define LIBRARY_NAME "perfsmith-allocations.so"
+
 /* A writer that has taken this long over one entry was killed in the middle of it. */
 #define LONGEST_WRITE_NS NS_PER_SECOND
 
@@ -23,7 +25,7 @@ struct Allocations {
 
 static bool create_files(Allocations *allocations, GError **error)
 {
-    allocations->library_fd = memfd_create("perfsmith-allocations.so", MFD_CLOEXEC);
+    allocations->library_fd = memfd_create(LIBRARY_NAME, MFD_CLOEXEC);
     allocations->log_fd = memfd_create("perfsmith-allocation-log", MFD_CLOEXEC);
     if (allocations->library_fd < 0 || allocations->log_fd < 0 ||
         ftruncate(allocations->log_fd, sizeof(AllocationLog)) < 0)
@@ -65,6 +67,11 @@ GStrv allocations_environment(const Allocations *allocations)
     g_autofree char *preload = g_strjoin(":", library, g_getenv("LD_PRELOAD"), NULL);
     GStrv environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", preload, TRUE);
     return g_environ_setenv(environment, ALLOCATION_LOG_VARIABLE, log, TRUE);
+}
+
+bool allocations_is_library(const char *path)
+{
+    return g_str_has_prefix(path, "/memfd:" LIBRARY_NAME);
 }
 
 static void advance(Allocations *allocations)

@@ -22,6 +22,9 @@ void allocations_free(Allocations *allocations);
 /* Our own environment, with the library preloaded. */
 GStrv allocations_environment(const Allocations *allocations);
 
+/* Whether the path of a mapping is that of the library. */
+bool allocations_is_library(const char *path);
+
 /* Takes the next entry, unless it is later than `time` or is still being written. */
 bool allocations_next(Allocations *allocations, uint64_t time, Allocation *allocation);
 

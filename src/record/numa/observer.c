@@ -108,9 +108,21 @@ static MemoryEvent enter(Observer *observer, const PerfSample *sample)
     return event;
 }
 
+/* What our allocation library does to keep its log is no part of the program. */
+static bool is_our_own(const Observer *observer, LocationId id)
+{
+    const Profile *places = observer->with.places;
+    return allocations_is_library(profile_module(places, profile_location(places, id)->module)->path);
+}
+
 static void take_fault(Observer *observer, PerfSample *sample)
 {
     MemoryEvent event = enter(observer, sample);
+    /* For a fault in a system call, the one register that was sampled tells who made the call. */
+    uint64_t ip = cursor_left(&sample->registers) ? cursor_u64(&sample->registers) : sample->ip;
+    event.location = locator_user(observer->with.locator, ip);
+    if (is_our_own(observer, event.location))
+        return;
     const Block *block = process_memory_block_at(event.memory, sample->address);
     event.site = block ? block->site : ID_NONE;
     uint64_t size = MAX(sample->data_page_size, SMALL_PAGE_SIZE);
@@ -122,12 +134,8 @@ static void take_fault(Observer *observer, PerfSample *sample)
     for (uint64_t offset = 0; offset < size; offset += SMALL_PAGE_SIZE)
         event.new_pages +=
             process_memory_touch(event.memory, event.address + offset, sample->time, not_before);
-    if (event.new_pages == 0)
-        return;
-    /* For a fault in a system call, the one register that was sampled tells who made the call. */
-    uint64_t ip = cursor_left(&sample->registers) ? cursor_u64(&sample->registers) : sample->ip;
-    event.location = locator_user(observer->with.locator, ip);
-    g_array_append_val(observer->with.ledger->batch, event);
+    if (event.new_pages > 0)
+        g_array_append_val(observer->with.ledger->batch, event);
 }
 
 static bool find_in_file(const Observer *observer, const Location *location, Operand *operand)
@@ -181,6 +189,8 @@ static void take_tick(Observer *observer, PerfSample *sample)
     if (!sample->registers.failed && sample->register_abi == PERF_SAMPLE_REGS_ABI_64)
         operand = operand_at(observer, sample);
     event.location = locator_user(observer->with.locator, sample->ip + operand.distance);
+    if (is_our_own(observer, event.location))
+        return;
     OperandKind kind = operand_address(&operand, registers, &event.address);
     ledger->sampling.samples++;
     if (kind == OPERAND_ON_STACK) {

@@ -82,8 +82,11 @@ char *richness_describe(const Richness *richness)
     g_autofree char *branches = rounded_count(richness->branches);
     g_autofree char *needed = rounded_count(richness->branches_needed);
     g_autofree char *size = g_format_size(richness->code_bytes);
-    return g_strdup_printf("%s: %s branches (%s of code needs %s), and about %.2f%% of further "
+    g_autofree char *need = (double)richness->branches_needed > FEWEST_BRANCHES
+                                ? g_strdup_printf("%s of code needs %s", size, needed)
+                                : g_strdup_printf("any program needs %s", needed);
+    return g_strdup_printf("%s: %s branches (%s), and about %.2f%% of further "
                            "ones would be new (at most %.1f%%)",
-                           richness->is_enough ? "rich enough" : "still thin", branches, size,
-                           needed, 100 * richness->unseen_share, 100 * MOST_UNSEEN_SHARE);
+                           richness->is_enough ? "rich enough" : "still thin", branches, need,
+                           100 * richness->unseen_share, 100 * MOST_UNSEEN_SHARE);
 }

@@ -112,7 +112,8 @@ static MemoryEvent enter(Observer *observer, const PerfSample *sample)
 static bool is_our_own(const Observer *observer, LocationId id)
 {
     const Profile *places = observer->with.places;
-    return allocations_is_library(profile_module(places, profile_location(places, id)->module)->path);
+    return allocations_is_library(
+        profile_module(places, profile_location(places, id)->module)->path);
 }
 
 static void take_fault(Observer *observer, PerfSample *sample)

@@ -41,6 +41,16 @@ TEST(many_branches_are_not_enough_while_new_ones_keep_coming)
     g_assert_nonnull(strstr(text, "1.00% of further ones"));
 }
 
+TEST(the_size_of_the_code_is_named_only_where_it_sets_the_need)
+{
+    Richness small = judged(100, 1000, 0);
+    Richness large = judged(4 * MEGABYTE, 1000, 0);
+    g_autofree char *of_small = richness_describe(&small);
+    g_autofree char *of_large = richness_describe(&large);
+    g_assert_nonnull(strstr(of_small, "(any program needs 200k)"));
+    g_assert_nonnull(strstr(of_large, "of code needs 2.0M)"));
+}
+
 TEST(no_branches_are_no_progress)
 {
     g_autoptr(Profile) profile = profile_new();

@@ -108,17 +108,29 @@ static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError *
     return format_read_path(operand, source, error);
 }
 
-static Profile *filter_profile(Input *input, Cli *cli, const Profile *whole, GError **error)
+static bool check_events(const Filter *filter, const Profile *whole, GError **error)
 {
-    for (GStrv event = input->filter.events; event && *event; event++) {
+    for (GStrv event = filter->events; event && *event; event++) {
         MetricId metric;
         if (!filter_find_metric(whole, *event, &metric, error))
-            return NULL;
+            return false;
     }
+    return true;
+}
+
+static void warn_that_nothing_passes(Cli *cli)
+{
+    monitor_warn(&cli->monitor, "no sample passes the filters; 'perfsmith report' with --by "
+                                "binary, thread or function shows what is there");
+}
+
+static Profile *filter_profile(Input *input, Cli *cli, const Profile *whole, GError **error)
+{
+    if (!check_events(&input->filter, whole, error))
+        return NULL;
     Profile *kept = filter_apply(&input->filter, whole);
     if (kept->samples->len == 0 && whole->samples->len > 0)
-        monitor_warn(&cli->monitor, "no sample passes the filters; 'perfsmith report' with --by "
-                                    "binary, thread or function shows what is there");
+        warn_that_nothing_passes(cli);
     return kept;
 }
 
@@ -149,4 +161,15 @@ Profile *input_load(Input *input, Cli *cli, const char *operand, NameDetail deta
     if (profile && !input->filter.functions)
         symbolizer_name_profile(input->symbolizer, profile, detail);
     return profile;
+}
+
+Summary *input_summarize(Input *input, Cli *cli, const char *operand, GroupBy by, GError **error)
+{
+    g_autoptr(Summary) summary =
+        range_summarize(&input->range, cli, operand, by, &input->filter, error);
+    if (!summary || !check_events(&input->filter, summary->profile, error))
+        return NULL;
+    if (summary->rows->len == 0 && summary->has_left_out)
+        warn_that_nothing_passes(cli);
+    return g_steal_pointer(&summary);
 }

@@ -47,3 +47,6 @@ Profile *input_read(Input *input, Cli *cli, const char *operand, GError **error)
 
 /* The same, named. */
 Profile *input_load(Input *input, Cli *cli, const char *operand, NameDetail detail, GError **error);
+
+/* The filtered totals of a range of the store; see history_summarize(). */
+Summary *input_summarize(Input *input, Cli *cli, const char *operand, GroupBy by, GError **error);

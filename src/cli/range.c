@@ -121,16 +121,16 @@ Profile *range_load(Range *range, Cli *cli, const char *operand, bool with_code,
     return profile;
 }
 
-Summary *range_summarize(Range *range, Cli *cli, const char *operand, GroupBy by, GError **error)
+Summary *range_summarize(Range *range, Cli *cli, const char *operand, GroupBy by,
+                         const Filter *filter, GError **error)
 {
     HistoryQuery query;
     if (!range_query(range, operand, &query, error))
         return NULL;
     g_autoptr(Store) store = store_open_read_only(cli->store, error);
-    static const Filter none;
     Summary *summary =
-        store ? history_summarize(store, &query, by, &none, &cli->monitor, error) : NULL;
-    if (summary && summary->rows->len == 0)
+        store ? history_summarize(store, &query, by, filter, &cli->monitor, error) : NULL;
+    if (summary && summary->rows->len == 0 && !summary->has_left_out)
         explain_emptiness(cli, store, &query);
     return summary;
 }

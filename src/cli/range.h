@@ -38,4 +38,5 @@ bool range_query(Range *range, const char *operand, HistoryQuery *query, GError 
 /* Loads any operand that starts with STORE_PREFIX. */
 Profile *range_load(Range *range, Cli *cli, const char *operand, bool with_code, GError **error);
 
-Summary *range_summarize(Range *range, Cli *cli, const char *operand, GroupBy by, GError **error);
+Summary *range_summarize(Range *range, Cli *cli, const char *operand, GroupBy by,
+                         const Filter *filter, GError **error);

@@ -101,7 +101,11 @@ def test_a_recording_is_reported_and_annotated_after_its_binary_is_gone(perfsmit
     for by in ("function", "binary"):
         from_roll_ups = perfsmith.json("report", "--since", "1h", "--by", by)
         assert from_roll_ups == perfsmith.json("report", "store:1", "--by", by)
-    own = selves(perfsmith, "--since", "1h", "--binary", "moods", "--command", "moods")
+    narrowing = ["--binary", "moods", "--command", "moods"]
+    own = selves(perfsmith, "--since", "1h", *narrowing)
+    assert own == selves(perfsmith, "store:1", *narrowing)
+    assert "no sample passes" in perfsmith("report", "--since", "1h", "--cgroup", "none").stderr
+    assert "no event" in perfsmith("report", "--since", "1h", "--event", "none", status=1).stderr
     hottest = next(iter(own))
     listing = perfsmith("annotate", "--since", "1h", hottest).stdout
     assert "ret" in listing and "two_moods.c" in listing

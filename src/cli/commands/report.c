@@ -59,7 +59,7 @@ static Profile *load(Input *input, Cli *cli, const GroupingOptions *grouping, GE
 static bool is_summed_up(const Input *input, const Cli *cli, const ReportOptions *options)
 {
     const GroupingOptions *grouping = &options->grouping;
-    return operand_is_range(cli->arguments[0]) && filter_is_empty(&input->filter) &&
+    return operand_is_range(cli->arguments[0]) && summary_serves(&input->filter) &&
            !options->neighbours_of && !grouping->inlined &&
            (grouping->by == GROUP_BY_FUNCTION || grouping->by == GROUP_BY_BINARY);
 }
@@ -113,7 +113,7 @@ static int report_summary(Input *input, Cli *cli, const ReportOptions *options, 
                           GError **error)
 {
     g_autoptr(Summary) summary =
-        range_summarize(&input->range, cli, cli->arguments[0], options->grouping.by, error);
+        input_summarize(input, cli, cli->arguments[0], options->grouping.by, error);
     if (!summary)
         return CLI_ERROR;
     g_autoptr(Report) report = report_from_summary(summary, options);

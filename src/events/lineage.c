@@ -1,5 +1,6 @@
 #include "events/lineage.h"
 
+#include "base/order.h"
 #include "symbols/jit/home.h"
 
 #include <errno.h>
@@ -75,17 +76,11 @@ ProcessRun *lineage_run_at(Lineage *lineage, uint32_t pid, uint64_t time, uint64
     if (!g_hash_table_contains(lineage->runs, GUINT_TO_POINTER(pid)))
         start_run(lineage, pid, 0);
     const GPtrArray *runs = g_hash_table_lookup(lineage->runs, GUINT_TO_POINTER(pid));
-    size_t low = 1, high = runs->len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (((ProcessRun *)runs->pdata[middle])->since <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t before =
+        1 + COUNT_LEADING(i, runs->len - 1, ((ProcessRun *)runs->pdata[i + 1])->since <= time);
     if (until)
-        *until = low < runs->len ? ((ProcessRun *)runs->pdata[low])->since - 1 : UINT64_MAX;
-    return runs->pdata[low - 1];
+        *until = before < runs->len ? ((ProcessRun *)runs->pdata[before])->since - 1 : UINT64_MAX;
+    return runs->pdata[before - 1];
 }
 
 static ProcessRun *present_run(Lineage *lineage, uint32_t pid)

@@ -1,6 +1,7 @@
 #include "formats/format.h"
 
 #include "base/file.h"
+#include "base/order.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,14 +12,9 @@ REGISTRY_DECLARE(format_writers);
 /* A pipe has to be held in memory; a file is mapped, and has no limit. */
 #define MAX_PIPED_BYTES (UINT64_C(8) << 30)
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static char *join_sorted(GPtrArray *names)
 {
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, compare_strings);
     g_ptr_array_add(names, NULL);
     return g_strjoinv(", ", (char **)names->pdata);
 }

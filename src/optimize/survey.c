@@ -7,6 +7,7 @@
 #include "optimize/recording.h"
 #include "profile/merge.h"
 #include "profile/ranking.h"
+#include "profile/totals.h"
 
 enum {
     WANTED_SAMPLES = 300,
@@ -17,14 +18,6 @@ enum {
 };
 /* Below this share of the time, no rewrite could gain what the speed gate asks for. */
 static const double SMALLEST_SHARE = 0.03;
-
-static uint64_t count_samples(const Profile *profile)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < profile->samples->len; i++)
-        count += profile_sample(profile, i)->count;
-    return count;
-}
 
 /* Else a mistyped or crashing command would only seem to have too few samples. */
 static bool check_first_run(const Trial *trial, const Monitor *monitor, GError **error)
@@ -56,7 +49,7 @@ Profile *survey_record(const OptimizeOptions *options, int output_fd, GError **e
         if (!profile || (run == 0 && !check_first_run(trial, options->monitor, error)))
             return NULL;
         profile_merge(sum, profile, &(MergeOptions){.without_ids = true});
-        if (count_samples(sum) >= WANTED_SAMPLES || monotonic_seconds() > deadline)
+        if (totals_sample_count(sum) >= WANTED_SAMPLES || monotonic_seconds() > deadline)
             break;
     }
     return g_steal_pointer(&sum);

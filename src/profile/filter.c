@@ -20,7 +20,7 @@ bool filter_is_empty(const Filter *filter)
 
 static bool is_list_of_numbers(const char *text)
 {
-    return strpbrk(text, G_CSET_DIGITS) && !text[strspn(text, G_CSET_DIGITS ", ")];
+    return strpbrk(text, G_CSET_DIGITS) && !text[strspn(text, G_CSET_DIGITS ", \n")];
 }
 
 bool filter_check(const Filter *filter, GError **error)
@@ -28,6 +28,9 @@ bool filter_check(const Filter *filter, GError **error)
     for (GStrv pid = filter->pids; pid && *pid; pid++) {
         if (!is_list_of_numbers(*pid))
             return fail(error, ERROR_USAGE, "--pid takes numbers, not '%s'; --command takes a name",
+                        *pid);
+        if (g_regex_match_simple("\\d{10}", *pid, 0, 0))
+            return fail(error, ERROR_USAGE, "--pid: no process has so large a number as in '%s'",
                         *pid);
     }
     return true;

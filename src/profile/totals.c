@@ -10,6 +10,14 @@ Amount *totals_of_metrics(const Profile *profile)
     return amounts;
 }
 
+uint64_t totals_sample_count(const Profile *profile)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < profile->samples->len; i++)
+        count = saturating_add(count, profile_sample(profile, i)->count);
+    return count;
+}
+
 MetricId totals_default_metric(const Profile *profile)
 {
     g_autofree Amount *amounts = totals_of_metrics(profile);

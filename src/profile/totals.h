@@ -24,6 +24,9 @@ typedef struct {
 /* All samples of each metric, by MetricId. Free it with g_free(). */
 Amount *totals_of_metrics(const Profile *profile);
 
+/* The number of samples, of all metrics together. */
+uint64_t totals_sample_count(const Profile *profile);
+
 /* The first metric that has samples; 0 if none has. */
 MetricId totals_default_metric(const Profile *profile);
 

@@ -2,14 +2,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/order.h"
 #include "formats/format.h"
 
 #include <sys/stat.h>
-
-static int compare_paths(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
 
 GPtrArray *list_directory(const char *path, GError **error)
 {
@@ -21,7 +17,7 @@ GPtrArray *list_directory(const char *path, GError **error)
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; (name = g_dir_read_name(directory));)
         g_ptr_array_add(paths, g_build_filename(path, name, NULL));
-    g_ptr_array_sort(paths, compare_paths);
+    g_ptr_array_sort(paths, compare_strings);
     return paths;
 }
 

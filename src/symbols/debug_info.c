@@ -1,5 +1,6 @@
 #include "symbols/debug_info.h"
 
+#include "base/order.h"
 #include "symbols/range_index.h"
 #include "symbols/symbolizer.h"
 
@@ -234,15 +235,7 @@ static uint64_t row_address(Dwarf_Lines *rows, size_t index)
 
 static size_t rows_up_to(Dwarf_Lines *rows, size_t count, uint64_t address)
 {
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (row_address(rows, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, count, row_address(rows, i) <= address);
 }
 
 static void append_line(GArray *lines, uint64_t offset, Frame frame)

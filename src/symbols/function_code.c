@@ -1,4 +1,5 @@
 /* The code of functions that a profile carries with it. */
+#include "base/order.h"
 #include "symbols/range_index.h"
 #include "symbols/symbolizer_private.h"
 
@@ -21,15 +22,9 @@ static uint64_t end_of(const FunctionCode *code)
 
 const SourceLine *function_code_line_at(const FunctionCode *code, uint64_t offset)
 {
-    size_t low = 0, high = code->source ? code->source->len : 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (g_array_index(code->source, SourceLine, middle).offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low > 0 ? &g_array_index(code->source, SourceLine, low - 1) : NULL;
+    size_t before = COUNT_LEADING(i, code->source ? code->source->len : 0,
+                                  g_array_index(code->source, SourceLine, i).offset <= offset);
+    return before > 0 ? &g_array_index(code->source, SourceLine, before - 1) : NULL;
 }
 
 static const FunctionCode *capture(Profile *profile, Binary *binary, LocationId id)

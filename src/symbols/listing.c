@@ -1,5 +1,6 @@
 #include "symbols/listing.h"
 
+#include "base/order.h"
 #include "symbols/objdump.h"
 #include "symbols/symbolizer_private.h"
 
@@ -146,17 +147,10 @@ void listing_free(Listing *listing)
 uint32_t listing_find(const Listing *listing, uint64_t offset)
 {
     const ListedInstruction *all = (const ListedInstruction *)listing->instructions->data;
-    uint32_t low = 0, high = listing->instructions->len;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (all[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == 0)
+    uint32_t before = COUNT_LEADING(i, listing->instructions->len, all[i].offset <= offset);
+    if (before == 0)
         return ID_NONE;
-    const ListedInstruction *found = &all[low - 1];
-    bool runs_to_next = found->size == 0 && low < listing->instructions->len;
-    return runs_to_next || offset - found->offset < MAX(found->size, 1) ? low - 1 : ID_NONE;
+    const ListedInstruction *found = &all[before - 1];
+    bool runs_to_next = found->size == 0 && before < listing->instructions->len;
+    return runs_to_next || offset - found->offset < MAX(found->size, 1) ? before - 1 : ID_NONE;
 }

@@ -1,5 +1,7 @@
 #include "symbols/range_index.h"
 
+#include "base/order.h"
+
 typedef struct {
     uint64_t start;
     uint64_t end;
@@ -48,14 +50,7 @@ uint32_t range_index_find(const RangeIndex *index, uint64_t address)
     if (!index->ranges)
         return ID_NONE;
     const Range *ranges = (const Range *)index->ranges->data;
-    uint32_t low = 0, high = index->ranges->len;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (ranges[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    uint32_t position = widen_until_held(ranges, low ? low - 1 : ID_NONE, address);
+    uint32_t before = COUNT_LEADING(i, index->ranges->len, ranges[i].start <= address);
+    uint32_t position = widen_until_held(ranges, before ? before - 1 : ID_NONE, address);
     return position == ID_NONE ? ID_NONE : ranges[position].value;
 }

@@ -1,5 +1,6 @@
 #include "views/report.h"
 
+#include "base/order.h"
 #include "profile/quantity.h"
 #include "views/lookup.h"
 #include "views/report_calls.h"
@@ -15,11 +16,6 @@ bool report_parse_by(const char *name, GroupBy *by, GError **error)
     }
     return fail(error, ERROR_USAGE, "--by takes function, binary, line, thread or event, not '%s'",
                 name);
-}
-
-static int larger_first(uint64_t left, uint64_t right)
-{
-    return (left < right) - (left > right);
 }
 
 static int compare_rows(const void *left_row, const void *right_row, void *data)

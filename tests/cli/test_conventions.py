@@ -90,7 +90,7 @@ def wrong_values(option):
     # As a filter, process 0 is the idle task.
     takes_zero = option.long in ZERO_MEANS_SOMETHING or option.text.startswith("Only samples")
     zero = [] if takes_zero else ["0"]
-    return ["-1", "plenty", "", "0x10", *zero] + ["9" * 30] * (option.long != "--pid")
+    return ["-1", "plenty", "", "0x10", "9" * 30, *zero]
 
 
 @once

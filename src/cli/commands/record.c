@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/quantities.h"
+#include "profile/totals.h"
 #include "record/branches/statistics.h"
 #include "record/recorder.h"
 #include "symbols/jit/runtime.h"
@@ -178,9 +179,7 @@ static char *describe_target(const Request *request)
 
 static void summarize(Cli *cli, const Profile *profile)
 {
-    uint64_t count = 0;
-    for (size_t i = 0; i < profile->samples->len; i++)
-        count += profile_sample(profile, i)->count;
+    uint64_t count = totals_sample_count(profile);
     recorder_warn_of_losses(profile, &cli->monitor);
     monitor_note(&cli->monitor, "Recorded %" PRIu64 " sample%s of %s in %.2f s%s", count,
                  count == 1 ? "" : "s", profile_metric(profile, 0)->name,

@@ -1,5 +1,7 @@
 #include "formats/bolt/bolt_input.h"
 
+#include "base/order.h"
+
 #include <inttypes.h>
 
 /* The link-time address of each location that lies in the binary, and 0 for the others. */
@@ -90,16 +92,9 @@ static unsigned *number_locals(const ElfSymbol *symbols, size_t count)
 /* Always the same one among aliases, whose samples BOLT would not add up. */
 static const ElfSymbol *find_function(const ElfSymbol *symbols, size_t count, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low > 0; low--) {
-        const ElfSymbol *symbol = &symbols[low - 1];
+    size_t before = COUNT_LEADING(i, count, symbols[i].address <= address);
+    for (; before > 0; before--) {
+        const ElfSymbol *symbol = &symbols[before - 1];
         if (symbol->type != STT_NOTYPE && symbol->size > 0)
             return address - symbol->address < symbol->size ? symbol : NULL;
     }

@@ -1,6 +1,7 @@
 #include "formats/lnt/import.h"
 
 #include "base/file.h"
+#include "base/order.h"
 #include "formats/lnt/binary.h"
 #include "formats/lnt/tally.h"
 
@@ -130,11 +131,6 @@ static bool import_recording(const Import *import, const Source *source, GError 
     return true;
 }
 
-static int compare_paths(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 static GPtrArray *list_siblings(const char *path)
 {
     GPtrArray *siblings = g_ptr_array_new_with_free_func(g_free);
@@ -145,7 +141,7 @@ static GPtrArray *list_siblings(const char *path)
         if (g_str_has_prefix(name, stem) && !g_str_equal(name, stem))
             g_ptr_array_add(siblings, g_build_filename(folder, name, NULL));
     }
-    g_ptr_array_sort(siblings, compare_paths);
+    g_ptr_array_sort(siblings, compare_strings);
     return siblings;
 }
 

@@ -4,6 +4,8 @@
  */
 #include "formats/lnt/mappings.h"
 
+#include "base/order.h"
+
 #include <stdbool.h>
 
 static const unsigned block_bits[] = {22, 30, 46, 63};
@@ -41,15 +43,7 @@ void timed_mappings_free(TimedMappings *mappings)
 
 static size_t count_until(const GPtrArray *list, uint64_t time)
 {
-    size_t low = 0;
-    for (size_t high = list->len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (((const TimedMapping *)list->pdata[middle])->time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, list->len, ((const TimedMapping *)list->pdata[i])->time <= time);
 }
 
 void timed_mappings_add(TimedMappings *mappings, const TimedMapping *mapping)

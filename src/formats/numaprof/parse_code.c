@@ -1,3 +1,4 @@
+#include "base/order.h"
 #include "formats/numaprof/parser.h"
 
 /* Only a program that is not position independent is loaded this low. */
@@ -145,15 +146,8 @@ static void parse_map(Parser *parser, const Node *symbols)
 const NumaMapping *numa_find_mapping(const NumaProfile *numa, uint64_t address)
 {
     const NumaMapping *mappings = (const NumaMapping *)numa->mappings->data;
-    size_t low = 0;
-    for (size_t high = numa->mappings->len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (mappings[middle].lower <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low > 0 && address < mappings[low - 1].upper ? &mappings[low - 1] : NULL;
+    size_t before = COUNT_LEADING(i, numa->mappings->len, mappings[i].lower <= address);
+    return before > 0 && address < mappings[before - 1].upper ? &mappings[before - 1] : NULL;
 }
 
 /* An address that the symbols leave out still counts, under unknown names. */

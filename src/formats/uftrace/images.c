@@ -1,5 +1,6 @@
 #include "formats/uftrace/images.h"
 
+#include "base/order.h"
 #include "formats/uftrace/files.h"
 
 #define PATH_HEADER "# path name: "
@@ -121,15 +122,9 @@ const ImageSymbol *image_find(Image *image, const char *directory, uint64_t offs
 {
     if (!image->stem)
         load_symbols(image, directory);
-    size_t low = 0;
-    size_t high = image->symbols->len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (g_array_index(image->symbols, ImageSymbol, middle).start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const ImageSymbol *symbol = low ? &g_array_index(image->symbols, ImageSymbol, low - 1) : NULL;
+    size_t before = COUNT_LEADING(i, image->symbols->len,
+                                  g_array_index(image->symbols, ImageSymbol, i).start <= offset);
+    const ImageSymbol *symbol =
+        before ? &g_array_index(image->symbols, ImageSymbol, before - 1) : NULL;
     return symbol && symbol->name && offset < symbol->end ? symbol : NULL;
 }

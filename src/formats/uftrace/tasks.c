@@ -1,6 +1,7 @@
 #include "formats/uftrace/tasks.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "formats/uftrace/files.h"
 
 #define BUILD_ID_MARK " build-id:"
@@ -216,14 +217,8 @@ AddressView tasks_view(const Tasks *tasks, const TracedProcess *process, uint64_
     if (!view.session)
         return view;
     const GArray *loaded = view.session->loaded;
-    uint32_t high = loaded->len;
-    while (view.loaded < high) {
-        uint32_t middle = view.loaded + (high - view.loaded) / 2;
-        if (g_array_index(loaded, ImageMapping, middle).time <= time)
-            view.loaded = middle + 1;
-        else
-            high = middle;
-    }
+    view.loaded =
+        COUNT_LEADING(i, loaded->len, g_array_index(loaded, ImageMapping, i).time <= time);
     if (view.loaded < loaded->len)
         view.until = MIN(view.until, g_array_index(loaded, ImageMapping, view.loaded).time - 1);
     return view;

@@ -1,6 +1,7 @@
 #include "measure/trace/experiment.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "stats/series.h"
 #include "store/experiments.h"
 
@@ -78,11 +79,6 @@ GPtrArray *runs_traced_with(const GPtrArray *runs, const char *tracing)
     return chosen;
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 GPtrArray *runs_function_names(const GPtrArray *runs)
 {
     GPtrArray *names = g_ptr_array_new();
@@ -95,7 +91,7 @@ GPtrArray *runs_function_names(const GPtrArray *runs)
                 g_ptr_array_add(names, name);
         }
     }
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, compare_strings);
     return names;
 }
 

@@ -1,6 +1,7 @@
 #include "store/history/insert.h"
 
 #include "formats/pprof/pprof.h"
+#include "profile/totals.h"
 #include "store/history/code.h"
 #include "store/history/content.h"
 #include "store/history/summary.h"
@@ -145,14 +146,6 @@ static bool insert_binaries(Db *db, const Prepared *prepared, int64_t id, const 
     return true;
 }
 
-static uint64_t count_samples(const Profile *profile)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < profile->samples->len; i++)
-        count = saturating_add(count, profile_sample(profile, i)->count);
-    return count;
-}
-
 int64_t profile_insert(Store *store, const Prepared *prepared, int pending, GError **error)
 {
     const Profile *profile = prepared->profile;
@@ -169,7 +162,7 @@ int64_t profile_insert(Store *store, const Prepared *prepared, int pending, GErr
         DB_ARGS(db_int(origin->kind), db_int(origin->start_ns),
                 db_int(CLAMP(profile->duration_ns, 0, END_OF_TIME - origin->start_ns)),
                 db_text(origin->key), db_text(origin->name), db_text(origin->host),
-                db_text(origin->service), db_count(count_samples(profile)),
+                db_text(origin->service), db_count(totals_sample_count(profile)),
                 db_count(profile->lost_samples), db_count(size), db_text(prepared->hash),
                 db_int(prepared->in_blob), db_int(pending)),
         error);

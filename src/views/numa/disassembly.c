@@ -1,6 +1,7 @@
 #include "views/numa/disassembly.h"
 
 #include "base/child.h"
+#include "base/order.h"
 #include "symbols/listing.h"
 
 #include <inttypes.h>
@@ -39,15 +40,7 @@ static int compare_addresses(const void *left, const void *right)
 static size_t count_up_to(const GArray *items, uint64_t address)
 {
     size_t size = g_array_get_element_size((GArray *)items);
-    size_t low = 0;
-    for (size_t high = items->len; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_addresses(items->data + middle * size, &address) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, items->len, compare_addresses(items->data + i * size, &address) <= 0);
 }
 
 /* Reads "  ADDRESS:\tBYTES\tTEXT". A line of more bytes alone is no instruction. */

@@ -1,5 +1,6 @@
 #include "views/numa/report.h"
 
+#include "base/order.h"
 #include "profile/grouping.h"
 
 #include <inttypes.h>
@@ -71,11 +72,6 @@ static void add_tally(NumaTally *sum, const NumaTally *more)
     sum->remote = saturating_add(sum->remote, more->remote);
     sum->unpinned = saturating_add(sum->unpinned, more->unpinned);
     sum->first_touches = saturating_add(sum->first_touches, more->first_touches);
-}
-
-static int larger_first(uint64_t left, uint64_t right)
-{
-    return (left < right) - (left > right);
 }
 
 static int by_first_touches(const void *left, const void *right, void *unused G_GNUC_UNUSED)

@@ -2,14 +2,18 @@
 
 Arguments: the cases to run. SEED draws other inputs and functions; TRIALS is the number of delays.
 """
+import itertools
 import json
+import math
 import os
 import random
+import shlex
 import shutil
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,6 +35,7 @@ COMPARED_ROUNDS = 5
 TRIALS = int(os.environ.get("TRIALS", "20"))
 DELAY = 0.05
 LONG_RUN_SECONDS = 4
+LONG_RUNS = 6
 RECORD_BYTES = 16
 CALIBRATION_STEPS = 50_000_000
 CORE = max(os.sched_getaffinity(0))
@@ -98,6 +103,7 @@ class Study:
         self.script = [str(TEST_SUBJECTS / "lua_mix.lua")] if name == "lua" else []
         self.generator = random.Random(f"{name} {SEED}")
         self.training = draw_inputs(self.generator, TRAINING_INPUTS)
+        self.compared = self.training[:COMPARED_INPUTS]
         self.left_out = draw_inputs(self.generator, LEFT_OUT_INPUTS)
         self.full = self.trace_fully()
         self.plain: list[Record] = []
@@ -117,7 +123,7 @@ class Study:
         """The two sets of inputs take turns, so that both meet the same spells of the machine."""
         for _ in range(PLAIN_ROUNDS):
             self.plain += self.run("full", self.training, 1, "--plain-only", "--again")
-            self.left_out_plain += self.run("left-out", self.left_out, 1, "--plain-only", "--again")
+            self.left_out_plain += self.run("left-out", self.left_out, 2, "--plain-only", "--again")
         self.selection = self.perfsmith("select", "full")
 
     def perfsmith(self, *words: str, command: Sequence[str | Path] = ()) -> Record:
@@ -128,13 +134,18 @@ class Study:
         result: Record = json.loads(done.stdout)
         return result
 
+    def regressed(self, *experiments: str) -> bool:
+        return bool(self.perfsmith("compare", *experiments)["verdict"] == "regressed")
+
+    def command(self, build: Path) -> list[str]:
+        return [str(build), *self.script, *(f"{{{column}}}" for column in COLUMNS)]
+
     def run(self, experiment: str, inputs: list[list[int]], rounds: int, *options: str,
             build: Path | None = None) -> list[Record]:
         path = self.folder / "inputs.csv"
         rows = [COLUMNS, *([str(value) for value in row] for row in inputs)]
         path.write_text("".join(",".join(row) + "\n" for row in rows))
-        command = ["--core", str(CORE), "--", str(build or self.program), *self.script,
-                   *(f"{{{column}}}" for column in COLUMNS)]
+        command = ["--core", str(CORE), "--", *self.command(build or self.program)]
         runs: list[Record] = self.perfsmith("run", "-x", experiment, "-i", str(path), "-r",
                                             str(rounds), *options, command=command)["runs"]
         if failures := [run["failure"] for run in runs if run["failure"]]:
@@ -191,22 +202,61 @@ def bench_overhead(study: Study) -> None:
                    / sum(row[0] for row in study.training))
     long = [round(LONG_RUN_SECONDS / per_request), 1, 1, 1, 1, 1, SEED]
     command = [str(study.program), *study.script, *map(str, long)]
-    plain, traced = cpu_side_by_side([command, [
-        "uftrace", "record", "-d", str(study.folder / "uftrace.data"), *study.selection["flags"],
-        *command]])
-    study.show(f"overhead in CPU time on a run of {plain:.1f} s",
-               f"{100 * (traced / plain - 1):.1f}%", "under 5%", traced / plain < 1.05)
+    tracer = ["uftrace", "record", "-d", str(study.folder / "uftrace.data")]
+    times = [cpu_side_by_side([command, [*tracer, *study.selection["flags"], *command]])
+             for _ in range(LONG_RUNS)]
+    overhead = estimate([100 * (traced / plain - 1) for plain, traced in times])
+    seconds = statistics.fmean(plain for plain, _ in times)
+    study.show(f"percent of overhead in CPU time on runs of {seconds:.1f} s", str(overhead),
+               "under 5", overhead.mean < 5)
 
 
-def plain_timing_alarms(result: Record) -> bool:
-    """The same rank test on the same runs' plain times alone."""
-    return bool(result["whole_run"]["p_slower"] <= 0.05)
+def plain_timing_alarms(old: list[Record], new: list[Record]) -> bool:
+    """A rank test of the plain times within each input, at the 5% that the goal allows."""
+    excess = variance = 0.0
+    for old_runs, new_runs in zip(by_input(old), by_input(new)):
+        pairs = list(itertools.product(old_runs, new_runs))
+        excess += sum(after["times"]["vanilla"] > before["times"]["vanilla"]
+                      for before, after in pairs) - len(pairs) / 2
+        variance += len(pairs) * (len(old_runs) + len(new_runs) + 1) / 12
+    return statistics.NormalDist(0, math.sqrt(variance)).cdf(excess) >= 0.95
+
+
+@dataclass
+class Alarms:
+    ours: bool
+    plain_timing: bool
+
+
+def try_build(study: Study, name: str, build: Path, stored: list[Record]) -> dict[str, Alarms]:
+    """One campaign, judged by the runs that took turns with it and by those of long before."""
+    both = study.run(name, study.compared, COMPARED_ROUNDS, "--selection", "full", "--baseline",
+                     shlex.join(study.command(study.program)), build=build)
+    old, new = ([run for run in both if run["baseline"] == side] for side in (True, False))
+    return {
+        "in turns": Alarms(study.regressed(name), plain_timing_alarms(old, new)),
+        "stored baseline": Alarms(study.regressed("baseline", name),
+                                  plain_timing_alarms(stored, new)),
+    }
+
+
+def show_score(study: Study, way: str, delayed: dict[str, Alarms], unchanged: list[Alarms]) -> None:
+    def tally(trials: Collection[Alarms]) -> str:
+        return (f"{sum(trial.ours for trial in trials)} of {len(trials)} "
+                f"(plain timing: {sum(trial.plain_timing for trial in trials)})")
+
+    missed = [name for name, trial in delayed.items() if not trial.ours]
+    study.show(f"{way}: delays found", tally(delayed.values()), "95%", len(missed) <= 0.05 * TRIALS)
+    study.show(f"{way}: false alarms", tally(unchanged), "5%",
+               sum(trial.ours for trial in unchanged) <= 0.05 * TRIALS)
+    if missed:
+        study.show(f"{way}: missed", ", ".join(missed))
 
 
 def added_share(study: Study, build: Path, rounds: int = 1) -> float:
     """What a build adds to the CPU time of the compared inputs, measured without perfsmith."""
     times = [cpu_seconds_together([study.program, build], [*study.script, *map(str, row)])
-             for row in study.training[:COMPARED_INPUTS] * rounds]
+             for row in study.compared * rounds]
     return sum(changed for _, changed in times) / sum(original for original, _ in times) - 1
 
 
@@ -219,8 +269,7 @@ def steps_of_a_delay(study: Study, patcher: Patcher, site: tuple[int, int], call
 
 def bench_delays(study: Study) -> None:
     """Each delayed build and each unchanged one is a campaign of its own, after the baseline's."""
-    inputs = study.training[:COMPARED_INPUTS]
-    study.run("baseline", inputs, COMPARED_ROUNDS, "--selection", "full")
+    stored = study.run("baseline", study.compared, COMPARED_ROUNDS, "--selection", "full")
     traces = [run["functions"] for run in study.full[:COMPARED_INPUTS]]
     traced = {function["name"] for function in study.selection["functions"]}
     patcher = Patcher(study.program)
@@ -230,33 +279,22 @@ def bench_delays(study: Study) -> None:
     rarest = min(calls, key=lambda name: calls[name])
     steps = steps_of_a_delay(study, patcher, sites[rarest], calls[rarest])
 
-    def trial(name: str, build: Path) -> Record:
-        study.run(name, inputs, COMPARED_ROUNDS, "--selection", "full", build=build)
-        return study.perfsmith("compare", "baseline", name)
-
-    delayed, unchanged, added = [], [], []
+    delayed, unchanged, added = {}, [], []
     drawn = study.generator.sample(sorted(sites), TRIALS)
     for number, name in enumerate(drawn):
-        patcher.write(study.folder / "delayed", sites[name], steps / calls[name])
-        added.append(100 * added_share(study, study.folder / "delayed"))
-        delayed.append(trial(f"delayed-{name}", study.folder / "delayed"))
-        shutil.copy(study.program, study.folder / "unchanged")
-        unchanged.append(trial(f"unchanged-{number}", study.folder / "unchanged"))
+        build = study.folder / "build"
+        patcher.write(build, sites[name], steps / calls[name])
+        added.append(100 * added_share(study, build))
+        delayed[name] = try_build(study, f"delayed-{name}", build, stored)
+        shutil.copy(study.program, build)
+        unchanged.append(try_build(study, f"unchanged-{number}", build, stored))
 
-    found, alarms = (sum(result["verdict"] == "regressed" for result in results)
-                     for results in (delayed, unchanged))
-    plain_found, plain_alarms = (sum(map(plain_timing_alarms, results))
-                                 for results in (delayed, unchanged))
     study.show("functions drawn from", f"{len(sites)} of {len(called)}; "
                f"{len(traced & set(drawn))} drawn are traced")
-    sized = statistics.median(result["moved_percent"] for result in delayed)
-    study.show("percent that a delay added", f"{estimate(added)}; 'trace compare' says {sized:.1f}")
-    study.show("delays found", f"{found} of {TRIALS} (plain timing: {plain_found})", "95%",
-               found >= 0.95 * TRIALS)
-    study.show("false alarms", f"{alarms} of {TRIALS} (plain timing: {plain_alarms})", "5%",
-               alarms <= 0.05 * TRIALS)
-    if missed := [name for name, result in zip(drawn, delayed) if result["verdict"] != "regressed"]:
-        study.show("missed", ", ".join(missed))
+    study.show("percent that a delay added", str(estimate(added)))
+    for way in unchanged[0]:
+        show_score(study, way, {name: alarms[way] for name, alarms in delayed.items()},
+                   [alarms[way] for alarms in unchanged])
 
 
 def bench_program(name: str) -> None:

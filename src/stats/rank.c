@@ -16,6 +16,14 @@ static int compare_ranked(const void *left, const void *right)
     return (left_value > right_value) - (left_value < right_value);
 }
 
+static size_t end_of_ties(const Ranked *all, size_t first, size_t count)
+{
+    size_t end = first + 1;
+    while (end < count && all[end].value == all[first].value)
+        end++;
+    return end;
+}
+
 void rank_test_add(RankTest *test, const GArray *old_values, const GArray *new_values)
 {
     if (old_values->len == 0 || new_values->len == 0)
@@ -31,9 +39,8 @@ void rank_test_add(RankTest *test, const GArray *old_values, const GArray *new_v
     /* Ranks are centred on zero, and tied values share their mean rank. */
     double new_ranks = 0;
     double squares = 0;
-    for (size_t first = 0, end = 1; first < count; first = end++) {
-        while (end < count && all[end].value == all[first].value)
-            end++;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = end_of_ties(all, first, count);
         double rank = ((double)(first + end) - (double)count) / 2;
         for (size_t i = first; i < end; i++) {
             new_ranks += all[i].is_new ? rank : 0;
@@ -63,4 +70,32 @@ RankResult rank_test_result(const RankTest *test)
         .least_p = upper_tail(test, test->most_excess),
         .delta = test->most_excess > 0 ? test->excess / test->most_excess : 0,
     };
+}
+
+RankResult rank_test_pairs(const GArray *differences)
+{
+    g_autofree Ranked *all = g_new0(Ranked, differences->len + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < differences->len; i++) {
+        double difference = g_array_index(differences, double, i);
+        if (difference != 0)
+            all[count++] = (Ranked){fabs(difference), .is_new = difference > 0};
+    }
+    qsort(all, count, sizeof *all, compare_ranked);
+
+    RankTest test = {.step = 1};
+    double signs = 0;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = end_of_ties(all, first, count);
+        double half_rank = (double)(first + end + 1) / 4;
+        for (size_t i = first; i < end; i++) {
+            signs += all[i].is_new ? 1 : -1;
+            test.excess += all[i].is_new ? half_rank : -half_rank;
+            test.most_excess += half_rank;
+            test.variance += half_rank * half_rank;
+        }
+    }
+    RankResult result = rank_test_result(&test);
+    result.delta = count ? signs / differences->len : 0;
+    return result;
 }

@@ -25,3 +25,6 @@ typedef struct {
 /* Adds a stratum of two series (stats/series.h). One that lacks either side adds nothing. */
 void rank_test_add(RankTest *test, const GArray *old_values, const GArray *new_values);
 RankResult rank_test_result(const RankTest *test);
+
+/* Wilcoxon's signed-rank test of a series of new less old values. Its delta is within the pairs. */
+RankResult rank_test_pairs(const GArray *differences);

@@ -31,6 +31,12 @@ double series_mean(const GArray *series)
     return series->len ? gsl_stats_mean((double *)series->data, 1, series->len) : NAN;
 }
 
+void series_subtract(GArray *series, double factor, const GArray *other)
+{
+    for (size_t i = 0; i < series->len; i++)
+        g_array_index(series, double, i) -= factor * g_array_index(other, double, i);
+}
+
 double series_weighted_median(const GArray *series, const GArray *weights)
 {
     if (series->len == 0)

@@ -22,6 +22,9 @@ double series_trimmed_mean(GArray *series);
 /* NaN for an empty series. */
 double series_mean(const GArray *series);
 
+/* Takes `factor` times each value of `other` from the one in the same place of `series`. */
+void series_subtract(GArray *series, double factor, const GArray *other);
+
 /* The median when each value counts by its positive weight, interpolated. NaN for none. */
 double series_weighted_median(const GArray *series, const GArray *weights);
 

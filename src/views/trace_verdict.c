@@ -43,12 +43,12 @@ char *selection_summary(const Selection *selection)
     GString *out = g_string_new(NULL);
     g_string_append_printf(
         out,
-        "Expected overhead: %.1f%% (budget %g%%), and %.0f ms a run for uftrace "
-        "to start; the full trace cost %.0f%%.\n"
+        "Expected overhead: %.1f%% (budget %g%%), besides uftrace's start.\n"
+        "The full trace cost %.0f%%, and took %.0f ms a run to start and end.\n"
         "The trace is %.0f times smaller.\n"
         "Model, on %u inputs that were each left out: R² %.3f, mean error %.1f%%",
-        selection->overhead_percent, selection->budget_percent, 1e3 * selection->startup_seconds,
-        selection->full_overhead_percent, selection->size_ratio, selection->points->len,
+        selection->overhead_percent, selection->budget_percent, selection->full_overhead_percent,
+        1e3 * selection->startup_seconds, selection->size_ratio, selection->points->len,
         selection->r_squared, selection->error_percent);
     if (selection->size_parameter) {
         g_autofree char *name = text_printable(selection->size_parameter);
@@ -127,6 +127,7 @@ void trace_comparison_write_json(const TraceComparison *comparison, Json *json, 
     json_uint(json, "new_failures", comparison->new_failures);
     json_bool(json, "same_inputs", comparison->has_same_inputs);
     json_bool(json, "same_tracing", comparison->has_same_tracing);
+    json_bool(json, "took_turns", comparison->took_turns);
     json_begin_object(json, "whole_run");
     json_double(json, "slowdown_percent", comparison->slowdown_percent);
     json_double(json, "p_slower", comparison->time_test.p_larger);

@@ -4,7 +4,7 @@
 
 enum { DEFAULT_THRESHOLD_PERCENT = 1 };
 
-static const double DEFAULT_SIGNIFICANCE = 0.05;
+static const double DEFAULT_SIGNIFICANCE = 0.01;
 
 /* That of the baseline's experiment, or else the one that the new runs were traced with. */
 static Selection *find_model(Store *store, const char *baseline, const TraceRun *newest,
@@ -61,7 +61,7 @@ static int compare(Cli *cli, const CompareOptions *options, GError **error)
     if (!new_runs)
         return CLI_ERROR;
     g_autoptr(Selection) selection =
-        find_model(store, old_name, trace_latest_run(new_runs, &options->new_build), error);
+        find_model(store, old_name, runs_latest(new_runs, &options->new_build), error);
     g_autoptr(TraceComparison) comparison =
         selection ? trace_compare(old_runs, new_runs, selection, options, error) : NULL;
     if (!comparison)
@@ -82,7 +82,7 @@ static int run(Cli *cli, GError **error)
         {"threshold", 0, 0, text, &threshold, "The least slowdown that counts (default: 1%)",
          "PERCENT"},
         {"alpha", 0, 0, G_OPTION_ARG_DOUBLE, &options.significance,
-         "The significance level (default: 0.05)", "P"},
+         "The significance level (default: 0.01)", "P"},
         {"baseline-type", 0, 0, text, &baseline.type, "The baseline's build type", "LABEL"},
         {"baseline-range", 0, 0, text, &baseline.range, "The baseline's build range", "LABEL"},
         {"build-type", 0, 0, text, &labels.type, "The new build's type", "LABEL"},

@@ -14,6 +14,7 @@ typedef struct {
     char *build_type;
     char *build_range;
     char *plain;
+    char *baseline;
     char **uftrace;
     char *selection;
     char *inputs;
@@ -38,6 +39,7 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->build_type);
     g_free(arguments->build_range);
     g_free(arguments->plain);
+    g_free(arguments->baseline);
     g_strfreev(arguments->uftrace);
     g_free(arguments->selection);
     g_free(arguments->inputs);
@@ -67,6 +69,8 @@ static bool parse(Cli *cli, Arguments *to, GError **error)
         {"selection", 's', 0, text, &to->selection, "Trace what 'trace select' chose for it",
          "EXPERIMENT"},
         {"plain", 0, 0, text, &to->plain, "The command of the plain runs, if another", "CMD"},
+        {"baseline", 0, 0, text, &to->baseline,
+         "An older build's command, to run in turns with it for 'trace compare'", "CMD"},
         {"plain-only", 0, 0, flag, &to->plain_only, "Make no traced runs"},
         {"traced-only", 0, 0, flag, &to->traced_only, "Make no plain runs"},
         {"directory", 'C', 0, text, &to->directory, "The working directory", "DIR"},
@@ -92,8 +96,8 @@ static bool check(const Cli *cli, const Arguments *arguments, GError **error)
         (arguments->traced_only || arguments->uftrace || arguments->selection))
         return fail(error, ERROR_USAGE,
                     "--plain-only does not go with --traced-only, --uftrace or --selection");
-    if (arguments->traced_only && arguments->plain)
-        return fail(error, ERROR_USAGE, "--traced-only does not go with --plain");
+    if (arguments->plain && (arguments->traced_only || arguments->baseline))
+        return fail(error, ERROR_USAGE, "--plain does not go with --traced-only or --baseline");
     if (arguments->experiment &&
         (!*arguments->experiment || !g_utf8_validate(arguments->experiment, -1, NULL)))
         return fail(error, ERROR_USAGE, "--experiment takes a name in UTF-8");
@@ -148,14 +152,20 @@ static GRegex *compile_pattern(const char *pattern, GError **error)
     return regex;
 }
 
+static bool split_if_given(const char *text, const char *option, GStrv *words, GError **error)
+{
+    return !text || (*words = text_split_command(text, option, error));
+}
+
 static GPtrArray *run_campaign(Cli *cli, const Arguments *arguments, Store *store, GError **error)
 {
     g_autoptr(GArray) parameters = parse_parameters(arguments->parameters, error);
     g_auto(GStrv) flags = parameters ? gather_flags(arguments, store, error) : NULL;
     g_auto(GStrv) plain = NULL;
+    g_auto(GStrv) baseline = NULL;
     g_autoptr(GRegex) pattern = NULL;
-    if (!flags ||
-        (arguments->plain && !(plain = text_split_command(arguments->plain, "--plain", error))) ||
+    if (!flags || !split_if_given(arguments->plain, "--plain", &plain, error) ||
+        !split_if_given(arguments->baseline, "--baseline", &baseline, error) ||
         (arguments->failure_pattern &&
          !(pattern = compile_pattern(arguments->failure_pattern, error))))
         return NULL;
@@ -165,6 +175,7 @@ static GPtrArray *run_campaign(Cli *cli, const Arguments *arguments, Store *stor
         .build_range = arguments->build_range,
         .command = cli->workload,
         .plain_command = plain,
+        .baseline_command = baseline,
         .uftrace_flags = flags,
         .selection = arguments->selection,
         .is_plain_only = arguments->plain_only,
@@ -220,7 +231,8 @@ static int run(Cli *cli, GError **error)
     print_runs(cli, runs);
     g_autofree char *name = text_join_command((char *[]){arguments.experiment, NULL});
     if (!arguments.no_store)
-        monitor_note(&cli->monitor, "Stored. To see more: perfsmith trace show %s", name);
+        monitor_note(&cli->monitor, "Stored. To see more: perfsmith trace %s %s",
+                     arguments.baseline ? "compare" : "show", name);
     g_autoptr(GPtrArray) good_inputs = runs_by_input(runs);
     if (good_inputs->len > 0)
         return EXIT_DONE;

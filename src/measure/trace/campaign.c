@@ -6,6 +6,8 @@
 #include "measure/trace/program.h"
 #include "store/experiments.h"
 
+enum { PAIRING_DIGITS = 16 };
+
 typedef struct {
     const Campaign *campaign;
     Store *store;
@@ -44,6 +46,7 @@ static bool read_inputs(Progress *progress, GError **error)
     GArray *wanted = progress->wanted;
     placeholders_find(campaign->command, wanted);
     placeholders_find(campaign->plain_command, wanted);
+    placeholders_find(campaign->baseline_command, wanted);
     for (size_t i = wanted->len; i-- > 0;) {
         if (parameters_get(campaign->parameters, g_array_index(wanted, Parameter, i).name))
             g_array_remove_index(wanted, i);
@@ -125,23 +128,29 @@ static void label_run(const Campaign *campaign, const TracedProgram *program, Tr
         g_canonicalize_filename(campaign->directory ? campaign->directory : ".", NULL);
     run->experiment = trace_run_keep(run, campaign->experiment);
     run->start_time = trace_run_keep(run, date);
-    run->build.type = trace_run_keep(run, campaign->build_type);
-    run->build.range = trace_run_keep(run, campaign->build_range);
+    run->build.type = run->is_baseline ? "baseline" : trace_run_keep(run, campaign->build_type);
+    run->build.range = run->is_baseline ? NULL : trace_run_keep(run, campaign->build_range);
     run->build.program = trace_run_keep(run, program->hash);
     run->directory = trace_run_keep(run, directory);
     run->selection = trace_run_keep(run, campaign->selection);
 }
 
+static char *hash_parts(const char *const *parts, size_t count)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++)
+        g_string_append_printf(text, "%d:%s\n", parts[i] != NULL, parts[i] ? parts[i] : "");
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
+}
+
 /* Equal for a run and its repetition by the same command line, unless the program was rebuilt. */
 static char *resume_key(Progress *progress, const TraceRun *run)
 {
-    const char *parts[] = {run->build.type, run->build.range, run->build.program, run->directory,
-                           run->command,    run->tracing,     run->plain_command, run->input};
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        g_string_append_printf(text, "%d:%s\n", parts[i] != NULL, parts[i] ? parts[i] : "");
-    g_string_append_printf(text, "%d", progress->campaign->core);
-    char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
+    g_autofree char *core = g_strdup_printf("%d", progress->campaign->core);
+    const char *parts[] = {
+        run->build.type, run->build.range,   run->build.program, run->directory, run->command,
+        run->tracing,    run->plain_command, run->input,         run->pairing,   core};
+    char *hash = hash_parts(parts, G_N_ELEMENTS(parts));
     unsigned seen = GPOINTER_TO_UINT(g_hash_table_lookup(progress->times_seen, hash)) + 1;
     char *key = g_strdup_printf("%s-%u", hash, seen);
     g_hash_table_insert(progress->times_seen, hash, GUINT_TO_POINTER(seen));
@@ -151,7 +160,8 @@ static char *resume_key(Progress *progress, const TraceRun *run)
 static void report_run(Progress *progress, const TraceRun *run)
 {
     size_t done = progress->runs->len;
-    size_t count = (size_t)progress->inputs->len * progress->campaign->rounds;
+    size_t count = (size_t)progress->inputs->len * progress->campaign->rounds *
+                   (progress->campaign->baseline_command ? 2 : 1);
     double each = (monotonic_seconds() - progress->started) / (double)++progress->made;
     if (run->failure)
         monitor_warn(progress->monitor, "run %zu of %zu (%s) failed: %s", done, count,
@@ -188,42 +198,104 @@ static bool execute_or_recall(Progress *progress, const Execution *execution, Tr
     return true;
 }
 
-static bool run_input(Progress *progress, size_t index, unsigned round, GError **error)
+/* One run, ready to be made. */
+typedef struct {
+    TraceRun *run;
+    GStrv command;
+    GStrv plain;
+    GStrv flags;
+} Plan;
+
+static void plan_clear(Plan *plan)
+{
+    g_clear_pointer(&plan->run, trace_run_free);
+    g_strfreev(plan->command);
+    g_strfreev(plan->plain);
+    g_strfreev(plan->flags);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
+
+typedef struct {
+    size_t input;
+    unsigned round;
+} Turn;
+
+static bool make_plan(Progress *progress, Turn turn, bool is_baseline, Plan *plan, GError **error)
 {
     const Campaign *campaign = progress->campaign;
-    g_autoptr(TraceRun) run = trace_run_new();
+    TraceRun *run = plan->run = trace_run_new();
     parameters_set_all(run->parameters,
-                       g_array_index(progress->inputs, InputRow, index).parameters);
+                       g_array_index(progress->inputs, InputRow, turn.input).parameters);
     parameters_set_all(run->parameters, campaign->parameters);
-    char *const *plain_words = campaign->plain_command ?: campaign->command;
-    g_auto(GStrv) command = placeholders_fill(campaign->command, run->parameters, error);
-    g_auto(GStrv) plain = command ? placeholders_fill(plain_words, run->parameters, error) : NULL;
-    const TracedProgram *program = plain ? find_program(progress, command[0], error) : NULL;
+    char *const *words = is_baseline ? campaign->baseline_command : campaign->command;
+    if (!(plan->command = placeholders_fill(words, run->parameters, error)) ||
+        !(plan->plain =
+              placeholders_fill(campaign->plain_command ?: words, run->parameters, error)))
+        return false;
+    const TracedProgram *program = find_program(progress, plan->command[0], error);
     if (!program)
         return false;
-    if (!plain[0])
+    if (!plan->plain[0])
         return fail(error, ERROR_USAGE, "the plain command is empty");
-    g_auto(GStrv) flags = traced_program_flags(program, campaign->uftrace_flags);
-    g_autofree char *input = describe_input(progress, run->parameters, command);
+    plan->flags = traced_program_flags(program, campaign->uftrace_flags);
+    g_autofree char *input = describe_input(progress, run->parameters, plan->command);
+    run->is_baseline = is_baseline;
     label_run(campaign, program, run);
-    run->round = round;
+    run->round = turn.round;
     run->input = trace_run_keep(run, input);
-    run->command = keep_words(run, command);
-    run->plain_command = keep_words(run, campaign->is_traced_only ? NULL : plain);
-    run->tracing = keep_words(run, campaign->is_plain_only ? NULL : flags);
+    run->command = keep_words(run, plan->command);
+    run->plain_command = keep_words(run, campaign->is_traced_only ? NULL : plan->plain);
+    run->tracing = keep_words(run, campaign->is_plain_only ? NULL : plan->flags);
+    return true;
+}
 
+static bool carry_out(Progress *progress, Turn turn, Plan *plan, GError **error)
+{
+    const Campaign *campaign = progress->campaign;
     Execution execution = {
-        .plain = campaign->is_traced_only ? NULL : plain,
-        .traced = campaign->is_plain_only ? NULL : command,
-        .uftrace_flags = flags,
-        .is_traced_first = (round + index) % 2 == 0,
+        .plain = campaign->is_traced_only ? NULL : plan->plain,
+        .traced = campaign->is_plain_only ? NULL : plan->command,
+        .uftrace_flags = plan->flags,
+        .is_traced_first = (turn.round + turn.input) % 2 == 0,
         .directory = campaign->directory,
         .time_limit = campaign->time_limit,
         .core = campaign->core,
         .failure_pattern = campaign->failure_pattern,
         .output_fd = campaign->output_fd,
     };
-    return execute_or_recall(progress, &execution, &run, error);
+    return execute_or_recall(progress, &execution, &plan->run, error);
+}
+
+/* The key is the same for every input, so it has the commands before they are filled. */
+static void mark_pair(const Campaign *campaign, TraceRun *old, TraceRun *new)
+{
+    g_autofree char *old_words = text_join_command(campaign->baseline_command);
+    g_autofree char *new_words = text_join_command(campaign->command);
+    const char *parts[] = {old_words,          new_words,       old->build.program,
+                           new->build.program, new->build.type, new->build.range,
+                           new->tracing};
+    g_autofree char *key = hash_parts(parts, G_N_ELEMENTS(parts));
+    key[PAIRING_DIGITS] = '\0';
+    old->pairing = trace_run_keep(old, key);
+    new->pairing = trace_run_keep(new, key);
+    old->input = trace_run_keep(old, new->input);
+}
+
+static bool take_turn(Progress *progress, Turn turn, GError **error)
+{
+    g_auto(Plan) new = {0};
+    if (!make_plan(progress, turn, false, &new, error))
+        return false;
+    if (!progress->campaign->baseline_command)
+        return carry_out(progress, turn, &new, error);
+    g_auto(Plan) old = {0};
+    if (!make_plan(progress, turn, true, &old, error))
+        return false;
+    mark_pair(progress->campaign, old.run, new.run);
+    /* Out of step with the order of plain and traced, so that all four orders occur alike. */
+    bool is_old_first = (turn.round + turn.input) / 2 % 2 == 0;
+    return carry_out(progress, turn, is_old_first ? &old : &new, error) &&
+           carry_out(progress, turn, is_old_first ? &new : &old, error);
 }
 
 GPtrArray *campaign_run(const Campaign *campaign, Store *store, const Monitor *monitor,
@@ -251,7 +323,7 @@ GPtrArray *campaign_run(const Campaign *campaign, Store *store, const Monitor *m
         return NULL;
     for (unsigned round = 1; round <= campaign->rounds; round++) {
         for (size_t index = 0; index < progress.inputs->len; index++) {
-            if (!run_input(&progress, index, round, error))
+            if (!take_turn(&progress, (Turn){index, round}, error))
                 return NULL;
         }
     }

@@ -12,6 +12,7 @@ typedef struct {
     const char *build_range;
     char *const *command;
     char *const *plain_command;
+    char *const *baseline_command; /* of an older build, which takes turns with the command */
     char *const *uftrace_flags;
     const char *selection; /* the experiment that the flags came from */
     bool is_plain_only;

@@ -1,6 +1,7 @@
 #include "measure/trace/compare.h"
 
 #include "measure/trace/shifts.h"
+#include "measure/trace/turns.h"
 #include "stats/series.h"
 
 #include <math.h>
@@ -9,30 +10,15 @@
 static const double NAMED_SHARE = 0.25;
 
 typedef struct {
-    GPtrArray *runs;   /* of one build, that succeeded */
-    GPtrArray *inputs; /* the same, by input */
-    const char *tracing;
-} Side;
-
-typedef struct {
     const Selection *selection;
     const CompareOptions *options;
-    Side old;
-    Side new;
+    const Side *old;
+    const Side *new;
     RunTime clock;
-    GArray *pairs; /* of Stratum: the inputs that both sides ran; borrowed, and not all traced */
+    const GArray *shared_inputs;
+    const GArray *pairs;
     TraceComparison *result;
 } Comparing;
-
-static void comparing_clear(Comparing *comparing)
-{
-    g_clear_pointer(&comparing->old.runs, g_ptr_array_unref);
-    g_clear_pointer(&comparing->old.inputs, g_ptr_array_unref);
-    g_clear_pointer(&comparing->new.runs, g_ptr_array_unref);
-    g_clear_pointer(&comparing->new.inputs, g_ptr_array_unref);
-    g_clear_pointer(&comparing->pairs, g_array_unref);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparing, comparing_clear)
 
 void trace_comparison_free(TraceComparison *comparison)
 {
@@ -40,103 +26,31 @@ void trace_comparison_free(TraceComparison *comparison)
     g_free(comparison);
 }
 
-const TraceRun *trace_latest_run(const GPtrArray *runs, const BuildFilter *filter)
+static void describe_sides(TraceComparison *result, const Sides *sides)
 {
-    for (size_t i = runs->len; i-- > 0;) {
-        if (build_filter_takes(filter, runs->pdata[i]))
-            return runs->pdata[i];
-    }
-    return NULL;
-}
-
-/* `wanted`, if any run was traced so; else the latest tracing, or NULL. */
-static const char *find_tracing(const GPtrArray *runs, const char *wanted)
-{
-    const char *latest = NULL;
-    for (size_t i = 0; i < runs->len; i++) {
-        const TraceRun *run = runs->pdata[i];
-        if (wanted && g_strcmp0(run->tracing, wanted) == 0)
-            return wanted;
-        latest = run->tracing ? run->tracing : latest;
-    }
-    return latest;
-}
-
-static bool take_side(Side *side, const GPtrArray *runs, const TraceRun *latest, const char *name,
-                      GError **error)
-{
-    if (!latest)
-        return fail(error, ERROR_NOT_FOUND,
-                    "there are no runs of a %s build; name two experiments, or two builds of one",
-                    name);
-    side->runs = runs_of_build(runs, &latest->build);
-    side->inputs = runs_by_input(side->runs);
-    if (side->runs->len == 0)
-        return fail(error, ERROR_FAILED, "every run of the %s build failed, the last because %s",
-                    name, latest->failure);
-    return true;
-}
-
-static bool take_sides(Comparing *comparing, const GPtrArray *old_runs, const GPtrArray *new_runs,
-                       GError **error)
-{
-    TraceComparison *result = comparing->result;
-    const TraceRun *newest = trace_latest_run(new_runs, &comparing->options->new_build);
-    if (!take_side(&comparing->new, new_runs, newest, "new", error))
-        return false;
-    g_autoptr(GPtrArray) others = g_ptr_array_new();
-    for (size_t i = 0; i < old_runs->len; i++) {
-        TraceRun *run = old_runs->pdata[i];
-        if (old_runs != new_runs || !trace_build_equal(&run->build, &newest->build))
-            g_ptr_array_add(others, run);
-    }
-    const TraceRun *baseline = trace_latest_run(others, &comparing->options->old_build);
-    if (!take_side(&comparing->old, others, baseline, "baseline", error))
-        return false;
-    for (size_t i = 0; i < new_runs->len; i++) {
-        const TraceRun *run = new_runs->pdata[i];
-        result->new_failures += run->failure && trace_build_equal(&run->build, &newest->build);
-    }
-    comparing->new.tracing = find_tracing(comparing->new.runs, NULL);
-    comparing->old.tracing = find_tracing(comparing->old.runs, comparing->new.tracing);
-    result->old_build = baseline->build;
-    result->new_build = newest->build;
-    result->old_runs = comparing->old.runs->len;
-    result->new_runs = comparing->new.runs->len;
+    size_t new_inputs = sides->new.inputs->len;
+    result->old_build = sides->old.latest->build;
+    result->new_build = sides->new.latest->build;
+    result->old_runs = sides->old.runs->len;
+    result->new_runs = sides->new.runs->len;
+    result->new_failures = sides->new_failures;
     result->has_same_tracing =
-        comparing->new.tracing &&g_strcmp0(comparing->old.tracing, comparing->new.tracing) == 0;
-    return true;
-}
-
-static void pair_inputs(Comparing *comparing)
-{
-    g_autoptr(GHashTable) old_inputs = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < comparing->old.inputs->len; i++) {
-        GPtrArray *runs = comparing->old.inputs->pdata[i];
-        g_hash_table_insert(old_inputs, (void *)first_run(runs)->input, runs);
-    }
-    comparing->pairs = g_array_new(FALSE, FALSE, sizeof(Stratum));
-    const GPtrArray *inputs = comparing->new.inputs;
-    for (size_t i = 0; i < inputs->len; i++) {
-        Stratum pair = {g_hash_table_lookup(old_inputs, first_run(inputs->pdata[i])->input),
-                        inputs->pdata[i]};
-        if (pair.old_runs)
-            g_array_append_val(comparing->pairs, pair);
-    }
-    TraceComparison *result = comparing->result;
-    result->has_same_inputs = 2 * comparing->pairs->len > inputs->len;
-    result->inputs = result->has_same_inputs ? comparing->pairs->len : inputs->len;
+        sides->new.tracing != NULL &&g_strcmp0(sides->old.tracing, sides->new.tracing) == 0;
+    result->has_same_inputs = 2 * sides->shared_inputs->len > new_inputs;
+    result->inputs = result->has_same_inputs ? sides->shared_inputs->len : new_inputs;
+    result->took_turns = sides->pairs != NULL;
 }
 
 static bool choose_clock(Comparing *comparing, GError **error)
 {
-    bool has_plain_times = !isnan(runs_time(comparing->old.runs, TIME_PLAIN, 0)) &&
-                           !isnan(runs_time(comparing->new.runs, TIME_PLAIN, 0));
+    bool has_plain_times = !isnan(runs_time(comparing->old->runs, TIME_PLAIN, 0)) &&
+                           !isnan(runs_time(comparing->new->runs, TIME_PLAIN, 0));
     comparing->clock = has_plain_times ? TIME_PLAIN : TIME_SPAN;
     if (!has_plain_times && !comparing->result->has_same_tracing)
         return fail(error, ERROR_FAILED,
                     "the builds have no times in common; run both plain, or trace both alike");
-    if (!comparing->result->has_same_inputs && (!comparing->new.tracing || !comparing->old.tracing))
+    if (!comparing->result->has_same_inputs &&
+        (!comparing->new->tracing || !comparing->old->tracing))
         return fail(error, ERROR_FAILED,
                     "the builds ran on different inputs, and the model needs their call counts; "
                     "trace both, or use the same inputs");
@@ -180,10 +94,10 @@ static void test_same_inputs(const Comparing *comparing, RankTest *test)
     g_autoptr(GArray) shifts = series_new();
     double old_work = 0;
     double new_work = 0;
-    for (size_t i = 0; i < comparing->pairs->len; i++) {
-        const Stratum *pair = &g_array_index(comparing->pairs, Stratum, i);
-        g_autoptr(GArray) old_times = log_times(comparing, pair->old_runs, comparing->old.tracing);
-        g_autoptr(GArray) new_times = log_times(comparing, pair->new_runs, comparing->new.tracing);
+    for (size_t i = 0; i < comparing->shared_inputs->len; i++) {
+        const Stratum *pair = &g_array_index(comparing->shared_inputs, Stratum, i);
+        g_autoptr(GArray) old_times = log_times(comparing, pair->old_runs, comparing->old->tracing);
+        g_autoptr(GArray) new_times = log_times(comparing, pair->new_runs, comparing->new->tracing);
         if (old_times->len == 0 || new_times->len == 0)
             continue;
         rank_test_add(test, old_times, new_times);
@@ -198,8 +112,8 @@ static void test_same_inputs(const Comparing *comparing, RankTest *test)
 static void test_whole_runs(const Comparing *comparing)
 {
     TraceComparison *result = comparing->result;
-    g_autoptr(GArray) old_residuals = model_residuals(comparing, &comparing->old);
-    g_autoptr(GArray) new_residuals = model_residuals(comparing, &comparing->new);
+    g_autoptr(GArray) old_residuals = model_residuals(comparing, comparing->old);
+    g_autoptr(GArray) new_residuals = model_residuals(comparing, comparing->new);
     RankTest test = {0};
     if (result->has_same_inputs) {
         test_same_inputs(comparing, &test);
@@ -210,6 +124,11 @@ static void test_whole_runs(const Comparing *comparing)
         result->work_percent = NAN;
     }
     result->time_test = rank_test_result(&test);
+    if (result->took_turns) {
+        Difference difference = turns_compare_runs(comparing->pairs);
+        result->time_test = difference.test;
+        result->slowdown_percent = percent_from_log(difference.shift);
+    }
     result->off_model_percent = percent_from_log(series_median(new_residuals));
 }
 
@@ -242,10 +161,10 @@ static double crowding(const GPtrArray *runs, double fraction)
 static void estimate_noise(const Comparing *comparing)
 {
     bool is_slower = comparing->result->slowdown_percent > 0;
-    const GPtrArray *slower = is_slower ? comparing->new.runs : comparing->old.runs;
-    const GPtrArray *faster = is_slower ? comparing->old.runs : comparing->new.runs;
+    const GPtrArray *slower = is_slower ? comparing->new->runs : comparing->old->runs;
+    const GPtrArray *faster = is_slower ? comparing->old->runs : comparing->new->runs;
     double drift = log(runs_time(slower, TIME_PROBE, 0.75) / runs_time(faster, TIME_PROBE, 0.25));
-    double noise = fmax(scatter(comparing, &comparing->old), scatter(comparing, &comparing->new));
+    double noise = fmax(scatter(comparing, comparing->old), scatter(comparing, comparing->new));
     noise += fmax(crowding(slower, 0.75) - crowding(faster, 0.25), 0);
     if (!comparing->result->has_same_inputs)
         noise += log1p(comparing->selection->error_percent / 100);
@@ -260,8 +179,8 @@ static void clear_stratum(void *stratum)
 
 static void add_traced_stratum(GArray *strata, const Comparing *comparing, const Stratum *all)
 {
-    Stratum traced = {runs_traced_with(all->old_runs, comparing->old.tracing),
-                      runs_traced_with(all->new_runs, comparing->new.tracing)};
+    Stratum traced = {runs_traced_with(all->old_runs, comparing->old->tracing),
+                      runs_traced_with(all->new_runs, comparing->new->tracing)};
     if (traced.old_runs->len > 0 && traced.new_runs->len > 0)
         g_array_append_val(strata, traced);
     else
@@ -276,17 +195,20 @@ static void find_moved(const Comparing *comparing, bool is_against_pace)
     g_autoptr(GArray) strata = g_array_new(FALSE, FALSE, sizeof(Stratum));
     g_array_set_clear_func(strata, clear_stratum);
     if (kind.is_per_call)
-        add_traced_stratum(strata, comparing, &(Stratum){comparing->old.runs, comparing->new.runs});
-    for (size_t i = 0; i < comparing->pairs->len && !kind.is_per_call; i++)
-        add_traced_stratum(strata, comparing, &g_array_index(comparing->pairs, Stratum, i));
+        add_traced_stratum(strata, comparing,
+                           &(Stratum){comparing->old->runs, comparing->new->runs});
+    for (size_t i = 0; i < comparing->shared_inputs->len && !kind.is_per_call; i++)
+        add_traced_stratum(strata, comparing, &g_array_index(comparing->shared_inputs, Stratum, i));
 
-    g_autoptr(GPtrArray) traced = runs_traced_with(comparing->new.runs, comparing->new.tracing);
+    g_autoptr(GPtrArray) traced = runs_traced_with(comparing->new->runs, comparing->new->tracing);
     if (result->has_same_tracing)
-        g_ptr_array_extend_and_steal(traced,
-                                     runs_traced_with(comparing->old.runs, comparing->old.tracing));
+        g_ptr_array_extend_and_steal(
+            traced, runs_traced_with(comparing->old->runs, comparing->old->tracing));
     g_autoptr(GPtrArray) names = runs_function_names(traced);
     g_clear_pointer(&result->moved, g_array_unref);
-    result->moved = shifts_find(strata, names, kind, comparing->options->significance);
+    double significance = comparing->options->significance;
+    result->moved = result->took_turns ? turns_find_moved(comparing->pairs, names, significance)
+                                       : shifts_find(strata, names, kind, significance);
     result->moved_percent = 0;
     for (size_t i = result->moved->len; i-- > 0;) {
         double share = g_array_index(result->moved, MovedFunction, i).run_percent;
@@ -362,10 +284,19 @@ TraceComparison *trace_compare(const GPtrArray *old_runs, const GPtrArray *new_r
                                GError **error)
 {
     g_autoptr(TraceComparison) result = g_new0(TraceComparison, 1);
-    g_auto(Comparing) comparing = {.selection = selection, .options = options, .result = result};
-    if (!take_sides(&comparing, old_runs, new_runs, error))
+    g_auto(Sides) sides = {0};
+    if (!sides_take(&sides, old_runs, new_runs, options, error))
         return NULL;
-    pair_inputs(&comparing);
+    describe_sides(result, &sides);
+    Comparing comparing = {
+        .selection = selection,
+        .options = options,
+        .old = &sides.old,
+        .new = &sides.new,
+        .shared_inputs = sides.shared_inputs,
+        .pairs = sides.pairs,
+        .result = result,
+    };
     if (!choose_clock(&comparing, error))
         return NULL;
     test_whole_runs(&comparing);
@@ -375,7 +306,8 @@ TraceComparison *trace_compare(const GPtrArray *old_runs, const GPtrArray *new_r
                   result->old_runs, result->new_runs);
         return NULL;
     }
-    estimate_noise(&comparing);
+    if (!result->took_turns)
+        estimate_noise(&comparing);
     judge_whole_runs(&comparing);
     judge_functions(&comparing);
     return g_steal_pointer(&result);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "measure/trace/experiment.h"
+#include "measure/trace/moved.h"
 #include "measure/trace/selection.h"
 #include "stats/rank.h"
 
@@ -11,15 +12,6 @@ typedef struct {
     BuildFilter old_build;
     BuildFilter new_build;
 } CompareOptions;
-
-typedef struct {
-    const char *name;
-    double change_percent;       /* of its own time */
-    double run_percent;          /* the same change, as a share of the whole run */
-    double calls_change_percent; /* NaN if the inputs differ */
-    double p_value;              /* adjusted for the number of functions tested */
-    double delta;
-} MovedFunction;
 
 typedef enum { TRACE_UNCHANGED, TRACE_REGRESSED, TRACE_IMPROVED } TraceVerdict;
 
@@ -35,6 +27,7 @@ typedef struct {
     size_t new_failures;
     bool has_same_inputs;
     bool has_same_tracing;
+    bool took_turns;
 
     double slowdown_percent; /* of the whole run, as measured */
     double p_value;          /* of the test that decided */
@@ -53,6 +46,3 @@ TraceComparison *trace_compare(const GPtrArray *old_runs, const GPtrArray *new_r
                                GError **error);
 void trace_comparison_free(TraceComparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceComparison, trace_comparison_free)
-
-/* The latest run that the filter takes; NULL if there is none. */
-const TraceRun *trace_latest_run(const GPtrArray *runs, const BuildFilter *filter);

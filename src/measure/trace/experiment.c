@@ -38,6 +38,16 @@ bool build_filter_takes(const BuildFilter *filter, const TraceRun *run)
            (!filter->range || g_strcmp0(filter->range, run->build.range) == 0);
 }
 
+const TraceRun *runs_latest(const GPtrArray *runs, const BuildFilter *filter)
+{
+    for (size_t i = runs->len; i-- > 0;) {
+        const TraceRun *run = runs->pdata[i];
+        if (!run->is_baseline && build_filter_takes(filter, run))
+            return run;
+    }
+    return NULL;
+}
+
 GPtrArray *runs_of_build(const GPtrArray *runs, const TraceBuild *build)
 {
     GPtrArray *chosen = g_ptr_array_new();

@@ -15,6 +15,9 @@ typedef struct {
 
 bool build_filter_takes(const BuildFilter *filter, const TraceRun *run);
 
+/* The latest run that the filter takes, other than one of `--baseline`; NULL if there is none. */
+const TraceRun *runs_latest(const GPtrArray *runs, const BuildFilter *filter);
+
 /* The runs that succeeded and are of this build. */
 GPtrArray *runs_of_build(const GPtrArray *runs, const TraceBuild *build);
 
@@ -30,6 +33,9 @@ GPtrArray *runs_function_names(const GPtrArray *runs);
 typedef enum { TIME_PLAIN, TIME_TRACED, TIME_SPAN, TIME_PROBE } RunTime;
 
 double run_time(const TraceRun *run, RunTime which);
+
+/* In squared log units: a probe that has hardly varied says nothing about its effect on a time. */
+#define PROBE_DOUBT 0.02
 
 /* The time of the probe beside the execution that gave `which`. */
 double run_probe(const TraceRun *run, RunTime which);

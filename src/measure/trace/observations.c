@@ -9,8 +9,8 @@
 /* Assumed for a trace whose calls are too few to stand out from the noise of its run time. */
 static const double USUAL_CALL_SECONDS = 250e-9;
 static const double LEAST_CALL_SECONDS = 50e-9;
-/* A call that comes rarely finds the tracer's code and data cold. */
-static const double COLD_CALL_FACTOR = 1.5;
+/* A call that comes rarely finds the tracer's code and data cold, and evicts the program's. */
+static const double COLD_CALL_FACTOR = 3;
 
 static void clear_column(void *column)
 {
@@ -31,7 +31,7 @@ static const TraceRun *latest_full_trace(const GPtrArray *runs)
 {
     for (size_t i = runs->len; i-- > 0;) {
         const TraceRun *run = runs->pdata[i];
-        if (!run->failure && run->tracing && !run->selection)
+        if (!run->failure && run->tracing && !run->selection && !run->is_baseline)
             return run;
     }
     return NULL;

@@ -164,6 +164,8 @@ void trace_run_write_json(const TraceRun *run, Json *json)
     json_string(json, "directory", run->directory);
     json_string(json, "tracing", run->tracing);
     json_string(json, "selection", run->selection);
+    json_string(json, "pairing", run->pairing);
+    json_bool(json, "baseline", run->is_baseline);
     json_string(json, "input", run->input);
     write_parameters(run, json);
     write_measurements(run, json);
@@ -254,6 +256,8 @@ TraceRun *trace_run_from_json(const char *text, GError **error)
     run->directory = keep_member(run, record, "directory");
     run->tracing = keep_member(run, record, "tracing");
     run->selection = keep_member(run, record, "selection");
+    run->pairing = keep_member(run, record, "pairing");
+    run->is_baseline = document_member(record, "baseline", yajl_t_true) != NULL;
     run->input = document_text(record, "input") ? keep_member(run, record, "input") : "";
     read_parameters(run, document_member(record, "parameters", yajl_t_object));
     read_measurements(run, record);

@@ -24,6 +24,8 @@ typedef struct {
     const char *directory;
     const char *tracing;   /* uftrace's flags; NULL if the run was not traced */
     const char *selection; /* the experiment that chose its functions */
+    const char *pairing;   /* shared by the runs of two builds that took turns */
+    bool is_baseline;      /* of those two */
     const char *input;     /* equal for runs on the same input */
     GArray *parameters;
     const char *failure; /* NULL if it succeeded */

@@ -8,13 +8,15 @@
 
 enum { LEAST_INPUTS = 4, MOST_COUNTERS = 256, MOST_FOLDS = 12, EVERY_ROW = MOST_FOLDS };
 
-/* Two functions move together if their times and their call counts correlate this well. */
+/* Two functions move together if their times correlate this well. */
 static const double TOGETHER = 0.98;
 /* Counts that correlate this well are one to the model. */
 static const double IN_STEP = 0.999;
+/* Of two such, the one whose time varies more is kept unless the other costs this share of it. */
+static const double CHEAPER = 0.6;
 /* The most that one function may take: of the budget for the model, else of what is left. */
-static const double MODEL_SHARE = 0.25;
-static const double LARGEST_SHARE = 0.4;
+static const double MODEL_SHARE = 0.17;
+static const double LARGEST_SHARE = 0.6;
 
 /* A column, cut down to the rows that a fit may see. */
 typedef struct {
@@ -99,12 +101,12 @@ static bool is_constant(const double *values, size_t count)
     return gsl_stats_min(values, 1, count) == gsl_stats_max(values, 1, count);
 }
 
-/* A count that never varies tells the model nothing, so then only the times matter. */
+/* A function that was chosen for its count may hold little time, and stands in for no far larger
+ * one. */
 static bool adds_nothing(const Candidate *candidate, const Candidate *chosen, size_t rows)
 {
-    return gsl_stats_correlation(candidate->seconds, 1, chosen->seconds, 1, rows) > TOGETHER &&
-           (is_constant(candidate->calls, rows) ||
-            gsl_stats_correlation(candidate->calls, 1, chosen->calls, 1, rows) > TOGETHER);
+    return 2 * chosen->spread >= candidate->spread &&
+           gsl_stats_correlation(candidate->seconds, 1, chosen->seconds, 1, rows) > TOGETHER;
 }
 
 static Regression fit_model(const Fit *fit, const GPtrArray *candidates)
@@ -115,21 +117,31 @@ static Regression fit_model(const Fit *fit, const GPtrArray *candidates)
     return regression_fit(&(RegressionData){fit->rows, candidates->len, columns, fit->target});
 }
 
-/* Cheap functions whose counts vary, with one of each set that is called in step. */
+/* The place of the counter that is called in step with the candidate, or the end. */
+static size_t find_twin(const GPtrArray *counters, const Candidate *candidate, size_t rows)
+{
+    for (size_t i = 0; i < counters->len; i++) {
+        const Candidate *other = counters->pdata[i];
+        if (gsl_stats_correlation(candidate->calls, 1, other->calls, 1, rows) >= IN_STEP)
+            return i;
+    }
+    return counters->len;
+}
+
+/* Cheap functions whose counts vary, with the cheapest of each set that is called in step. */
 static GPtrArray *list_counters(const Fit *fit, double most_overhead)
 {
     GPtrArray *counters = g_ptr_array_new();
     for (size_t i = 0; i < fit->candidates->len && counters->len < MOST_COUNTERS; i++) {
         Candidate *candidate = &g_array_index(fit->candidates, Candidate, i);
-        bool is_wanted = candidate->overhead_percent <= most_overhead &&
-                         !is_constant(candidate->calls, fit->rows);
-        for (size_t j = 0; j < counters->len && is_wanted; j++) {
-            const Candidate *other = counters->pdata[j];
-            is_wanted =
-                gsl_stats_correlation(candidate->calls, 1, other->calls, 1, fit->rows) < IN_STEP;
-        }
-        if (is_wanted)
+        if (candidate->overhead_percent > most_overhead || is_constant(candidate->calls, fit->rows))
+            continue;
+        size_t twin = find_twin(counters, candidate, fit->rows);
+        if (twin == counters->len)
             g_ptr_array_add(counters, candidate);
+        else if (candidate->overhead_percent <
+                 CHEAPER * ((Candidate *)counters->pdata[twin])->overhead_percent)
+            counters->pdata[twin] = candidate;
     }
     return counters;
 }
@@ -178,7 +190,7 @@ static void choose_by_spread(Fit *fit, const SelectOptions *options)
 {
     for (size_t i = 0; i < fit->candidates->len; i++) {
         Candidate *candidate = &g_array_index(fit->candidates, Candidate, i);
-        bool is_wanted = candidate->spread > 0;
+        bool is_wanted = candidate->spread > 0 && !g_ptr_array_find(fit->chosen, candidate, NULL);
         for (size_t j = 0; j < fit->chosen->len && is_wanted; j++)
             is_wanted = !adds_nothing(candidate, fit->chosen->pdata[j], fit->rows);
         if (is_wanted)

@@ -5,9 +5,6 @@
 
 #include <math.h>
 
-/* Nanoseconds in a run: below the first a function's time is mostly noise; the second is for 0. */
-static const double LEAST_TIME = 20e3;
-static const double TIME_FLOOR = 100;
 /* Until the runs show otherwise, a function follows the pace one to one. In squared log units. */
 static const double PRIOR_WEIGHT = 0.05;
 /* A function's say in the pace is this power of its time: long ones are steadier, but are few. */
@@ -29,7 +26,7 @@ typedef struct {
 
 static double log_time(const TraceRun *run, const char *name, ShiftKind kind)
 {
-    double time = run_figure(run, name, kind.figure) + TIME_FLOOR;
+    double time = run_figure(run, name, kind.figure) + MOVED_TIME_FLOOR;
     return log(kind.is_per_call ? time / MAX(run_figure(run, name, FIGURE_CALLS), 1) : time);
 }
 
@@ -64,11 +61,12 @@ static void find_paces(Search *search, const Stratum *stratum, const GPtrArray *
         values[i] = log(stratum_run(stratum, i)->traced_probe_seconds);
     }
     g_autoptr(GArray) weights = series_new();
-    add_votes(votes, weights, values, LEAST_TIME);
+    add_votes(votes, weights, values, MOVED_LEAST_TIME);
     for (size_t n = 0; n < names->len; n++) {
         const char *name = names->pdata[n];
         double time = runs_figure(stratum->old_runs, name, FIGURE_OWN);
-        if (time < LEAST_TIME || runs_figure(stratum->new_runs, name, FIGURE_OWN) < LEAST_TIME)
+        if (time < MOVED_LEAST_TIME ||
+            runs_figure(stratum->new_runs, name, FIGURE_OWN) < MOVED_LEAST_TIME)
             continue;
         for (size_t i = 0; i < count; i++)
             values[i] = log_time(stratum_run(stratum, i), name, search->kind);
@@ -110,7 +108,7 @@ static double find_pace_change(const Search *search)
 static void add_covariation(Covariation *sum, const Search *search, const GPtrArray *runs,
                             const char *name)
 {
-    if (runs_figure(runs, name, FIGURE_OWN) < LEAST_TIME)
+    if (runs_figure(runs, name, FIGURE_OWN) < MOVED_LEAST_TIME)
         return;
     double mean = 0;
     for (size_t i = 0; i < runs->len; i++)
@@ -177,7 +175,7 @@ static MovedFunction test_function(const Search *search, const char *name)
         double new_time = runs_figure(stratum->new_runs, name, search->kind.figure);
         old_calls += runs_figure(stratum->old_runs, name, FIGURE_CALLS);
         new_calls += runs_figure(stratum->new_runs, name, FIGURE_CALLS);
-        if (MAX(old_time, new_time) < LEAST_TIME)
+        if (MAX(old_time, new_time) < MOVED_LEAST_TIME)
             continue;
         g_autoptr(GArray) old_values = adjusted_times(search, stratum->old_runs, name, slope);
         g_autoptr(GArray) new_values = adjusted_times(search, stratum->new_runs, name, slope);
@@ -187,7 +185,7 @@ static MovedFunction test_function(const Search *search, const char *name)
         double shift = series_median(new_values) - series_median(old_values);
         series_add(shifts, shift);
         old_sum += old_time;
-        added += (old_time + TIME_FLOOR) * expm1(shift);
+        added += (old_time + MOVED_TIME_FLOOR) * expm1(shift);
     }
     RankResult result = rank_test_result(&test);
     double p_value = added > 0 ? result.p_larger : result.p_smaller;
@@ -200,36 +198,6 @@ static MovedFunction test_function(const Search *search, const char *name)
         .p_value = is_doubtful ? fmax(p_value, 0.5) : p_value,
         .delta = result.delta,
     };
-}
-
-static int compare_p_values(const void *left, const void *right)
-{
-    double left_p = ((const MovedFunction *)left)->p_value;
-    double right_p = ((const MovedFunction *)right)->p_value;
-    return (left_p > right_p) - (left_p < right_p);
-}
-
-static int compare_slowdowns(const void *left, const void *right)
-{
-    double left_share = ((const MovedFunction *)left)->run_percent;
-    double right_share = ((const MovedFunction *)right)->run_percent;
-    return (left_share < right_share) - (left_share > right_share);
-}
-
-/* Holm's method, so that testing many functions raises no more false alarms than testing one. */
-static void keep_significant(GArray *functions, double significance)
-{
-    g_array_sort(functions, compare_p_values);
-    double adjusted = 0;
-    size_t kept = 0;
-    for (; kept < functions->len; kept++) {
-        MovedFunction *function = &g_array_index(functions, MovedFunction, kept);
-        adjusted = MAX(adjusted, function->p_value * (double)(functions->len - kept));
-        if (adjusted > significance)
-            break;
-        function->p_value = adjusted;
-    }
-    g_array_set_size(functions, kept);
 }
 
 static double old_run_nanoseconds(const Search *search)
@@ -261,7 +229,6 @@ GArray *shifts_find(const GArray *strata, const GPtrArray *names, ShiftKind kind
         if (function.p_value < 1)
             g_array_append_val(functions, function);
     }
-    keep_significant(functions, significance);
-    g_array_sort(functions, compare_slowdowns);
+    moved_keep_significant(functions, significance);
     return functions;
 }

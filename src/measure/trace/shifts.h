@@ -1,13 +1,7 @@
 /* Which functions take more or less time in the new build. */
 #pragma once
 
-#include "measure/trace/compare.h"
-
-/* Traced runs of the two builds that may be compared with each other; neither array is empty. */
-typedef struct {
-    GPtrArray *old_runs;
-    GPtrArray *new_runs;
-} Stratum;
+#include "measure/trace/sides.h"
 
 typedef struct {
     /* Own time; or total time if the runs were traced differently, so that own time differs. */
@@ -20,6 +14,7 @@ typedef struct {
     bool is_against_pace;
 } ShiftKind;
 
-/* An array of MovedFunction: those of `names` whose shift is significant, largest first. */
+/* An array of MovedFunction: those of `names` whose shift is significant, largest first. `strata`
+ * is of Stratum, with traced runs only. */
 GArray *shifts_find(const GArray *strata, const GPtrArray *names, ShiftKind kind,
                     double significance);

@@ -4,9 +4,6 @@
 
 #include <math.h>
 
-/* In squared log units: a probe that has hardly varied says nothing about its effect. */
-static const double DOUBT = 0.02;
-
 /* The logs of one input's times, and of the probes beside them. */
 typedef struct {
     GArray *times;
@@ -35,7 +32,7 @@ static Timings timings_of(const GPtrArray *runs, RunTime which)
 /* How strongly the time follows the probe among runs on one input: not at all if it only sleeps. */
 static double find_sensitivity(const GArray *inputs)
 {
-    Covariation sum = {.squares = DOUBT};
+    Covariation sum = {.squares = PROBE_DOUBT};
     for (size_t i = 0; i < inputs->len; i++) {
         const Timings *timings = &g_array_index(inputs, Timings, i);
         covariation_add(&sum, timings->probes, timings->times);
@@ -66,10 +63,8 @@ double *typical_seconds(const GPtrArray *inputs, RunTime which)
     double *seconds = g_new0(double, all->len + 1);
     for (size_t i = 0; i < all->len; i++) {
         Timings *timings = &g_array_index(all, Timings, i);
-        for (size_t run = 0; run < timings->times->len; run++)
-            g_array_index(timings->times, double, run) -=
-                sensitivity * (g_array_index(timings->probes, double, run) - average);
-        seconds[i] = exp(series_trimmed_mean(timings->times));
+        series_subtract(timings->times, sensitivity, timings->probes);
+        seconds[i] = exp(series_trimmed_mean(timings->times) + sensitivity * average);
     }
     return seconds;
 }

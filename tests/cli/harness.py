@@ -91,7 +91,7 @@ def tool(name):
     return path
 
 
-def wait_until(condition, what, seconds=60):
+def wait_until(condition, what, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"

@@ -14,7 +14,7 @@ def test_optimize_deploy_and_serve_on_postgres(perfsmith, postgres, database):
 
     result = optimize(perfsmith, "--candidate", faster, "--duet", "--budget", "0.5", "--",
                       program, "20000")
-    assert len(perfsmith.json("attempts", result["attempt"])["pairs"]) >= 8
+    assert len(perfsmith.json("attempts", result["attempt_id"])["pairs"]) >= 8
     perfsmith("deploy", program)
     assert program.read_bytes() == faster.read_bytes()
     with serving(perfsmith) as server:
@@ -25,6 +25,6 @@ def test_trace_on_postgres(perfsmith, postgres, database):
     tool("uftrace")
     perfsmith.env["PERFSMITH_STORE"] = postgres.url(database)
     program = build(perfsmith.home / "program", "planted.c", "-pg", "-fno-inline")
-    perfsmith("trace", "run", "-e", "demo", "-r", 2, "--", program)
+    perfsmith("trace", "run", "-x", "demo", "-r", 2, "--", program)
     runs = perfsmith.json("trace", "show", "demo")["runs"]
     assert [run["functions"]["planted_work"]["calls"] for run in runs] == [1, 1]

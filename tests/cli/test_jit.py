@@ -71,7 +71,7 @@ def test_a_cut_log_gives_what_it_has(perfsmith):
     (["-l", "missing", "-o", "map"], 1, "cannot open missing"),
     (["-l", ".", "-o", "map"], 1, "Is a directory"),
     (["-l", "summary"], 2, "-p"),
-    (["-l", "summary", "-p", "../x"], 2, "process id"),
+    (["-l", "summary", "-p", "../x"], 2, "--pid takes"),
     (["-l", "summary", "-o", "summary"], 2, "the log itself"),
 ])
 def test_jitmap_explains_mistakes(perfsmith, words, status, message):

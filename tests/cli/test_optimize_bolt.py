@@ -38,7 +38,7 @@ def test_sqlite_is_optimized_deployed_optimized_again_and_restored(unprivileged)
     first = optimize(perfsmith, *timing, "--deploy", "--", program, "500", "1")
     assert (first["verdict"], first["profile"], first["deployed"]) == ("accepted", "branches", True)
     assert program.read_bytes() != original
-    assert "taken branches" in perfsmith.json("attempts", first["attempt"])["dyno_stats"]
+    assert "taken branches" in perfsmith.json("attempts", first["attempt_id"])["dyno_stats"]
 
     perfsmith("record", "--branches", "--overhead", "30", "-o", "drift", "--", program, 2500, 3)
     again = perfsmith("optimize", "--from", "drift", *timing, *BRIEF, status=None)
@@ -171,7 +171,7 @@ def test_lua_pie_needs_no_flags(perfsmith, tmp_path, version):
     result = optimize(perfsmith, "--binary", lua, "--bolt", version, *BRIEF, "--",
                       lua, SUBJECTS / "lua_workload.lua", "300", "1", status=None)
     assert result["speedup"] is not None, result["reason"]
-    log = perfsmith.json("attempts", result["attempt"])["bolt_log"]
+    log = perfsmith.json("attempts", result["attempt_id"])["bolt_log"]
     assert version != "19" or "-skip-funcs=luaV_execute" in log
 
 
@@ -200,5 +200,5 @@ def test_failures_of_bolt_are_told_and_kept(perfsmith, tmp_path, body, limits, r
     result = optimize(perfsmith, "--from", "profile", "-o", "out", *limits, status=1,
                       env={"PERFSMITH_BOLT": str(wrapper)})
     assert result["verdict"] == "rejected" and reason in result["reason"]
-    assert "$ " in perfsmith.json("attempts", result["attempt"])["bolt_log"]
+    assert "$ " in perfsmith.json("attempts", result["attempt_id"])["bolt_log"]
     assert not (tmp_path / "out").exists() and not list(perfsmith.tmp.iterdir())

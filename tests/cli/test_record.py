@@ -224,8 +224,8 @@ def test_a_recording_that_cannot_be_written_is_kept_elsewhere(perfsmith, spin):
 @pytest.mark.parametrize("words, status, message", [
     ([], 2, "say what to record"),
     (["-p", "1", "--", "true"], 2, "only one of"),
-    (["-F", "fast", "--", "true"], 2, "-F takes"),
-    (["-p", "12x"], 2, "-p takes"),
+    (["-F", "fast", "--", "true"], 2, "--frequency takes"),
+    (["-p", "12x"], 2, "--pid takes"),
     (["--call-graph", "magic", "--", "true"], 2, "fp or dwarf"),
     (["--duration", "0", "--", "true"], 2, "--duration"),
     (["-p", "2147483647"], 125, "no process 2147483647"),

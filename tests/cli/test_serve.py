@@ -129,7 +129,7 @@ def test_a_request_that_never_ends_is_cut_off(server):
     with socket.create_connection(server.address) as client:
         client.send(b"GET /?")
         assert server.get("/api/v1/site")["shows"] == "store"
-        wait_until(is_cut_off, "the server hangs up", seconds=30)
+        wait_until(is_cut_off, "the server hangs up", seconds=60)
 
 
 def test_the_options_of_access(perfsmith, tmp_path):

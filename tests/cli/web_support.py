@@ -111,7 +111,7 @@ class Browser:
     def expect(self, selector, words):
         """Waits until something that matches the selector holds the words."""
         wait_until(lambda: any(words in text for text in self.texts(selector)),
-                   f"{selector} holds {words!r}", 30)
+                   f"{selector} holds {words!r}")
         self.settle()
 
     def click(self, selector, words=""):

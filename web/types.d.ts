@@ -73,6 +73,7 @@ type ProfileAnswer = {
   start_time: string | null;
   duration_seconds: number;
   lost_samples: number;
+  has_branches: boolean;
   events: ProfileEvent[];
   facts: Params;
 };

@@ -90,12 +90,18 @@ static void add_people_row(Table *table, const Diff *diff, const Change *change)
     table_add_text(table, group->name);
 }
 
-void changes_add_rows(Table *table, const Diff *diff, size_t limit, bool for_people)
+size_t changes_add_rows(Table *table, const Diff *diff, const RowChoice *choice)
 {
-    for (size_t i = 0; i < diff->changes->len && (i < limit || !limit); i++) {
+    size_t found = 0;
+    for (size_t i = 0; i < diff->changes->len; i++) {
         const Change *change = &g_array_index(diff->changes, Change, i);
-        (for_people ? add_people_row : add_data_row)(table, diff, change);
+        const char *name = grouping_group(diff->grouping, change->group)->name;
+        if (choice->search && !strcasestr(name, choice->search))
+            continue;
+        if (++found <= choice->limit || choice->limit == 0)
+            (choice->for_people ? add_people_row : add_data_row)(table, diff, change);
     }
+    return choice->limit ? found - MIN(found, choice->limit) : 0;
 }
 
 char *changes_describe(const Diff *diff)

@@ -39,6 +39,7 @@ static bool answer_profile(Request *request, GError **error)
     json_time(json, "start_time", profile->start_ns);
     json_double(json, "duration_seconds", (double)profile->duration_ns / NS_PER_SECOND);
     json_uint(json, "lost_samples", profile->lost_samples);
+    json_bool(json, "has_branches", profile->branches.edges->len > 0);
     write_events(json, profile);
     json_begin_object(json, "facts");
     for (GTreeNode *node = g_tree_node_first(profile->facts); node; node = g_tree_node_next(node))
@@ -141,7 +142,9 @@ static bool answer_diff(Request *request, GError **error)
         return false;
     const Diff *diff = loaded->diff;
     g_autoptr(Table) table = changes_table_new(diff->grouping->options.by, false);
-    changes_add_rows(table, diff, limit ? limit : MOST_ROWS, false);
+    RowChoice choice = {.limit = limit ? limit : MOST_ROWS,
+                        .search = request_text(request, "search")};
+    size_t left_out = changes_add_rows(table, diff, &choice);
     g_autofree char *summary = changes_describe(diff);
     Json *json = request->json;
     json_begin_object(json, NULL);
@@ -150,7 +153,7 @@ static bool answer_diff(Request *request, GError **error)
     json_uint(json, "before", diff->before.value);
     json_uint(json, "after", diff->after.value);
     table_write_json(table, json, "rows");
-    json_uint(json, "left_out", diff->changes->len - table_row_count(table));
+    json_uint(json, "left_out", left_out);
     json_end_object(json);
     return true;
 }

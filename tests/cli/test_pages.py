@@ -1,5 +1,6 @@
 """Clicks through every page, the one-file report and the SVG graph in headless Chromium."""
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -33,6 +34,8 @@ def page(browser):  # noqa: F811
     yield browser
     browser.check_console()
     assert browser.texts("img, .failure") == []
+    # Its server may be gone when the next test changes the colours, which redraws the page.
+    browser.driver.get("about:blank")
 
 
 def test_empty_pages_say_what_to_run(perfsmith, page):
@@ -130,6 +133,24 @@ def test_the_diff_page(page, url):
     assert [row for row in page.texts("#rows tr") if "in_thread" in row][0].startswith("grew")
     page.find("#flame").send_keys(page.keys.DOWN)
     page.expect("#flame-details", "before")
+    page.open(f"{url}#/diff?base_id=1&id=2&total=1&limit=1")
+    page.press("/", "onerror")
+    page.click("#rows a", HOSTILE)
+    page.expect("#flame-matched", "% match")
+    page.expect("dd", "spin")
+
+
+def test_unlike_profiles_are_not_compared_unasked(recorded, perfsmith, page, tmp_path):
+    shutil.copytree(recorded.home / "store", tmp_path / "store")
+    perfsmith("import", "-", "--service", "shop", input="main;busy 1000000\n")
+    with serving(perfsmith) as server:
+        page.open(f"{server.url}#/diff")
+        assert "base_id=1&id=2" in page.driver.current_url
+        page.click("nav a", "Overview")
+        assert page.find("#event").get_attribute("value") in ("cpu-clock", "cycles")
+        page.find("#service").send_keys("shop", page.keys.ENTER)
+        wait_until(lambda: "samples a second over time, by binary" in page.plots(),
+                   "the service is plotted")
 
 
 def test_a_narrow_dark_window(page, url):
@@ -140,6 +161,9 @@ def test_a_narrow_dark_window(page, url):
         for title in ("Overview", "Profile", "Diff"):
             page.click("nav a", title)
             assert not page.overflows(), title
+        page.click("nav a", "Profile")
+        name = page.find("#rows .name")
+        assert name.location["x"] + 100 < 380
         dark = page.find("body").value_of_css_property("background-color")
         page.click("#theme", "Light")
         assert page.find("body").value_of_css_property("background-color") != dark
@@ -190,6 +214,9 @@ def test_the_optimizations_page(perfsmith, page, tmp_path):
     with serving(perfsmith) as server:
         page.open(f"{server.url}#/optimizations")
         assert page.texts(".badge") == ["unverified", result["verdict"], "rolled back", "deployed"]
+        page.open(f"{server.url}#/optimizations?limit=1")
+        assert page.texts(".badge") == ["unverified", "rolled back"]
+        page.click("#more")
         page.click("td a", "#1")
         page.expect("pre", "<img src=x> says the hook")
         page.click("summary", "BOLT's log")

@@ -48,7 +48,7 @@ function builtInAnswer(answers, path, params) {
       "This file has the code of the hottest functions only; perfsmith serve has all.",
     );
   }
-  const isList = path === "api/v1/report" || path === "api/v1/numa-functions";
+  const isList = ["api/v1/report", "api/v1/diff", "api/v1/numa-functions"].includes(path);
   return isList ? refineReport(found.answer, params) : found.answer;
 }
 

@@ -9,7 +9,9 @@ function valueOfEvent(byEvent, event) {
 /** @param {AnnotatedRow} row @param {string} event @returns {CodeRow} */
 function codeRowOf(row, event) {
   const line = row.file && row.line ? `${row.file}:${row.line}` : "";
-  const shares = Object.entries(row.self_percent).map(([name, share]) => `${name} ${share.toFixed(2)}%`);
+  const shares = Object.entries(row.self_percent).map(
+    ([name, share]) => `${name} ${share.toFixed(2)}%`,
+  );
   return {
     id: row.address || line,
     line,
@@ -30,6 +32,9 @@ function annotationView(body, event, params) {
   });
   const instructions = body.instructions.map((row) => codeRowOf(row, event.name));
   const self = valueOfEvent(body.self, event.name);
+  const ownShare =
+    `Its own code has ${quantityText(self, event.unit)} of ${event.name}, ` +
+    `${percentText(self, event.total)} of the profile; the shares below are of that.`;
   const lacksLines = lines.length === 0 && body.notes.length === 0;
   /** @type {[string, CodeRow[]][]} */
   const lists = [
@@ -39,8 +44,7 @@ function annotationView(body, event, params) {
   return [
     note(
       `${body.name === params.name ? "In" : `Inlined into ${body.name} in`} ${body.binary}. `,
-      `Its own code has ${quantityText(self, event.unit)} of ${event.name}, `,
-      `${percentText(self, event.total)} of the profile; the shares below are of that.`,
+      self > 0 ? ownShare : `Its own code has no samples of ${event.name}.`,
     ),
     body.notes.map((text) => h("p", { class: "warning" }, capitalised(text))),
     lacksLines && note("The binary has no line information; build it with -g to see its source."),
@@ -73,18 +77,18 @@ async function codePage(params) {
   const event = chosenEvent(profile.events, params);
   if (!event) throw new Error("There are no samples.");
   const selection = { ...pick(params, SELECTION), event: event.name };
-  const [annotated, callers, callees] = await Promise.all([
-    ask("api/v1/annotate", pick(params, [...SELECTION, "name", "in"])),
-    neighbourCard("callers", selection, params.name, event.unit),
-    neighbourCard("callees", selection, params.name, event.unit),
+  /** @param {{functions: Annotation[]}} answer */
+  const views = ({ functions }) => functions.map((body) => annotationView(body, event, params));
+  const [code, callers, callees] = await Promise.all([
+    ask("api/v1/annotate", pick(params, [...SELECTION, "name", "in"])).then(views, failure),
+    neighbourCard("callers", selection, params.name, event.unit).catch(() => null),
+    neighbourCard("callees", selection, params.name, event.unit).catch(() => null),
   ]);
-  /** @type {Annotation[]} */
-  const bodies = annotated.functions;
   return [
     h("a", { class: "back", href: addressOf("profile", selection) }, "← Profile"),
     h("h1", { class: "symbol" }, params.name),
     fieldRow(eventField(profile.events, event.name)),
-    bodies.map((body) => annotationView(body, event, params)),
+    code,
     sideBySide(callers, callees),
   ];
 }

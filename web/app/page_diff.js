@@ -9,17 +9,27 @@ function diffChangeText(row) {
   return changeText(ratio - 1);
 }
 
-/** @param {DiffAnswer} diff @param {string} search */
-function diffTable(diff, search) {
-  const rows = diff.rows.filter((row) => row.name.toLowerCase().includes(search.toLowerCase()));
-  return dataTable(rows, [
+/** Names lose their builds' suffixes in a diff, so a row leads to a search of the later profile.
+ * @param {DiffRow} row @param {Params} selection */
+function diffRowAddress({ name, after }, selection) {
+  const params = { ...pick(selection, [...SELECTION, "event"]), search: name };
+  return after > 0 ? addressOf("profile", params) : "";
+}
+
+/** @param {DiffAnswer} diff @param {Params} selection */
+function diffTable(diff, selection) {
+  return dataTable(diff.rows, [
     { heading: "Verdict", cell: (row) => badge(row.verdict) },
     numberColumn("Before", (row) => quantityText(row.before, diff.unit)),
     numberColumn("After", (row) => quantityText(row.after, diff.unit)),
     numberColumn("Change", diffChangeText),
-    numberColumn("Before %", (row) => shareCell(row.before_percent)),
-    numberColumn("After %", (row) => shareCell(row.after_percent)),
-    { heading: "Function", kind: "name", cell: (row) => nameCell(row.name) },
+    ifRoom(numberColumn("Before %", (row) => shareCell(row.before_percent))),
+    ifRoom(numberColumn("After %", (row) => shareCell(row.after_percent))),
+    {
+      heading: "Function",
+      kind: "name",
+      cell: (row) => nameCell(row.name, diffRowAddress(row, selection)),
+    },
     { heading: "Binary", cell: (row) => pathCell(row.binary) },
   ]);
 }
@@ -39,14 +49,26 @@ async function diffViews(params) {
   const selection = { ...pick(params, [...SELECTION, ...BASELINE, "compare", "total"]), event };
   const askFlame = (/** @type {Params} */ more) =>
     ask("api/v1/diff-flame", { ...selection, bottom_up: params.bottom_up, ...more });
+  const askDiff = onlyLatest(ask);
+  const rows = h("div", { id: "rows" });
   const limit = Number(params.limit) || TABLE_ROWS;
-  /** @type {DiffAnswer} */
-  const diff = await ask("api/v1/diff", { ...selection, limit: String(limit) });
+  /** @param {string | undefined} search */
+  async function showRows(search) {
+    /** @type {DiffAnswer} */
+    const answer = await askDiff("api/v1/diff", { ...selection, search, limit: String(limit) });
+    fill(
+      rows,
+      diffTable(answer, selection),
+      answer.rows.length === 0 && note("No name holds that text."),
+      moreButton(answer.left_out, () => goWith({ limit: String(4 * limit) })),
+    );
+    return answer;
+  }
+  const diff = await showRows(params.search);
   const flame = new FlameView(await askFlame({}), params, askFlame, () => "");
-  const rows = h("div", { id: "rows" }, diffTable(diff, params.search || ""));
   const search = (/** @type {string} */ text) => {
     flame.search(text);
-    fill(rows, diffTable(diff, text));
+    showRows(text).catch((error) => fill(rows, failure(error)));
   };
   const ways = [["", "whichever fits"], ["amounts"], ["shares"]];
   const controls = fieldRow(
@@ -57,12 +79,20 @@ async function diffViews(params) {
     searchField(params, search),
   );
   const key = "Widths are after. Red grew, blue shrank, grey is within sampling noise.";
-  const showMore = () => goWith({ limit: String(4 * limit) });
   return [
     h("p", { id: "summary" }, diff.summary),
     card("", controls, flame.element, note(key)),
-    card("", rows, hasServer && moreButton(diff.left_out, showMore)),
+    card("", rows),
   ];
+}
+
+/** The two newest recordings of one program: others may not even have an event in common.
+ * @param {StoredProfile[]} profiles @returns {Params | undefined} */
+function usualPair(profiles) {
+  const recordings = profiles.filter(({ kind }) => kind === "recording");
+  const byProgram = groupBy(recordings, ({ name }) => lastPart((name || "").split(" ")[0]));
+  const [after, before] = [...byProgram.values()].find((runs) => runs.length > 1) || [];
+  return after && { base_id: String(before.id), id: String(after.id) };
 }
 
 /** @param {Params} params @returns {Promise<Child>} */
@@ -77,8 +107,9 @@ async function diffPage(params) {
   }
   const profiles = await storedProfiles();
   const isChosen = () => site.has_baseline || BASELINE.some((name) => params[name]);
-  if (!isChosen() && !params.id && !params.since && profiles.length > 1) {
-    remember({ base_id: String(profiles[1].id), id: String(profiles[0].id) });
+  const pair = !isChosen() && !params.id && !params.since && usualPair(profiles);
+  if (pair) {
+    remember(pair);
     params = currentAddress().params;
   }
   const views = isChosen()

@@ -20,13 +20,15 @@ function attemptLink(id) {
 
 /** @param {Attempt[]} attempts */
 function attemptTable(attempts) {
+  const hasHosts = attempts.some(({ host }) => host !== attempts[0].host);
   return dataTable(attempts, [
     { heading: "Attempt", cell: (row) => attemptLink(row.id) },
     { heading: "Time", cell: (row) => timeText(row.time) },
     { heading: "Binary", cell: (row) => pathCell(row.binary) },
+    hasHosts && { heading: "Host", cell: (row) => row.host },
     { heading: "Verdict", cell: (row) => badge(row.verdict) },
     numberColumn("Speedup", (row) => row.speedup !== null && changeText(row.speedup)),
-    numberColumn("Interval", intervalText),
+    numberColumn("95% interval", intervalText),
     { heading: "Reason", kind: "prose", cell: (row) => nameCell(row.reason || "") },
   ]);
 }
@@ -67,7 +69,10 @@ function pairPlots({ pairs, speedup, speedup_low: low, speedup_high: high }) {
   const speedups = pointPlot(
     "The speedup of each pair",
     [
-      { label: "pair", points: points((pair) => pair.original_seconds / pair.candidate_seconds - 1) },
+      {
+        label: "pair",
+        points: points((pair) => pair.original_seconds / pair.candidate_seconds - 1),
+      },
       ...level("estimate", speedup, seriesColour(2)),
       ...level("low", low, REST_COLOUR),
       ...level("high", high, REST_COLOUR),
@@ -90,7 +95,7 @@ function attemptCard(attempt) {
   const figures = figureRow([
     ["verdict", badge(attempt.verdict)],
     ["speedup", attempt.speedup === null ? "not timed" : changeText(attempt.speedup)],
-    ["interval", intervalText(attempt) || "–"],
+    ["95% interval", intervalText(attempt) || "–"],
     ["pairs of runs", String(attempt.pairs.length)],
   ]);
   const facts = factList([
@@ -129,7 +134,10 @@ async function attemptView(id) {
 /** @param {Params} params @returns {Promise<Child>} */
 async function optimizationsPage(params) {
   if (params.attempt) return attemptView(params.attempt);
-  const { attempts, deployments } = await optimizerRecords(pick(params, ["binary", "host"]));
+  const MOST_ROWS = 10000;
+  const limit = Math.min(Number(params.limit) || TABLE_ROWS, MOST_ROWS);
+  const question = { ...pick(params, ["binary", "host"]), limit: String(limit) };
+  const { attempts, deployments } = await optimizerRecords(question);
   if (attempts.length === 0 && deployments.length === 0) {
     return emptyState(
       "Nothing has been optimized yet",
@@ -137,9 +145,12 @@ async function optimizationsPage(params) {
       "perfsmith optimize -- ./program ARGUMENTS",
     );
   }
+  const mayHaveMore = limit < MOST_ROWS && Math.max(attempts.length, deployments.length) === limit;
+  const showMore = () => goWith({ limit: String(4 * limit) });
   return [
     h("h1", {}, "Optimizations"),
     card("Attempts", attemptTable(attempts)),
     deploymentCard(deployments),
+    mayHaveMore && h("button", { id: "more", onclick: showMore }, "Show older ones"),
   ];
 }

@@ -22,6 +22,11 @@ function standingCell(binary, { standings, attempts, deployments }) {
   ];
 }
 
+/** Whether it is an event that record and the daemon sample. @param {string} event */
+function isOfCpu(event) {
+  return event === "cpu-clock" || event === "cycles";
+}
+
 /** Builds of one path together, largest first. @param {BinaryRow[]} rows */
 function hottestBinaries(rows) {
   const totals = [...groupBy(rows, (row) => row.binary)].map(([binary, builds]) => ({
@@ -37,7 +42,7 @@ function binaryTable(binaries, unit, range, records) {
   const whole = sum(binaries.map((row) => row.self));
   return dataTable(binaries.slice(0, OVERVIEW_ROWS), [
     numberColumn("Share", (row) => shareCell((100 * row.self) / whole)),
-    numberColumn("Self", (row) => quantityText(row.self, unit)),
+    ifRoom(numberColumn("Self", (row) => quantityText(row.self, unit))),
     {
       heading: "Binary",
       kind: "name",
@@ -52,8 +57,10 @@ function recordingTable(profiles) {
   return dataTable(profiles.slice(0, OVERVIEW_ROWS), [
     numberColumn("Id", (row) => String(row.id)),
     { heading: "Started", cell: (row) => timeText(row.start_time) },
-    numberColumn("Length", (row) => row.duration_seconds > 0 && secondsText(row.duration_seconds)),
-    numberColumn("Samples", (row) => countText(row.samples)),
+    ifRoom(
+      numberColumn("Length", ({ duration_seconds: length }) => length > 0 && secondsText(length)),
+    ),
+    ifRoom(numberColumn("Samples", (row) => row.samples > 0 && countText(row.samples))),
     {
       heading: "Name",
       kind: "name",
@@ -94,12 +101,12 @@ function rangeLinks(since, until, range) {
 async function historyViews(params, extent) {
   /** @type {[TimelineAnswer, OptimizerRecords]} */
   const [timeline, records] = await Promise.all([
-    ask("api/v1/timeline", pick(params, ["since", "until", "host"])),
+    ask("api/v1/timeline", pick(params, ["since", "until", "host", "service"])),
     optimizerRecords(pick(params, ["host"])),
   ]);
   const events = [...groupBy(timeline.rows, (row) => row.event)]
     .map(([name, rows]) => ({ name, rows, samples: sum(rows.map((row) => row.samples)) }))
-    .sort((a, b) => b.samples - a.samples);
+    .sort((a, b) => Number(isOfCpu(b.name)) - Number(isOfCpu(a.name)) || b.samples - a.samples);
   if (events.length === 0) return emptyState("No samples in this range", "Choose a longer one.");
   const { name: event, rows } = events.find(({ name }) => name === params.event) || events[0];
 
@@ -110,7 +117,7 @@ async function historyViews(params, extent) {
   const step = timeline.step_seconds * 1000;
   const choose = (/** @type {number} */ from, /** @type {number} */ to) =>
     goWith(rangeOf(Math.floor(from / step) * step, Math.ceil(to / step) * step));
-  const range = { ...rangeOf(since, until), event, host: params.host };
+  const range = { ...rangeOf(since, until), event, ...pick(params, ["host", "service"]) };
   return [
     card(
       "Use by binary",
@@ -141,6 +148,7 @@ async function overviewPage(params) {
     textField("since", "From", params, "the start"),
     textField("until", "To", params, "now"),
     textField("host", "Host", params, "any"),
+    textField("service", "Service", params, "any"),
   );
   return [
     h("h1", {}, "Overview"),

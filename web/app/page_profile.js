@@ -16,9 +16,9 @@ function reportColumns(rows, by, unit, params) {
   const isInBinary = by === "function" || by === "line";
   return [
     numberColumn("Self %", (row) => shareCell(row.self_percent), "self"),
-    numberColumn("Self", (row) => quantityText(row.self, unit)),
+    ifRoom(numberColumn("Self", (row) => quantityText(row.self, unit))),
     by !== "thread" && numberColumn("Total %", (row) => shareCell(row.total_percent), "total"),
-    by !== "thread" && numberColumn("Total", (row) => quantityText(row.total, unit)),
+    by !== "thread" && ifRoom(numberColumn("Total", (row) => quantityText(row.total, unit))),
     rows.some((row) => row.calls) && numberColumn("Calls", (row) => countText(row.calls || 0)),
     {
       heading: capitalised(by),
@@ -76,6 +76,14 @@ function profileSummary(profile, { name, total, unit, samples }) {
   return note(parts.filter(Boolean).join(" · "));
 }
 
+/** @param {ProfileAnswer} profile */
+function factsCard({ facts }) {
+  const named = Object.entries(facts).map(
+    ([name, value]) => /** @type {[string, Child]} */ ([capitalised(name), value]),
+  );
+  return named.length > 0 && card("About the run", factList(named));
+}
+
 /** @param {Params} params */
 function groupingSwitch(params) {
   const keys = ["function", "binary", "thread", ...(hasServer ? ["line"] : [])];
@@ -91,6 +99,11 @@ function groupingSwitch(params) {
 
 /** @param {Params} params @param {ProfileAnswer} profile */
 async function profileViews(params, profile) {
+  if (profile.events.length === 0 && profile.has_branches) {
+    const command = `perfsmith export ${params.id ? `store:${params.id}` : "INPUT"} --to bolt`;
+    const explanation = "This profile was taken for BOLT, and has no samples of time to draw.";
+    return [emptyState("Only branches", explanation, command), factsCard(profile)];
+  }
   if (profile.events.length === 0) {
     return emptyState(
       "No samples",
@@ -121,6 +134,7 @@ async function profileViews(params, profile) {
     profileSummary(profile, event),
     card("", controls, flame.element),
     card("", fieldRow(h("span", { class: "note" }, "By"), groupingSwitch(params)), table.element),
+    (params.id || site.shows === "file") && factsCard(profile),
   ];
 }
 

@@ -127,7 +127,9 @@ async function tracesPage(params) {
       "perfsmith trace select NAME",
     );
   }
-  const newest = experiments.reduce((one, other) => (other.last_time > one.last_time ? other : one));
+  const newest = experiments.reduce((one, other) =>
+    other.last_time > one.last_time ? other : one,
+  );
   const name = params.experiment || newest.experiment;
   remember({ experiment: name });
   /** @type {ExperimentAnswer} */

@@ -38,6 +38,13 @@ function numberColumn(heading, cell, sort) {
   return { heading, cell, sort, kind: "number" };
 }
 
+/** The column, but left out in a narrow window so that the names stay in view.
+ * @template R
+ * @param {TableColumn<R>} column @returns {TableColumn<R>} */
+function ifRoom(column) {
+  return { ...column, kind: `${column.kind || ""} if-room` };
+}
+
 /** A percentage on a bar of that length. @param {number} percent */
 function shareCell(percent) {
   const cell = h("span", { class: "share" }, `${percent.toFixed(2)}%`);

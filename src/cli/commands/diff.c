@@ -56,10 +56,10 @@ static void print_for_people(Cli *cli, const Diff *diff, GroupBy by, int limit)
                        : MIN(diff->real_changes + NOISE_ROWS_FOR_PEOPLE, ROWS_FOR_PEOPLE);
     g_autofree char *summary = changes_describe(diff);
     g_autoptr(Table) table = changes_table_new(by, true);
-    changes_add_rows(table, diff, limit < 0 ? usual : (size_t)limit, true);
+    RowChoice choice = {.limit = cli_row_limit(cli, limit, usual), .for_people = true};
+    size_t left_out = changes_add_rows(table, diff, &choice);
     cli_print(cli, "%s\n\n", summary);
     cli_print_table(cli, table, "rows");
-    size_t left_out = diff->changes->len - table_row_count(table);
     if (left_out > 0)
         monitor_note(&cli->monitor, "(%s more; --limit 0 shows all)", count_text(left_out).text);
 }
@@ -75,7 +75,7 @@ static void print_diffs(Cli *cli, const GPtrArray *diffs, GroupBy by, int limit)
     }
     g_autoptr(Table) table = changes_table_new(by, false);
     for (size_t i = 0; i < diffs->len; i++)
-        changes_add_rows(table, diffs->pdata[i], MAX(limit, 0), false);
+        changes_add_rows(table, diffs->pdata[i], &(RowChoice){.limit = MAX(limit, 0)});
     cli_print_table(cli, table, "rows");
 }
 

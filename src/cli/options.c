@@ -73,11 +73,13 @@ static bool check_values(const GPtrArray *options, GError **error)
     return true;
 }
 
+#define WORKLOAD_HINT "; put -- before a command to run"
+
 static bool check_operands(const Cli *cli, GError **error)
 {
     const Command *command = cli->command;
     if (cli->argument_count > command->max_operands) {
-        const char *hint = command->takes_workload ? "; put -- before a command to run" : "";
+        const char *hint = command->takes_workload ? WORKLOAD_HINT : "";
         return fail(error, ERROR_USAGE, "unexpected argument '%s'%s",
                     cli->arguments[command->max_operands], hint);
     }
@@ -119,7 +121,10 @@ static bool parse_options(Cli *cli, GOptionContext *context, GError **error)
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse(context, &argc, &argv, &cause)) {
         cause->message[0] = g_ascii_tolower(cause->message[0]);
-        return fail(error, ERROR_USAGE, "%s", cause->message);
+        bool may_be_the_workloads =
+            cli->command->takes_workload && !rest && cause->code == G_OPTION_ERROR_UNKNOWN_OPTION;
+        return fail(error, ERROR_USAGE, "%s%s", cause->message,
+                    may_be_the_workloads ? WORKLOAD_HINT : "");
     }
     cli->argument_count = (size_t)argc - 1;
     if (cli->command->takes_workload) {

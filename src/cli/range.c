@@ -37,12 +37,16 @@ bool operand_is_range(const char *operand)
            (g_str_has_prefix(operand, STORE_PREFIX) && strstr(operand, BETWEEN));
 }
 
-static bool parse_ends(const char *since, const char *until, int64_t now_ns, HistoryQuery *query,
-                       GError **error)
+/* An error names `operand`, or the option if that is NULL. */
+static bool parse_ends(const char *operand, const char *since, const char *until, int64_t now_ns,
+                       HistoryQuery *query, GError **error)
 {
-    if ((since && !when_parse(since, now_ns, &query->since_ns, error)) ||
-        (until && !when_parse(until, now_ns, &query->until_ns, error)))
+    bool has_start = !since || when_parse(since, now_ns, &query->since_ns, error);
+    if (!has_start || (until && !when_parse(until, now_ns, &query->until_ns, error))) {
+        const char *option = has_start ? "--until" : "--since";
+        g_prefix_error(error, "%s: ", operand ? operand : option);
         return false;
+    }
     if (!until || query->since_ns < query->until_ns)
         return true;
     g_autofree char *start = when_format_local(query->since_ns);
@@ -58,10 +62,10 @@ bool range_query(Range *range, const char *operand, HistoryQuery *query, GError 
     *query = (HistoryQuery){.host = range->host, .service = range->service};
     if (strstr(operand, BETWEEN)) {
         g_auto(GStrv) ends = g_strsplit(operand + strlen(STORE_PREFIX), BETWEEN, 2);
-        return parse_ends(*ends[0] ? ends[0] : NULL, *ends[1] ? ends[1] : NULL, range->now_ns,
-                          query, error);
+        return parse_ends(operand, *ends[0] ? ends[0] : NULL, *ends[1] ? ends[1] : NULL,
+                          range->now_ns, query, error);
     }
-    if (!parse_ends(range->since, range->until, range->now_ns, query, error))
+    if (!parse_ends(NULL, range->since, range->until, range->now_ns, query, error))
         return false;
     if (!g_str_equal(operand, OPERAND_BEFORE))
         return true;

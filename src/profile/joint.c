@@ -28,7 +28,9 @@ bool joint_match_metric(const Profile *before, const Profile *after, MetricId me
                         MetricId *match, GError **error)
 {
     if (before->metrics->len == 0 || after->metrics->len == 0)
-        return fail(error, ERROR_NOT_FOUND, "one of the two profiles has no events");
+        return fail(error, ERROR_NOT_FOUND,
+                    "the %s profile is empty, so there is nothing to compare",
+                    before->metrics->len == 0 ? "earlier" : "later");
     const Metric *wanted = profile_metric(after, metric);
     *match = profile_find_metric(before, wanted->name);
     for (MetricId id = 0; id < before->metrics->len && *match == ID_NONE; id++) {

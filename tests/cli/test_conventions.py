@@ -29,7 +29,7 @@ OPERANDS = {
                                             "getTopLevelCounters", "getVersion"]},
 }
 NUMBERS = {"N", "M", "ID", "HZ", "PORT", "PID", "P", "PERCENT", "DURATION", "SIZE"}
-CHOICES = {"FORMAT", "KEY", "COLUMN", "WHAT", "KIND", "SOURCE", "METHOD"}
+CHOICES = {"FORMAT", "KEY", "COLUMN", "WHAT", "KIND", "SOURCE", "METHOD", "TIME"}
 ZERO_MEANS_SOMETHING = {"--limit", "--port", "--core", "--min-allocation", "--keep-windows",
                         "--keep-history", "--max-size"}
 INSTANT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
@@ -80,6 +80,12 @@ def test_an_option_is_spelled_alike_in_every_command(commands):
 def test_an_unknown_option_is_bad_usage(perfsmith, commands):
     assert [command.name for command in commands
             if not is_refused(run(perfsmith, command, "--nonsense"), "--nonsense")] == []
+
+
+def test_a_workload_without_dashes_is_told_so(perfsmith, commands):
+    for command in commands:
+        for words in [["./app"], ["./app", "--its-own"]] * command.takes_workload:
+            assert is_refused(perfsmith(*command.name.split(), *words, status=None), "put --")
 
 
 def wrong_values(option):

@@ -1,5 +1,7 @@
 #include "record/branches/richness.h"
 
+#include "profile/quantity.h"
+
 #include <math.h>
 
 /* docs/lookahead.md has the speedups that these were chosen by. */
@@ -81,9 +83,9 @@ char *richness_describe(const Richness *richness)
 {
     g_autofree char *branches = rounded_count(richness->branches);
     g_autofree char *needed = rounded_count(richness->branches_needed);
-    g_autofree char *size = g_format_size(richness->code_bytes);
+    QuantityText size = quantity_text(richness->code_bytes, "bytes");
     g_autofree char *need = (double)richness->branches_needed > FEWEST_BRANCHES
-                                ? g_strdup_printf("%s of code needs %s", size, needed)
+                                ? g_strdup_printf("%s of code needs %s", size.text, needed)
                                 : g_strdup_printf("any program needs %s", needed);
     return g_strdup_printf("%s: %s branches (%s), and about %.2f%% of further "
                            "ones would be new (at most %.1f%%)",

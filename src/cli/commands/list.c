@@ -121,7 +121,11 @@ static int run(Cli *cli, GError **error)
                                      : inventory_of_binaries(store, &choice.query, limit, error);
     if (!table)
         return CLI_ERROR;
-    cli_print_table(cli, table, of_jobs ? "jobs" : "binaries");
+    const char *key = of_jobs ? "jobs" : "binaries";
+    if (table_row_count(table) > 0 || cli->format != FORMAT_TABLE)
+        cli_print_table(cli, table, key);
+    else
+        monitor_note(&cli->monitor, "%s has no such %s", store_name(store), key);
     return EXIT_DONE;
 }
 

@@ -3,7 +3,7 @@
 
 static const Column columns[] = {{"profiles", "Profiles"},
                                  {"attempts", "Attempts"},
-                                 {"events", "Events"},
+                                 {"deployments", "Deployments"},
                                  {"runs", "Runs"},
                                  {0}};
 

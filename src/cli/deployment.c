@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "optimize/deploy/running.h"
 #include "optimize/deploy/stored.h"
+#include "store/rollout.h"
+
+#include <unistd.h>
 
 static void mention_old_code(Cli *cli, const char *path)
 {
@@ -13,14 +16,24 @@ static void mention_old_code(Cli *cli, const char *path)
                      pids);
 }
 
-/* A deployment that did not come from a store is no reason to create one. */
+/* A deployment is no reason to create a store, and root writes to none that is another user's. */
+static bool log_in_store(Cli *cli, const Deployment *deployment, const char *action, GError **error)
+{
+    if (!store_location_is_fleet(cli->store)) {
+        g_autoptr(Store) found = store_open_read_only(cli->store, error);
+        if (!found || !store_exists(found))
+            return found != NULL;
+        if (geteuid() == 0 && !store_trust_directory(store_directory(found), error))
+            return false;
+    }
+    g_autoptr(Store) store = store_open(cli->store, error);
+    return store && deploy_log(store, deployment, action, BY_HAND, error);
+}
+
 static void note_in_store(Cli *cli, const Deployment *deployment, const char *action)
 {
-    if (deployment->evidence.attempt == 0)
-        return;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Store) store = store_open(cli->store, &error);
-    if (!store || !deploy_log(store, deployment, action, "by hand", &error))
+    if (!log_in_store(cli, deployment, action, &error))
         monitor_warn(&cli->monitor, "this is not noted in the store: %s", error->message);
 }
 
@@ -41,7 +54,7 @@ bool cli_report_deployed(Cli *cli, const char *path, GError **error)
     else
         cli_print(cli, "%s\n", text);
     mention_old_code(cli, deployment->path);
-    note_in_store(cli, deployment, "deployed");
+    note_in_store(cli, deployment, ACTION_DEPLOYED);
     return true;
 }
 
@@ -50,5 +63,5 @@ void cli_report_rolled_back(Cli *cli, const Deployment *deployment)
     g_autofree char *name = text_printable(deployment->path);
     cli_print(cli, "Restored the original of %s.\n", name);
     mention_old_code(cli, deployment->path);
-    note_in_store(cli, deployment, "rolled back");
+    note_in_store(cli, deployment, ACTION_ROLLED_BACK);
 }

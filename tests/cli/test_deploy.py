@@ -2,6 +2,7 @@
 import hashlib
 import os
 import shutil
+import sqlite3
 import struct
 import subprocess
 
@@ -103,6 +104,35 @@ def test_a_broken_candidate_is_refused(site, spoil, reason):
     candidate.write_bytes(spoil(site.builds["first"].read_bytes()))
     assert reason in site.perfsmith("deploy", site.path, "--candidate", candidate, status=1).stderr
     assert site.holds() == "original"
+
+
+def test_a_later_link_or_capability_does_not_stop_a_rollback(site):
+    site.deploy("first")
+    backup = site.perfsmith.home / "backup"
+    os.link(site.path, backup)
+    if os.geteuid() == 0:
+        set_attribute(site.path, "security.capability", NET_BIND_SERVICE)
+    before = attributes(site.path)
+    site.rollback()
+    assert (site.holds(), attributes(site.path), site.strays()) == ("original", before, [])
+    assert site.word_in(backup) == "first"
+
+
+def test_a_named_candidate_is_logged_in_a_store_that_is_there(site):
+    store = site.perfsmith.home / "store"
+    site.deploy("first")
+    assert not store.exists()
+    site.perfsmith("import", "-", input="main 1\n")
+    site.deploy("second")
+    site.rollback()
+    if os.geteuid() == 0:
+        os.chown(store / "catalog.sqlite", NOBODY, NOBODY)
+        assert "not noted in the store: another user" in site.deploy("first").stderr
+    catalog = sqlite3.connect(store / "catalog.sqlite")
+    events = catalog.execute("SELECT action, candidate_hash FROM events ORDER BY time_ns").fetchall()
+    catalog.close()
+    second = hashlib.sha256(site.builds["second"].read_bytes()).hexdigest()
+    assert events == [("deployed", second), ("rolled back", second)]
 
 
 def test_deploying_again_keeps_the_first_original(site):

@@ -98,18 +98,18 @@ static bool hold_file(Held *held, GError **error)
     return held->hash != NULL;
 }
 
-static bool may_exchange(const Held *held, GError **error)
+static bool may_exchange(const Held *held, Successor successor, GError **error)
 {
     if (held->record->pending.spare_name)
         return fail(error, ERROR_FAILED, "an earlier change of %s cannot be finished yet",
                     held->record->path);
-    return installed_is_replaceable(held->installed, error);
+    return installed_is_replaceable(held->installed, successor, error);
 }
 
 bool deploy_check(const char *path, GError **error)
 {
     g_autoptr(Installed) installed = installed_open(path, error);
-    return installed && installed_is_replaceable(installed, error);
+    return installed && installed_is_replaceable(installed, BY_CANDIDATE, error);
 }
 
 static bool fail_as_damaged(const Deployment *deployment, GError **error)
@@ -155,7 +155,7 @@ bool deploy_file(const char *state, const DeployRequest *request, const Monitor 
 {
     g_auto(Held) held = {0};
     if (!hold_record(&held, state, request->path, true, monitor, error) ||
-        !hold_file(&held, error) || !may_exchange(&held, error))
+        !hold_file(&held, error) || !may_exchange(&held, BY_CANDIDATE, error))
         return false;
     const char *path = held.record->path;
     const char *original_hash = held.active ? held.active->original_hash : held.hash;
@@ -241,7 +241,7 @@ Deployment *deploy_rollback(const char *state, const char *path, const char *dep
 {
     g_auto(Held) held = {0};
     if (!hold_record(&held, state, path, false, monitor, error) ||
-        !hold_deployed_file(&held, deployed_hash, error) || !may_exchange(&held, error))
+        !hold_deployed_file(&held, deployed_hash, error) || !may_exchange(&held, BY_ORIGINAL, error))
         return NULL;
     g_autoptr(Deployment) undone = deployment_copy(held.active);
     return restore(&held, monitor, error) ? g_steal_pointer(&undone) : NULL;
@@ -290,16 +290,22 @@ bool deploy_forget(const char *state, const char *path, const Monitor *monitor, 
     return true;
 }
 
+bool deploy_find_latest(const char *state, const char *path, const Monitor *monitor,
+                        Deployment **deployment, GError **error)
+{
+    g_auto(Held) held = {0};
+    bool is_held = hold_record(&held, state, path, false, monitor, error);
+    *deployment = is_held ? describe(held.record) : NULL;
+    return is_held;
+}
+
 bool deploy_find(const char *state, const char *path, const Monitor *monitor,
                  Deployment **deployment, GError **error)
 {
-    g_auto(Held) held = {0};
-    *deployment = NULL;
-    if (!hold_record(&held, state, path, false, monitor, error))
+    if (!deploy_find_latest(state, path, monitor, deployment, error))
         return false;
-    g_autoptr(Deployment) now = describe(held.record);
-    if (now && now->standing == DEPLOYMENT_ACTIVE)
-        *deployment = g_steal_pointer(&now);
+    if (*deployment && (*deployment)->standing != DEPLOYMENT_ACTIVE)
+        g_clear_pointer(deployment, deployment_free);
     return true;
 }
 

@@ -77,5 +77,9 @@ bool deploy_forget(const char *state, const char *path, const Monitor *monitor, 
 bool deploy_find(const char *state, const char *path, const Monitor *monitor,
                  Deployment **deployment, GError **error);
 
+/* The same, whatever its standing; so NULL means that it was rolled back, or never deployed. */
+bool deploy_find_latest(const char *state, const char *path, const Monitor *monitor,
+                        Deployment **deployment, GError **error);
+
 /* One Deployment for each path in the journal, in the order of the paths. */
 GPtrArray *deploy_list(const char *state, const Monitor *monitor, GError **error);

@@ -88,21 +88,27 @@ static const char *why_no_copy_will_do(int fd, const struct statx *status)
         return "it is set-uid, and rewritten code must not inherit that privilege";
     if (status->stx_mode & S_ISGID)
         return "it is set-gid, and rewritten code must not inherit that privilege";
-    if (has_attribute(fd, "security.capability"))
-        return "it has file capabilities, and rewritten code must not inherit them";
     if (has_attribute(fd, "security.ima") || has_attribute(fd, "security.evm"))
         return "it is signed (IMA or EVM), and the signature would not fit another file";
     if (has_appended_signature(fd, status->stx_size))
         return "it is signed (the signature is appended), which would not fit another file";
     if (status->stx_attributes & STATX_ATTR_VERITY)
         return "it is signed or sealed with fs-verity, which would not cover another file";
-    if (status->stx_nlink > 1)
-        return "it is hard-linked, and its other names would keep the old code; "
-               "make them symlinks";
     if (status->stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND))
         return "it is immutable or append-only; see chattr";
     if (status->stx_attributes & STATX_ATTR_MOUNT_ROOT)
         return "it is a mount point; name the file that is mounted there";
+    return NULL;
+}
+
+/* These must not stop a rollback: a backup can link the file, and setcap can follow a deployment. */
+static const char *why_no_candidate_will_do(int fd, const struct statx *status)
+{
+    if (has_attribute(fd, "security.capability"))
+        return "it has file capabilities, and rewritten code must not inherit them";
+    if (status->stx_nlink > 1)
+        return "it is hard-linked, and its other names would keep the old code; "
+               "make them symlinks";
     return NULL;
 }
 
@@ -117,12 +123,14 @@ static const char *why_not_this_user(const struct statx *status)
     return NULL;
 }
 
-bool installed_is_replaceable(const Installed *installed, GError **error)
+bool installed_is_replaceable(const Installed *installed, Successor successor, GError **error)
 {
     struct statx status;
     if (statx(installed->fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status) < 0)
         return fail_errno(error, "cannot examine %s", installed->path);
     const char *reason = why_no_copy_will_do(installed->fd, &status);
+    if (!reason && successor == BY_CANDIDATE)
+        reason = why_no_candidate_will_do(installed->fd, &status);
     if (reason)
         return fail(error, ERROR_UNSUPPORTED, "cannot replace %s: %s", installed->path, reason);
     reason = why_not_this_user(&status);
@@ -150,21 +158,21 @@ static bool read_header(int fd, GElf_Ehdr *header)
 bool installed_accepts(const Installed *installed, int candidate, const char *name, GError **error)
 {
     GElf_Ehdr old;
-    GElf_Ehdr new;
+    GElf_Ehdr fresh;
     struct stat status;
     if (!read_header(installed->fd, &old))
         return fail(error, ERROR_UNSUPPORTED, "%s is not an ELF file; name the program itself",
                     installed->path);
-    if (!read_header(candidate, &new) || fstat(candidate, &status) < 0)
+    if (!read_header(candidate, &fresh) || fstat(candidate, &status) < 0)
         return fail(error, ERROR_UNSUPPORTED, "the candidate %s is not a whole ELF file", name);
-    if (new.e_machine != old.e_machine || new.e_ident[EI_CLASS] != old.e_ident[EI_CLASS] ||
-        (new.e_type != ET_EXEC &&new.e_type != ET_DYN))
+    if (fresh.e_machine != old.e_machine || fresh.e_ident[EI_CLASS] != old.e_ident[EI_CLASS] ||
+        (fresh.e_type != ET_EXEC && fresh.e_type != ET_DYN))
         return fail(error, ERROR_UNSUPPORTED,
                     "the candidate %s is not a program or library for the same machine as %s", name,
                     installed->path);
     /* Linkers and BOLT put the section headers at the end. */
     uint64_t size = status.st_size;
-    if (new.e_shoff > size || (uint64_t) new.e_shnum *new.e_shentsize > size - new.e_shoff)
+    if (fresh.e_shoff > size || (uint64_t)fresh.e_shnum * fresh.e_shentsize > size - fresh.e_shoff)
         return fail(error, ERROR_CORRUPT, "the candidate %s is cut short; copy it again", name);
     return true;
 }

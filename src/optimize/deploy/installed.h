@@ -1,5 +1,4 @@
-/* An installed file, held open with its folder so that no rename can redirect what is done to it.
- */
+/* An installed file, held open with its folder so that no rename can redirect the work on it. */
 #pragma once
 
 #include "base/file.h"
@@ -24,8 +23,10 @@ Installed *installed_open(const char *path, GError **error);
 void installed_free(Installed *installed);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Installed, installed_free)
 
+typedef enum { BY_CANDIDATE, BY_ORIGINAL } Successor;
+
 /* Refuses, with the reason, a file that a copy cannot stand in for or that we may not replace. */
-bool installed_is_replaceable(const Installed *installed, GError **error);
+bool installed_is_replaceable(const Installed *installed, Successor successor, GError **error);
 
 /* Refuses a candidate that is cut short, or not for the same machine as the installed file. */
 bool installed_accepts(const Installed *installed, int candidate, const char *name, GError **error);

@@ -1,7 +1,6 @@
 #include "optimize/deploy/stored.h"
 
 #include "base/file.h"
-#include "base/trust.h"
 #include "store/standing.h"
 
 #include <math.h>
@@ -58,7 +57,7 @@ static bool root_may_take(const Store *store, const Attempt *attempt, GError **e
     if (geteuid() != 0 || !directory)
         return true;
     bool allowed = attempt->uid == 0
-                       ? trust_path(directory, error)
+                       ? store_trust_directory(directory, error)
                        : fail(error, ERROR_DENIED, "user %" G_GINT64_FORMAT " made the candidate",
                               attempt->uid);
     if (!allowed)

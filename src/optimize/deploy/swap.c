@@ -211,8 +211,8 @@ static bool displaced_file_is_alike(const Site *site, int staged)
 {
     AUTO_FD int fd = installed_open_entry(site->directory, site->record->pending.spare_name);
     struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 && status.st_nlink == 1 &&
-           attributes_equal(fd, staged);
+    return fd >= 0 && fstat(fd, &status) == 0 && attributes_equal(fd, staged) &&
+           (status.st_nlink == 1 || site->record->pending.is_rollback);
 }
 
 bool swap_perform(Journal *journal, PathRecord *record, const Installed *installed, int staged,

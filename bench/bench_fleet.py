@@ -85,8 +85,11 @@ def measure_last_hour(server: Postgres, start: int) -> None:
     assert windows == 60 * WINDOWS_PER_MINUTE, windows
     figure(f"top functions, an hour of {windows:,} windows",
            f"{usage.wall:.2f} s, {usage.peak_mb:.0f} MB", "under 2 s", usage.wall < 2)
+    usage, same = top_functions(server.url(), start + 30, start + 3630, "--command", "service")
+    assert same == windows
+    figure("the same with a filter", f"{usage.wall:.2f} s, {usage.peak_mb:.0f} MB")
     usage, windows = top_functions(server.url(), start + 1, start + 3660)
-    figure("the same when both ends are at their worst", f"{usage.wall:.2f} s", "under 2 s",
+    figure("without it, when both ends are at their worst", f"{usage.wall:.2f} s", "under 2 s",
            usage.wall < 2)
 
 

@@ -53,10 +53,15 @@ def main() -> None:
     assert windows == 7 * 24 * WINDOWS_PER_HOUR, windows
     figure(f"top functions, a week of {windows:,} windows",
            f"{week.wall:.2f} s, {week.peak_mb:.0f} MB", "under 1 s", week.wall < 1)
+    # Every sample passes this filter, which is the most work for it.
     filtered, same = top_functions(str(store), since, NOW, "--command", "service")
     assert same == windows
-    figure("the same with a filter, which opens profiles",
-           f"{filtered.wall:.2f} s, {filtered.peak_mb:.0f} MB; {filtered.wall / week.wall:.0f}x")
+    figure("the same with a filter", f"{filtered.wall:.2f} s, {filtered.peak_mb:.0f} MB",
+           "under 1 s", filtered.wall < 1)
+    opened, same = top_functions(str(store), since, NOW, "--inline")
+    assert same == windows
+    figure("the same with --inline, which opens the profiles",
+           f"{opened.wall:.2f} s, {opened.peak_mb:.0f} MB")
     size = sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
     figure("the store", f"{size / 2**20:.0f} MB")
 

@@ -12,6 +12,13 @@ static inline int64_t clock_ns(clockid_t clock)
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+/* How far a time of day is from now. One that a wrong clock put into the future is as far. */
+static inline double seconds_away(int64_t time_ns)
+{
+    double ahead = ((double)time_ns - (double)clock_ns(CLOCK_REALTIME)) / NS_PER_SECOND;
+    return ahead < 0 ? -ahead : ahead;
+}
+
 static inline double monotonic_seconds(void)
 {
     return (double)clock_ns(CLOCK_MONOTONIC) / NS_PER_SECOND;

@@ -7,6 +7,10 @@
 /* A record lock is not inherited, so no child that outlives a kill can keep the next daemon out. */
 static int lock_folder(const char *folder, GError **error)
 {
+    if (g_mkdir_with_parents(folder, 0700) < 0) {
+        set_error_from_errno(error, "cannot create %s", folder);
+        return -1;
+    }
     if (!config_trust(folder, error))
         return -1;
     g_autofree char *path = g_build_filename(folder, "daemon.lock", NULL);
@@ -22,19 +26,23 @@ static int lock_folder(const char *folder, GError **error)
     return -1;
 }
 
+/* Root opens nothing in the folder before it is known to be safe. */
+static bool claim_store(Claim *claim, const char *location, GError **error)
+{
+    g_autofree char *folder = g_canonicalize_filename(location, NULL);
+    if (!store_check_location(location, error) || (claim->store = lock_folder(folder, error)) < 0 ||
+        (geteuid() == 0 && !store_trust_directory(folder, error)))
+        return false;
+    g_autoptr(Store) store = store_open(location, error);
+    return store != NULL;
+}
+
 Claim *claim_take(Context *context, GError **error)
 {
     g_autoptr(Claim) claim = g_new(Claim, 1);
     *claim = (Claim){-1, -1};
-    if (!store_location_is_fleet(context->store)) {
-        g_autoptr(Store) store = store_open(context->store, error);
-        if (!store || (claim->store = lock_folder(store_directory(store), error)) < 0)
-            return NULL;
-    }
-    if (g_mkdir_with_parents(context->folder, 0700) < 0) {
-        set_error_from_errno(error, "cannot create %s", context->folder);
+    if (!store_location_is_fleet(context->store) && !claim_store(claim, context->store, error))
         return NULL;
-    }
     claim->state = lock_folder(context->folder, error);
     return claim->state < 0 ? NULL : g_steal_pointer(&claim);
 }

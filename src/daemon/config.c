@@ -1,5 +1,6 @@
 #include "daemon/config.h"
 
+#include "base/clock.h"
 #include "base/lines.h"
 #include "base/trust.h"
 #include "daemon/config_keys.h"
@@ -57,15 +58,20 @@ bool config_trust(const char *path, GError **error)
     return geteuid() != 0 || trust_path(path, error);
 }
 
-bool config_trust_command(char *const *argv, GError **error)
+bool config_trust_command(const BinaryRule *rule, char *const *argv, GError **error)
 {
+    if (!argv)
+        return true;
     g_autofree char *program = g_find_program_in_path(argv[0]);
     if (!program)
         return fail(error, ERROR_NOT_FOUND, "cannot run %s: it is missing or not executable",
                     argv[0]);
     for (char *const *word = argv + 1; *word; word++) {
-        bool is_file = g_path_is_absolute(*word) && g_file_test(*word, G_FILE_TEST_IS_REGULAR);
-        if (is_file && !config_trust(*word, error))
+        g_autofree char *file = rule->directory && !g_path_is_absolute(*word)
+                                    ? g_build_filename(rule->directory, *word, NULL)
+                                    : g_strdup(*word);
+        bool is_file = g_path_is_absolute(file) && g_file_test(file, G_FILE_TEST_IS_REGULAR);
+        if (is_file && !config_trust(file, error))
             return false;
     }
     return config_trust(program, error);
@@ -173,7 +179,7 @@ static bool check_rule(const BinaryRule *rule, GError **error)
 {
     const GStrv commands[] = {rule->restart, rule->health, rule->benchmark};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i] && !config_trust_command(commands[i], error))
+        if (!config_trust_command(rule, commands[i], error))
             return false;
     }
     return !g_file_test(rule->pattern, G_FILE_TEST_EXISTS) || config_trust(rule->pattern, error);
@@ -183,6 +189,9 @@ static bool complete(Config *config, GError **error)
 {
     if (!config->host)
         config->host = g_strdup(g_get_host_name());
+    config->retention.doubts_clock = true;
+    if (config->store && !store_check_location(config->store, error))
+        return false;
     if (config->store && !store_location_is_fleet(config->store)) {
         g_autofree char *folder = g_path_get_dirname(config->path);
         g_autofree char *written = config->store;
@@ -208,6 +217,8 @@ Config *config_load(const char *path, GError **error)
         return NULL;
     if (!complete(config, error)) {
         g_prefix_error(error, "%s: ", config->path);
+        if (error && error_is(*error, ERROR_USAGE))
+            (*error)->code = ERROR_CORRUPT;
         return NULL;
     }
     return g_steal_pointer(&config);
@@ -234,4 +245,12 @@ const BinaryRule *config_rule(const Config *config, const char *path)
 const Hook *config_hook(const Config *config, const char *path)
 {
     return config->hooks ? hooks_match(config->hooks, path) : NULL;
+}
+
+/* Windows from the time of a clock that was far ahead would otherwise count for ever. */
+HistoryQuery config_recent_windows(const Config *config)
+{
+    int64_t now_ns = clock_ns(CLOCK_REALTIME);
+    int64_t period_ns = (int64_t)MIN(config->period * NS_PER_SECOND, (double)now_ns);
+    return (HistoryQuery){now_ns - period_ns, now_ns + period_ns, .only_windows = true};
 }

@@ -3,6 +3,7 @@
 
 #include "base/child.h"
 #include "optimize/hooks.h"
+#include "store/profiles.h"
 #include "store/upkeep.h"
 
 /* A [binary PATTERN] section, which allows the paths that it matches. Commands may be NULL. */
@@ -80,8 +81,11 @@ const BinaryRule *config_rule(const Config *config, const char *path);
 /* The hook for this path, or NULL. */
 const Hook *config_hook(const Config *config, const char *path);
 
+/* What decisions go by: the windows of the last `period`, from every host. */
+HistoryQuery config_recent_windows(const Config *config);
+
 /* As root: fails if another user could change the file. Anybody else may run what they like. */
 bool config_trust(const char *path, GError **error);
 
-/* The same for a command's program, and for the files that its arguments name. */
-bool config_trust_command(char *const *argv, GError **error);
+/* The same for a command of the rule, if it has it, and for the files that its arguments name. */
+bool config_trust_command(const BinaryRule *rule, char *const *argv, GError **error);

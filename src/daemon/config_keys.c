@@ -78,7 +78,8 @@ char *config_plain_value(const char *text, GError **error)
     g_autoptr(GMatchInfo) match = NULL;
     if (g_regex_match(form, text, 0, &match))
         return g_match_info_fetch(match, 1);
-    set_error(error, ERROR_CORRUPT, "%s must be one value, in plain quotes or in none", text);
+    /* The text is not repeated, since it may hold the store's password. */
+    set_error(error, ERROR_CORRUPT, "it must be one value, in plain quotes or in none");
     return NULL;
 }
 

@@ -9,7 +9,9 @@
 #include "daemon/steward.h"
 #include "daemon/usage.h"
 
+#include <linux/capability.h>
 #include <poll.h>
+#include <sys/prctl.h>
 
 enum { LONGEST_WAIT_MS = 1000, SECONDS_BETWEEN_METRICS = 5 };
 
@@ -125,8 +127,16 @@ static bool work(Context *context, bool once, GError **error)
     return !once || finish_single_round(&collection, steward, error);
 }
 
+/* An ordinary user's daemon has these as ambient ones, which BOLT and hooks would inherit. */
+static void keep_capabilities_from_children(void)
+{
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, CAP_PERFMON, 0, 0);
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_LOWER, CAP_SYS_PTRACE, 0, 0);
+}
+
 bool daemon_run(const DaemonOptions *options, GError **error)
 {
+    keep_capabilities_from_children();
     g_autoptr(Signals) signals = signals_catch(error);
     g_autoptr(Config) config = signals ? config_load(options->config_path, error) : NULL;
     g_autoptr(Context) context =

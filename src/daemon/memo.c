@@ -20,6 +20,7 @@ static void parse(Memo *memo, const char *text)
     memo->attempt = g_key_file_get_int64(keys, GROUP, "id", NULL);
     memo->time_ns = g_key_file_get_int64(keys, GROUP, "time_ns", NULL);
     memo->branches = g_key_file_get_int64(keys, GROUP, "branches", NULL);
+    memo->faults = g_key_file_get_integer(keys, GROUP, "faults", NULL);
     memo->outcome = g_key_file_get_string(keys, GROUP, "outcome", NULL);
     memo->reason = g_key_file_get_string(keys, GROUP, "reason", NULL);
     g_auto(GStrv) names = g_key_file_get_keys(keys, FUNCTIONS, NULL, NULL);
@@ -42,6 +43,7 @@ static char *format(const Memo *memo)
     g_key_file_set_int64(keys, GROUP, "id", memo->attempt);
     g_key_file_set_int64(keys, GROUP, "time_ns", memo->time_ns);
     g_key_file_set_int64(keys, GROUP, "branches", memo->branches);
+    g_key_file_set_integer(keys, GROUP, "faults", memo->faults);
     g_key_file_set_string(keys, GROUP, "outcome", memo->outcome ? memo->outcome : "");
     g_key_file_set_string(keys, GROUP, "reason", memo->reason ? memo->reason : "");
     for (guint i = 0; i < memo->fingerprint->len; i++) {

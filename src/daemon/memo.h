@@ -20,6 +20,7 @@ typedef struct {
     int64_t attempt;
     int64_t time_ns;
     int64_t branches;
+    int faults; /* attempts in a row, up to this one, that could not be carried out */
     GArray *fingerprint;
     char *outcome;
     char *reason;

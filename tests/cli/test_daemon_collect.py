@@ -1,12 +1,14 @@
 """The daemon as an observer."""
 import contextlib
 import os
+import pwd
 import shutil
 import signal
 import sqlite3
 import subprocess
 import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -129,6 +131,16 @@ def test_a_parser_that_dies_is_replaced(host, moods):
     assert "was replaced" in host.wait_for("parse")
     host.serve("b 0")
     host.wait(lambda: "mood_b" in functions(host, host.binary), "windows are named again")
+
+    def users_of_parsers():
+        with suppress(OSError):
+            statuses = [Path(f"/proc/{pid}/status").read_text()
+                        for pid in descendants(host.daemon.pid)]
+            return {int(status.split("Uid:")[1].split()[0]) for status in statuses} - {0}
+
+    host.configure(user="daemon")
+    host.reload()
+    host.wait(lambda: users_of_parsers() == {pwd.getpwnam("daemon").pw_uid}, "the parsers follow")
     host.stop()
 
 
@@ -165,6 +177,35 @@ def test_root_refuses_what_another_user_could_change(host, moods, weak, weaken):
     weaken(host.home / weak)
     message = host.perfsmith("daemon", "--config", host.config, status=1).stderr
     assert "another user could change" in message and f"{host.home / weak} " in message
+
+
+@needs_root
+def test_root_opens_no_store_that_another_user_could_change(perfsmith):
+    (perfsmith.home / "conf").write_text("cgroup = none")
+    store = perfsmith.home / "store"
+    store.mkdir()
+    os.chown(store, NOBODY, NOBODY)
+    assert "another user" in perfsmith("daemon", "--config", "conf", "--once", status=1).stderr
+    assert not list(store.iterdir())
+    os.chown(store, 0, 0)
+    (store / "catalog.sqlite").touch()
+    os.chown(store / "catalog.sqlite", NOBODY, NOBODY)
+    assert "another user" in perfsmith("daemon", "--config", "conf", "--once", status=1).stderr
+
+
+@needs_root
+def test_root_checks_the_files_that_a_command_names_in_its_directory(perfsmith):
+    (perfsmith.home / "restart.sh").touch()
+    os.chown(perfsmith.home / "restart.sh", NOBODY, NOBODY)
+    (perfsmith.home / "conf").write_text(
+        "user = nobody\n[binary /no/such/program]\nrestart = sh restart.sh\ndirectory = .")
+    assert "another user" in perfsmith("daemon", "--config", "conf", "--check", status=1).stderr
+
+
+@pytest.mark.parametrize("store", ["Postgresql://u:secret@db/d", '"postgresql://u:secret@db/d'])
+def test_a_misspelt_store_is_refused_without_its_password(perfsmith, store):
+    (perfsmith.home / "conf").write_text(f"store = {store}")
+    assert "secret" not in perfsmith("daemon", "--config", "conf", "--check", status=1).stderr
 
 
 @needs_root

@@ -1,7 +1,13 @@
 """The daemon deciding, deploying and backing out, with the real BOLT."""
 import os
+import re
 import shutil
 import signal
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -198,3 +204,49 @@ def test_status_says_why_a_hot_binary_is_left_alone(host):
     host.serve("a 0")
     standing = run_once(host, rule={})
     assert standing["state"] == "ineligible" and "relocations" in standing["reason"]
+
+
+@once
+def test_attempts_that_cannot_be_carried_out_come_ever_more_rarely(served):
+    host = served
+    keys = {"rule": {}, "bolt": host.script("bolt", "exit 1")}
+    assert run_once(host, **keys)["state"] == "failed"
+
+    def is_tried_after(minutes):
+        with closing(sqlite3.connect(host.home / "store" / "catalog.sqlite")) as catalog, catalog:
+            where = "WHERE path = ?", str(host.binary)
+            (memo,) = catalog.execute(f"SELECT memo FROM standings {where[0]}", where[1:]).fetchone()
+            then = f"time_ns={time.time_ns() - minutes * 60 * 10**9}"
+            catalog.execute(f"UPDATE standings SET memo = ? {where[0]}",
+                            (re.sub(r"time_ns=\d+", then, memo), where[1]))
+        return '"queued"' in host.perfsmith("daemon", "--config", host.config, "--once").stderr
+
+    # The last was noted by a clock that was far ahead.
+    assert [is_tried_after(minutes) for minutes in (20, 20, -1000000)] == [True, False, True]
+
+
+@once
+def test_an_ordinary_user_with_the_right_to_record_optimizes_their_own_service(host, moods):
+    as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    if subprocess.run([*as_nobody, "unshare", "--map-root-user", "--mount", "true"]).returncode:
+        pytest.skip("an ordinary user cannot make the namespace in which a candidate is timed")
+    host.install(moods[0])
+    health = host.script("health", "grep CapEff /proc/self/status; false")
+    host.configure(hook='"$2" a 1', rule=watched(host, restart="true", health=health))
+    program = shutil.copy(host.perfsmith.program, host.home)
+    subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", host.home], check=True)
+    host.run_inside(f"{' '.join(as_nobody)} {host.binary} a 0 > /dev/null 2>&1 &")
+    daemon = [program, "daemon", "--config", host.config]
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 0:
+        refused = subprocess.run([*as_nobody, *daemon], env=host.perfsmith.env, text=True,
+                                 capture_output=True)
+        assert refused.returncode == 1 and "perf_event_paranoid" in refused.stderr
+
+    rights = "+perfmon,+sys_ptrace"
+    with host.log.open("a") as log:
+        host.daemon = subprocess.Popen(
+            [*as_nobody, f"--inh-caps={rights}", f"--ambient-caps={rights}", *daemon],
+            env=host.perfsmith.env, stderr=log)
+    assert host.wait_for("rolled back").endswith("CapEff:\t0000000000000000")
+    host.stop()
+    assert host.events("deployed") and host.binary.read_bytes() == moods[0].read_bytes()

@@ -123,6 +123,9 @@ def test_from_first_sample_to_staged_deployment_through_a_crash(fleet, tmp_path)
     finally:
         fleet.postgres.start()
     assert fleet.hosts[0].binary.read_bytes() == program.read_bytes()
+    # The store could not be told, so the daemon does that.
+    fleet.hosts[0].start()
+    fleet.hosts[0].wait(lambda: fleet.jobs()[0]["state"] == "stopped", "the rollout has stopped")
 
 
 def test_a_host_may_refuse_and_a_canarys_rollback_stops_the_rest(fleet, tmp_path):

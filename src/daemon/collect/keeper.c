@@ -75,6 +75,7 @@ static bool deliver(Keeper *keeper, const Config *config, const Profile *profile
         .service = config->service,
     };
     Context *context = keeper->context;
+    outbox_set_bound(keeper->outbox, config->spool_size);
     bool is_kept = outbox_deliver(keeper->outbox, profile, &origin, &context->monitor, error);
     OutboxCounts counts = outbox_counts(keeper->outbox);
     metrics_set(context->metrics, METRIC_SPOOLED_WINDOWS, counts.waiting);

@@ -13,6 +13,7 @@ struct Parser {
     Context *context;
     int time_limit;
     Child *child; /* NULL until it is needed */
+    ChildUser user;
     int socket;
     double earlier_cpu_seconds;
     _Atomic double cpu_seconds;
@@ -47,7 +48,7 @@ void parser_usage(const Parser *parser, double *cpu_seconds, uint64_t *resident_
 }
 
 /* It drops its privilege itself, which also keeps that user's other processes from tracing it. */
-static bool start(Parser *parser, GError **error)
+static bool start(Parser *parser, const Config *config, GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -57,7 +58,7 @@ static bool start(Parser *parser, GError **error)
     const struct timeval limit = {.tv_sec = parser->time_limit};
     setsockopt(ours, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
 
-    g_autoptr(Config) config = context_config(parser->context);
+    parser->user = config->user_ids;
     g_autofree char *option =
         g_strdup_printf("--" PARSER_OPTION "=%u:%u", config->user_ids.uid, config->user_ids.gid);
     const ChildOptions options = {
@@ -75,9 +76,11 @@ static bool start(Parser *parser, GError **error)
 /* The reply takes the place of the request. */
 static bool ask(Parser *parser, ParserMessage *message, int fd, GError **error)
 {
-    if (!parser->child && !start(parser, error))
-        return false;
     g_autoptr(Config) config = context_config(parser->context);
+    if (memcmp(&parser->user, &config->user_ids, sizeof parser->user) != 0)
+        parser_reset(parser);
+    if (!parser->child && !start(parser, config, error))
+        return false;
     message->window_seconds = config->window;
     if (!parser_message_send(parser->socket, message, fd) ||
         !parser_message_receive(parser->socket, message, NULL)) {

@@ -32,6 +32,9 @@ static void note_verdict(const Round *round, const Contender *contender, const O
     g_autofree char *quoted = text_join_command((char *[]){memo->path, NULL});
     g_autofree char *reason = in_configuration_terms(attempt->reason);
     memo->attempt = attempt->id;
+    /* An accepted candidate has still to be deployed. */
+    if (outcome->verdict != VERDICT_ACCEPTED)
+        memo->faults = 0;
     if (is_fit && obstacle)
         memo_set_outcome(memo, OUTCOME_WAITING,
                          "%s, so it is left to you: perfsmith deploy %s --attempt %" PRId64,
@@ -56,6 +59,7 @@ static bool make_candidate(Round *round, const Contender *contender, const Profi
     if (!outcome)
         return false;
     outcome->attempt.host = round->config->host;
+    outcome->attempt.by_daemon = true;
     if (!outcome_store(outcome, round->store, error))
         return false;
     note_verdict(round, contender, outcome);
@@ -86,6 +90,7 @@ bool attempt_candidate(Round *round, Contender *contender, GError **error)
             return false;
         context_trouble(round->context, "optimize", memo->path, fault);
         memo->attempt = 0;
+        memo->faults++;
         memo_set_outcome(memo, OUTCOME_FAILED, "%s", fault->message);
     }
     contender_remember(round, contender, profile);
@@ -93,5 +98,5 @@ bool attempt_candidate(Round *round, Contender *contender, GError **error)
     if (!memo_save(memo, round->store, round->config, error))
         return false;
     return !g_str_equal(memo->outcome, OUTCOME_ACCEPTED) ||
-           watches_add(round->watches, memo->path, memo->attempt, error);
+           watches_add(round->watches, memo->path, memo->attempt, NULL, error);
 }

@@ -21,7 +21,7 @@ static char *whole_function(const Profile *profile, const Sample *sample)
     size_t count = 0;
     const LocationId *stack = profile_stack(profile, sample->stack, &depth);
     const Frame *frames = depth > 0 ? profile_frames(profile, stack[0], &count) : NULL;
-    if (count == 0)
+    if (count == 0 || !frames[count - 1].function)
         return NULL;
     const char *name = frames[count - 1].function;
     const char *suffix = strstr(name, " [clone ");

@@ -1,5 +1,4 @@
-/* A workload in brief, to tell later whether it has changed: the shares of its hottest functions.
- */
+/* A workload in brief, to tell later whether it has changed: its hottest functions' shares. */
 #pragma once
 
 #include "profile/profile.h"

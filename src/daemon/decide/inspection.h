@@ -1,5 +1,4 @@
-/* What is installed at an allowed path. Hashing it is slow, so the answer is kept while it holds.
- */
+/* What is installed at an allowed path. Hashing is slow, so the answer is kept while it holds. */
 #pragma once
 
 #include "base/monitor.h"

@@ -5,11 +5,12 @@
 #include "daemon/decide/workshop.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     RICHER_FACTOR = 4,
     DRIFT_CHECKS_PER_PERIOD = 4,
-    SECONDS_AFTER_A_FAULT = 15 * 60,
+    SECONDS_AFTER_A_FAULT = 15 * 60, /* and twice as long after each further one */
 };
 
 Profile *contender_profile(const Round *round, const Contender *contender, GError **error)
@@ -56,8 +57,7 @@ static void follow_journal(Memo *memo, const Deployment *deployment)
     }
 }
 
-/* Sets `why` if the workload has moved. The first profile of a file deployed by hand is the base.
- */
+/* Sets `why` if the workload has moved. A file deployed by hand starts with its first profile. */
 static bool check_drift(Round *round, Contender *contender, bool is_known, char **why,
                         GError **error)
 {
@@ -87,7 +87,7 @@ static bool find_reason(Round *round, Contender *contender, bool is_known, char 
     const Config *config = round->config;
     const Memo *memo = contender->memo;
     bool is_deployed = contender->installed->deployment != NULL;
-    double age = (double)(clock_ns(CLOCK_REALTIME) - memo->time_ns) / NS_PER_SECOND;
+    double age = seconds_away(memo->time_ns);
     bool has_rested = age >= config->retry_after;
     g_autofree char *gates = workshop_gates(config, memo->path);
     if (!is_deployed && !is_known)
@@ -95,7 +95,7 @@ static bool find_reason(Round *round, Contender *contender, bool is_known, char 
     else if (!is_deployed && g_strcmp0(gates, memo->gates) != 0)
         *why = g_strdup("its hook or its commands have changed");
     else if (g_strcmp0(memo->outcome, OUTCOME_FAILED) == 0 &&
-             (has_rested || age >= SECONDS_AFTER_A_FAULT))
+             (has_rested || age >= ldexp(SECONDS_AFTER_A_FAULT, memo->faults - 1)))
         *why = g_strdup("the last attempt could not be carried out");
     else if (!is_deployed && has_rested && g_strcmp0(memo->outcome, OUTCOME_ROLLED_BACK) != 0 &&
              contender->branches > RICHER_FACTOR * (uint64_t)memo->branches)
@@ -114,12 +114,13 @@ bool policy_is_due(Round *round, Contender *contender, bool *is_due, GError **er
     *is_due = false;
     if (!is_known) {
         memo->attempt = 0;
+        memo->faults = 0;
         g_clear_pointer(&memo->original_hash, g_free);
         g_clear_pointer(&memo->outcome, g_free);
     }
     /* A kill came between the verdict and the deployment. */
     if (g_strcmp0(memo->outcome, OUTCOME_ACCEPTED) == 0)
-        return watches_add(round->watches, memo->path, memo->attempt, error);
+        return watches_add(round->watches, memo->path, memo->attempt, NULL, error);
     follow_journal(memo, deployment);
 
     g_autofree char *lack = what_is_lacking(config, contender);

@@ -1,6 +1,5 @@
 #include "daemon/decide/round.h"
 
-#include "base/clock.h"
 #include "daemon/fleet/host.h"
 #include "store/standing.h"
 
@@ -18,7 +17,7 @@ static int hotter_first(const void *left, const void *right)
                                 : strcmp(a->path, b->path);
 }
 
-/* By value, so that a recording made by hand at another frequency weighs no more than its time. */
+/* By value, so that windows at another frequency weigh no more than their time. */
 static GArray *rank_paths(const GPtrArray *totals)
 {
     GArray *ranked = g_array_new(FALSE, FALSE, sizeof(Hot));
@@ -150,8 +149,8 @@ static bool retire_cold(Round *round, const GArray *ranked, GError **error)
 bool round_run(Round *round, GError **error)
 {
     const Config *config = round->config;
-    int64_t since_ns = clock_ns(CLOCK_REALTIME) - (int64_t)(config->period * NS_PER_SECOND);
-    round->recent = (HistoryQuery){.since_ns = since_ns, .host = config->host};
+    round->recent = config_recent_windows(config);
+    round->recent.host = config->host;
     g_autoptr(GPtrArray) totals = history_binaries(round->store, &round->recent, error);
     if (!totals)
         return false;

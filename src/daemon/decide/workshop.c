@@ -55,7 +55,7 @@ Workshop *workshop_new(const Config *config, const char *path, const char *folde
     const Hook *hook = config_hook(config, path);
     g_autoptr(Workshop) workshop = g_new0(Workshop, 1);
     if ((hook && !config_trust(hook->script, error)) ||
-        (rule->benchmark && !config_trust_command(rule->benchmark, error)) ||
+        !config_trust_command(rule, rule->benchmark, error) ||
         !make_folders(workshop, config, folder, error))
         return NULL;
     workshop->test[0] = hook ? hook->script : NULL;

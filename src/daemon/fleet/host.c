@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "daemon/fleet/offer.h"
+#include "store/rollout.h"
+#include "store/standing.h"
 
 #define OUTCOME_REQUESTED "requested"
 
@@ -20,7 +22,7 @@ static bool wants_new_job(const Round *round, const Memo *memo, const FleetJob *
 {
     if (!latest)
         return true;
-    double rest = (double)(clock_ns(CLOCK_REALTIME) - latest->finished_ns) / NS_PER_SECOND;
+    double rest = seconds_away(latest->finished_ns);
     return memo->original_hash && g_str_equal(latest->state, JOB_DONE) &&
            rest >= round->config->retry_after;
 }
@@ -63,6 +65,31 @@ static void follow_job(Memo *memo, const FleetJob *job)
     }
 }
 
+/* `perfsmith rollback` tells no store that is away, or that only the configuration names. */
+static bool report_rollback_by_hand(const Round *round, const Contender *contender,
+                                    const FleetJob *job, GError **error)
+{
+    const Memo *memo = contender->memo;
+    if (contender->installed->deployment || g_strcmp0(memo->outcome, OUTCOME_DEPLOYED) != 0 ||
+        memo->attempt != job->attempt_id)
+        return true;
+    g_autoptr(Deployment) replaced = NULL;
+    g_auto(Rollout) rollout = {0};
+    if (!deploy_find_latest(NULL, memo->path, &round->context->monitor, &replaced, error) ||
+        !rollout_read(round->store, job->candidate_hash, &rollout, error))
+        return false;
+    const DeploymentEvent event = {
+        .host = round->config->host,
+        .path = memo->path,
+        .action = ACTION_ROLLED_BACK,
+        .attempt_id = job->attempt_id,
+        .original_hash = job->original_hash,
+        .candidate_hash = job->candidate_hash,
+        .reason = BY_HAND,
+    };
+    return replaced || rollout.bar || store_log_event(round->store, &event, error);
+}
+
 bool fleet_advance(Round *round, Contender *contender, GError **error)
 {
     const Inspection *installed = contender->installed;
@@ -71,7 +98,8 @@ bool fleet_advance(Round *round, Contender *contender, GError **error)
         return false;
     const FleetJob *published = newest_published(jobs);
     bool is_open = false;
-    if (published && !offer_consider(round, contender, published, &is_open, error))
+    if (published && !(report_rollback_by_hand(round, contender, published, error) &&
+                       offer_consider(round, contender, published, &is_open, error)))
         return false;
     if (is_open)
         return true;

@@ -37,7 +37,7 @@ static bool rules_out(const Offer *offer, const DeploymentEvent *last)
         g_autofree char *gates = workshop_gates(config, memo->path);
         return g_strcmp0(gates, memo->gates) == 0;
     }
-    double age = (double)(clock_ns(CLOCK_REALTIME) - last->time_ns) / NS_PER_SECOND;
+    double age = seconds_away(last->time_ns);
     /* Anything else means that it was deployed once, and that someone took it out again. */
     return !g_str_equal(last->action, OUTCOME_FAILED) || age < ROUNDS_AFTER_A_FAULT * config->round;
 }
@@ -165,8 +165,9 @@ static bool test_and_deploy(const Offer *offer, GError **error)
     /* A hook takes time, in which another host may have rolled back. */
     Turn turn;
     return ask_for_turn(offer, &turn, error) &&
-           (turn != TURN_GO || watches_add(round->watches, offer->contender->memo->path,
-                                           offer->job->attempt_id, error));
+           (turn != TURN_GO ||
+            watches_add(round->watches, offer->contender->memo->path, offer->job->attempt_id,
+                        offer->job->candidate_hash, error));
 }
 
 bool offer_consider(Round *round, Contender *contender, const FleetJob *job, bool *is_open,

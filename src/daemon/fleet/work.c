@@ -112,8 +112,7 @@ static bool load_profile(Work *work, GError **error)
     if (!file || !fetch_profiled_candidate(work, error))
         return false;
     const char *build_id = work->optimized ? work->job->build_id : elf_file_identity(file);
-    int64_t period_ns = (int64_t)(work->config->period * NS_PER_SECOND);
-    HistoryQuery recent = {.since_ns = clock_ns(CLOCK_REALTIME) - period_ns};
+    HistoryQuery recent = config_recent_windows(work->config);
     work->profile =
         history_load_build(work->store, &recent, build_id, &work->context->monitor, error);
     return work->profile && (work->profile->samples->len > 0 ||
@@ -145,6 +144,7 @@ static bool publish(const Work *work, GError **error)
     const Outcome *outcome = work->outcome;
     Attempt attempt = outcome->attempt;
     attempt.host = work->config->host;
+    attempt.by_daemon = true;
     attempt.verdict = verdict_name(outcome->verdict);
     g_autofree char *hash =
         outcome->candidate ? store_put_file(work->store, outcome->candidate, error) : NULL;
@@ -176,8 +176,9 @@ static bool give_back(const Work *work, const GError *cause, GError **error)
 {
     const FleetJob *job = work->job;
     bool is_stopping = !monitor_keep_going(&work->context->monitor, NULL);
-    double age = (double)(clock_ns(CLOCK_REALTIME) - job->requested_ns) / NS_PER_SECOND;
-    double delay = is_stopping ? 0 : MAX(work->config->round, age * BACK_OFF);
+    /* The time of the request is by a host's clock, which may be years out. */
+    double rest = MIN(seconds_away(job->requested_ns) * BACK_OFF, work->config->retry_after);
+    double delay = is_stopping ? 0 : MAX(work->config->round, rest);
     if (!is_stopping)
         context_trouble(work->context, "job", job->path, cause);
     g_autofree char *reason = g_strdup_printf("%s: %s", job->worker, cause->message);

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/id_table.h"
 #include "daemon/decide/workshop.h"
 #include "optimize/deploy/running.h"
 
@@ -36,11 +37,15 @@ static bool run_command(const Service *service, const char *name, ChildOptions o
 {
     g_auto(GStrv) environment = workshop_environment(service->path, NULL);
     options.envp = environment;
-    options.directory = service->rule->directory ? service->rule->directory : "/";
+    /* `make restart` and its like run what they find in the folder. */
+    const char *directory = service->rule->directory;
+    options.directory =
+        directory && (options.user || config_trust(directory, NULL)) ? directory : "/";
     options.time_limit = service->rule->command_time_limit;
     g_autoptr(GError) cause = NULL;
-    g_autoptr(Child) child =
-        config_trust_command(options.argv, &cause) ? child_start(&options, &cause) : NULL;
+    g_autoptr(Child) child = config_trust_command(service->rule, options.argv, &cause)
+                                 ? child_start(&options, &cause)
+                                 : NULL;
     if (!child) {
         *complaint = g_strdup_printf("the %s command did not start: %s", name, cause->message);
         return true;
@@ -91,7 +96,6 @@ static bool is_running_new_code(const Service *service)
 }
 
 typedef struct {
-    ino_t inode;
     double end; /* 0 until the new code runs */
     double next_check;
     uint64_t failures;
@@ -100,10 +104,13 @@ typedef struct {
     char *complaint;
 } Trial;
 
-static ino_t inode_of(const char *path)
+/* With the time, since a file system may give the next file the same inode. */
+uint64_t service_file_version(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 ? status.st_ino : 0;
+    if (stat(path, &status) < 0)
+        return 0;
+    return hash_mix(hash_mix(status.st_ino, status.st_mtim.tv_sec), status.st_mtim.tv_nsec);
 }
 
 static void end_trial(Trial *trial, TrialResult result, char *complaint)
@@ -143,11 +150,11 @@ static bool has_crashed(const Service *service)
 bool service_try(const Service *service, bool may_wait, TrialResult *result, char **complaint,
                  GError **error)
 {
-    Trial trial = {.inode = inode_of(service->path)};
+    Trial trial = {0};
     while (!trial.is_over && !has_crashed(service)) {
         if (!monitor_keep_going(&service->context->monitor, error))
             return false;
-        if (inode_of(service->path) != trial.inode)
+        if (service_file_version(service->path) != service->file_version)
             end_trial(&trial, TRIAL_OVERTAKEN, NULL);
         else if (monotonic_seconds() < trial.next_check)
             tick(service, -1);

@@ -9,8 +9,12 @@ typedef struct {
     const Config *config;
     const BinaryRule *rule;
     const char *path;
-    Crashes *crashes; /* NULL where they cannot be seen */
+    Crashes *crashes;      /* NULL where they cannot be seen */
+    uint64_t file_version; /* from before the path was last seen to hold the candidate */
 } Service;
+
+/* Changes when the path comes to hold another file. */
+uint64_t service_file_version(const char *path);
 
 /*
  * Both set `complaint` if the service has done wrong. They fail only when the daemon stops.

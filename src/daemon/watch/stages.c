@@ -4,11 +4,8 @@
 #include "daemon/memo.h"
 #include "daemon/watch/service.h"
 #include "optimize/deploy/stored.h"
+#include "store/rollout.h"
 #include "store/standing.h"
-
-#define HEALTHY "healthy"
-#define UNWATCHED "unwatched"
-#define OVERTAKEN "replaced"
 
 enum { FIRST_RETRY_SECONDS = 1, LONGEST_RETRY_SECONDS = 30 };
 
@@ -31,13 +28,20 @@ static bool advance(const Progress *progress, Stage stage)
     return true;
 }
 
+/* A person's rollback is done already, and bars nothing. */
+static bool has_failed_its_watch(const Ticket *ticket)
+{
+    return g_strcmp0(ticket->ending, ACTION_ROLLED_BACK) == 0 &&
+           !g_str_equal(ticket->reason, BY_HAND);
+}
+
 static bool decide(const Progress *progress, const char *ending, const char *reason)
 {
     Ticket *ticket = progress->ticket;
     ticket->ending = g_strdup(ending);
     ticket->reason = g_strdup(reason);
     ticket->ended_ns = clock_ns(CLOCK_REALTIME);
-    if (g_str_equal(ending, OUTCOME_ROLLED_BACK))
+    if (has_failed_its_watch(ticket))
         return advance(progress, STAGE_ROLL_BACK);
     context_log(progress->service.context,
                 g_str_equal(ending, OUTCOME_FAILED) ? LOG_ERROR : LOG_INFO, ending, ticket->path,
@@ -64,7 +68,7 @@ static bool log_event(const Progress *progress, int64_t time_ns, const char *act
 
 static const char *outcome_of(const Ticket *ticket)
 {
-    const char *const still_deployed[] = {HEALTHY, UNWATCHED, NULL};
+    const char *const still_deployed[] = {ACTION_HEALTHY, ACTION_UNWATCHED, NULL};
     return !ticket->ending || g_strv_contains(still_deployed, ticket->ending) ? OUTCOME_DEPLOYED
                                                                               : ticket->ending;
 }
@@ -74,12 +78,13 @@ static bool tell_store(Progress *progress, GError **error)
 {
     const Ticket *ticket = progress->ticket;
     Store *store = context_store(progress->service.context, &progress->store, error);
-    bool is_barred = g_strcmp0(ticket->ending, OUTCOME_ROLLED_BACK) == 0;
+    bool is_barred = has_failed_its_watch(ticket);
     if (!store ||
         (is_barred && !store_bar_candidate(store, progress->config->host, ticket->candidate_hash,
                                            ticket->reason, error)))
         return false;
-    if (ticket->deployed_ns && !log_event(progress, ticket->deployed_ns, "deployed", NULL, error))
+    if (ticket->deployed_ns &&
+        !log_event(progress, ticket->deployed_ns, ACTION_DEPLOYED, NULL, error))
         return false;
     if (ticket->ending &&
         !log_event(progress, ticket->ended_ns, ticket->ending, ticket->reason, error))
@@ -88,63 +93,88 @@ static bool tell_store(Progress *progress, GError **error)
     if (!memo)
         return false;
     memo->attempt = ticket->attempt;
+    memo->faults = g_strcmp0(ticket->ending, OUTCOME_FAILED) == 0 ? memo->faults + 1 : 0;
     memo_set_outcome(memo, outcome_of(ticket), "%s",
                      ticket->reason ? ticket->reason
                                     : "it is being watched, from when the new code first runs");
     return memo_save(memo, store, progress->config, error);
 }
 
-/* The configuration may have been reloaded since the gates were passed. */
+/* The configuration may have been reloaded, or its commands changed, since the gates. */
 static bool may_deploy(const Progress *progress, const Attempt *attempt, GError **error)
 {
-    const char *path = progress->ticket->path;
-    if (!progress->service.rule || !config_hook(progress->config, path))
+    const Ticket *ticket = progress->ticket;
+    const BinaryRule *rule = progress->service.rule;
+    if (!rule || !config_hook(progress->config, ticket->path))
         return fail(error, ERROR_DENIED, "the configuration no longer allows it, or has no hook");
     if (g_strcmp0(attempt->verdict, "accepted") != 0)
         return fail(error, ERROR_DENIED, "its attempt was not accepted");
-    return config_trust(path, error);
+    if (ticket->candidate_hash && g_strcmp0(ticket->candidate_hash, attempt->candidate_hash) != 0)
+        return fail(error, ERROR_DENIED, "its attempt names another file than the tested one");
+    /* A command that cannot run would bar a good candidate, for a whole fleet. */
+    return config_trust(ticket->path, error) && config_trust_command(rule, rule->restart, error) &&
+           config_trust_command(rule, rule->health, error);
 }
 
-static bool holds_candidate(const Progress *progress, bool *holds, GError **error)
+/* Sets `obstacle` if it cannot be deployed, and fails where trying again may help. */
+static bool put_in_place(Progress *progress, GError **obstacle, GError **error)
 {
-    const Ticket *ticket = progress->ticket;
-    g_autoptr(Deployment) deployment = NULL;
-    if (!deploy_find(NULL, ticket->path, &progress->service.context->monitor, &deployment, error))
+    Context *context = progress->service.context;
+    Ticket *ticket = progress->ticket;
+    Store *store = context_store(context, &progress->store, error);
+    if (!store)
         return false;
-    *holds = deployment && g_strcmp0(deployment->deployed_hash, ticket->candidate_hash) == 0;
-    return true;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Attempt) attempt = store_get_attempt(store, ticket->attempt, &cause);
+    if (attempt && may_deploy(progress, attempt, &cause)) {
+        g_free(ticket->original_hash);
+        g_free(ticket->candidate_hash);
+        ticket->original_hash = g_strdup(attempt->original_hash);
+        ticket->candidate_hash = g_strdup(attempt->candidate_hash);
+        /* With the hash on disk, a daemon that is killed now needs no store to go on. */
+        if (ticket_save(ticket, context->folder, &cause) &&
+            deploy_attempt(NULL, store, attempt, ticket->path, &context->monitor, &cause))
+            return true;
+    }
+    bool may_pass = attempt ? error_is(cause, ERROR_NO_SPACE) || error_is(cause, ERROR_CANCELLED)
+                            : !error_is(cause, ERROR_NOT_FOUND);
+    g_propagate_error(may_pass ? error : obstacle, g_steal_pointer(&cause));
+    return !may_pass;
+}
+
+/* A file that cannot be read just now may still be the candidate, so that is a failure. */
+static bool find_latest(const Progress *progress, Deployment **latest, GError **error)
+{
+    const char *path = progress->ticket->path;
+    if (!deploy_find_latest(NULL, path, &progress->service.context->monitor, latest, error))
+        return false;
+    return !*latest || (*latest)->standing != DEPLOYMENT_UNREADABLE ||
+           fail(error, ERROR_FAILED, "%s cannot be read", path);
+}
+
+static bool is_candidate_in_place(const Ticket *ticket, const Deployment *latest)
+{
+    return latest && latest->standing == DEPLOYMENT_ACTIVE &&
+           g_strcmp0(latest->deployed_hash, ticket->candidate_hash) == 0;
 }
 
 static bool deploy(Progress *progress, GError **error)
 {
     Context *context = progress->service.context;
     Ticket *ticket = progress->ticket;
-    Store *store = context_store(context, &progress->store, error);
-    g_autoptr(Attempt) attempt = store ? store_get_attempt(store, ticket->attempt, error) : NULL;
-    if (!attempt)
+    g_autoptr(Deployment) latest = NULL;
+    if (!find_latest(progress, &latest, error))
         return false;
-    g_free(ticket->original_hash);
-    g_free(ticket->candidate_hash);
-    ticket->original_hash = g_strdup(attempt->original_hash);
-    ticket->candidate_hash = g_strdup(attempt->candidate_hash);
-
-    bool is_deployed;
-    if (!holds_candidate(progress, &is_deployed, error))
+    g_autoptr(GError) obstacle = NULL;
+    if (!is_candidate_in_place(ticket, latest) && !put_in_place(progress, &obstacle, error))
         return false;
-    g_autoptr(GError) cause = NULL;
-    is_deployed = is_deployed ||
-                  (may_deploy(progress, attempt, &cause) &&
-                   deploy_attempt(NULL, store, attempt, ticket->path, &context->monitor, &cause));
-    if (error_is(cause, ERROR_NO_SPACE) || error_is(cause, ERROR_CANCELLED)) {
-        g_propagate_error(error, g_steal_pointer(&cause));
-        return false;
-    }
-    if (!is_deployed)
-        return decide(progress, OUTCOME_FAILED, cause->message);
+    if (obstacle)
+        return decide(progress, OUTCOME_FAILED, obstacle->message);
 
     ticket->deployed_ns = clock_ns(CLOCK_REALTIME);
     metrics_add(context->metrics, METRIC_DEPLOYMENTS, 1);
-    context_log(context, LOG_INFO, "deployed", ticket->path, "%s", attempt->reason);
+    context_log(context, LOG_INFO, ACTION_DEPLOYED, ticket->path,
+                "the candidate of attempt %" G_GINT64_FORMAT " is in place", ticket->attempt);
     advance(progress, STAGE_RESTART);
     tell_store(progress, NULL);
     return true;
@@ -153,13 +183,17 @@ static bool deploy(Progress *progress, GError **error)
 static bool restart_and_watch(Progress *progress, GError **error)
 {
     Service service = progress->service;
-    bool holds;
-    if (!holds_candidate(progress, &holds, error))
+    service.file_version = service_file_version(service.path);
+    g_autoptr(Deployment) latest = NULL;
+    if (!find_latest(progress, &latest, error))
         return false;
-    if (!holds)
-        return decide(progress, OVERTAKEN, "someone has replaced the file or rolled it back");
+    if (!latest)
+        return decide(progress, ACTION_ROLLED_BACK, BY_HAND);
+    if (!is_candidate_in_place(progress->ticket, latest))
+        return decide(progress, ACTION_REPLACED, "someone has replaced the file");
     if (!service.rule)
-        return decide(progress, UNWATCHED, "it left the configuration before its watch was over");
+        return decide(progress, ACTION_UNWATCHED,
+                      "it left the configuration before its watch was over");
 
     g_autoptr(GError) cause = NULL;
     g_autoptr(Crashes) crashes = crashes_watch(service.path, progress->config->cgroups, &cause);
@@ -177,20 +211,20 @@ static bool restart_and_watch(Progress *progress, GError **error)
                         service_try(&service, !progress->once, &result, &complaint, error)))
         return false;
     if (result == TRIAL_FAILED)
-        return decide(progress, OUTCOME_ROLLED_BACK, complaint);
+        return decide(progress, ACTION_ROLLED_BACK, complaint);
     /* After TRIAL_OVERTAKEN the stage comes again, and finds out what the path holds. */
     return result == TRIAL_OVERTAKEN ||
-           decide(progress, HEALTHY, "it was watched, and stayed well");
+           decide(progress, ACTION_HEALTHY, "it was watched, and stayed well");
 }
 
 static bool roll_back(Progress *progress, GError **error)
 {
     Context *context = progress->service.context;
     const Ticket *ticket = progress->ticket;
-    bool holds;
-    if (!holds_candidate(progress, &holds, error))
+    g_autoptr(Deployment) latest = NULL;
+    if (!find_latest(progress, &latest, error))
         return false;
-    if (holds) {
+    if (is_candidate_in_place(ticket, latest)) {
         g_autoptr(Deployment) undone =
             deploy_rollback(NULL, ticket->path, ticket->candidate_hash, &context->monitor, error);
         if (!undone)

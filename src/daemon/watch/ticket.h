@@ -22,7 +22,7 @@ typedef struct {
     char *path;
     int64_t attempt;
     Stage stage;
-    /* Known once it is deployed. */
+    /* The hashes are known before the file is touched. */
     char *original_hash;
     char *candidate_hash;
     int64_t deployed_ns;

@@ -82,9 +82,11 @@ bool watches_has(Watches *watches, const char *path)
     return g_hash_table_contains(watches->by_path, path);
 }
 
-bool watches_add(Watches *watches, const char *path, int64_t attempt, GError **error)
+bool watches_add(Watches *watches, const char *path, int64_t attempt, const char *tested_hash,
+                 GError **error)
 {
     g_autoptr(Ticket) ticket = ticket_new(path, attempt);
+    ticket->candidate_hash = g_strdup(tested_hash);
     if (!ticket_save(ticket, watches->context->folder, error))
         return false;
     start(watches, g_steal_pointer(&ticket));

@@ -16,7 +16,11 @@ Watches *watches_resume(Context *context, bool once);
 void watches_free(Watches *watches);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Watches, watches_free)
 
-/* Deploys the candidate of an accepted attempt in the store over `path`, which has no watch yet. */
-bool watches_add(Watches *watches, const char *path, int64_t attempt, GError **error);
+/*
+ * Deploys the candidate of an accepted attempt in the store over `path`, which has no watch yet.
+ * `tested_hash`, unless NULL, is the only candidate that will do, whatever the store says by then.
+ */
+bool watches_add(Watches *watches, const char *path, int64_t attempt, const char *tested_hash,
+                 GError **error);
 
 bool watches_has(Watches *watches, const char *path);

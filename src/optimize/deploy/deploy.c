@@ -241,7 +241,8 @@ Deployment *deploy_rollback(const char *state, const char *path, const char *dep
 {
     g_auto(Held) held = {0};
     if (!hold_record(&held, state, path, false, monitor, error) ||
-        !hold_deployed_file(&held, deployed_hash, error) || !may_exchange(&held, BY_ORIGINAL, error))
+        !hold_deployed_file(&held, deployed_hash, error) ||
+        !may_exchange(&held, BY_ORIGINAL, error))
         return NULL;
     g_autoptr(Deployment) undone = deployment_copy(held.active);
     return restore(&held, monitor, error) ? g_steal_pointer(&undone) : NULL;

@@ -101,7 +101,8 @@ static const char *why_no_copy_will_do(int fd, const struct statx *status)
     return NULL;
 }
 
-/* These must not stop a rollback: a backup can link the file, and setcap can follow a deployment. */
+/* These must not stop a rollback: a backup can link the file, and setcap can follow a deployment.
+ */
 static const char *why_no_candidate_will_do(int fd, const struct statx *status)
 {
     if (has_attribute(fd, "security.capability"))

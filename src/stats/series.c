@@ -31,6 +31,13 @@ double series_mean(const GArray *series)
     return series->len ? gsl_stats_mean((double *)series->data, 1, series->len) : NAN;
 }
 
+void series_add_steps(GArray *steps, const GArray *values)
+{
+    for (size_t i = 1; i < values->len; i++)
+        series_add(steps,
+                   fabs(g_array_index(values, double, i) - g_array_index(values, double, i - 1)));
+}
+
 void series_subtract(GArray *series, double factor, const GArray *other)
 {
     for (size_t i = 0; i < series->len; i++)

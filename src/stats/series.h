@@ -22,6 +22,9 @@ double series_trimmed_mean(GArray *series);
 /* NaN for an empty series. */
 double series_mean(const GArray *series);
 
+/* Adds to `steps` the distance from each value to the next. */
+void series_add_steps(GArray *steps, const GArray *values);
+
 /* Takes `factor` times each value of `other` from the one in the same place of `series`. */
 void series_subtract(GArray *series, double factor, const GArray *other);
 

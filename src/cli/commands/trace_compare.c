@@ -2,7 +2,7 @@
 #include "cli/trace_options.h"
 #include "views/trace_verdict.h"
 
-enum { DEFAULT_THRESHOLD_PERCENT = 1 };
+enum { DEFAULT_THRESHOLD_PERCENT = 2 };
 
 static const double DEFAULT_SIGNIFICANCE = 0.01;
 
@@ -79,7 +79,7 @@ static int run(Cli *cli, GError **error)
     CompareOptions options = {DEFAULT_THRESHOLD_PERCENT, DEFAULT_SIGNIFICANCE};
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
-        {"threshold", 0, 0, text, &threshold, "The least slowdown that counts (default: 1%)",
+        {"threshold", 0, 0, text, &threshold, "The least slowdown that counts (default: 2%)",
          "PERCENT"},
         {"alpha", 0, 0, G_OPTION_ARG_DOUBLE, &options.significance,
          "The significance level (default: 0.01)", "P"},

@@ -45,6 +45,10 @@ static bool has_digit_groups(const char *cell, char separator)
 
 char *cell_plain_number(const char *cell, char separator, GError **error)
 {
+    /* Full-width digits, with their minus and point, as East Asian keyboards type them. */
+    g_autofree char *narrow = NULL;
+    if (matches("^(\\xef\\xbc[\\x8d\\x8e\\x90-\\x99]|[-.0-9])+$", cell))
+        cell = narrow = g_utf8_normalize(cell, -1, G_NORMALIZE_NFKC);
     bool is_whole_number = cell[strspn(cell, "-0123456789")] == '\0';
     if (is_whole_number || !g_ascii_isdigit(cell[*cell == '-']))
         return g_strdup(cell);

@@ -121,6 +121,14 @@ double run_probe(const TraceRun *run, RunTime which)
     return which == TIME_PLAIN ? run->probe_seconds : run->traced_probe_seconds;
 }
 
+GArray *runs_log_probes(const GPtrArray *runs, RunTime which)
+{
+    GArray *probes = series_new();
+    for (size_t i = 0; i < runs->len; i++)
+        series_add(probes, log(run_probe(runs->pdata[i], which)));
+    return probes;
+}
+
 double runs_time(const GPtrArray *runs, RunTime which, double fraction)
 {
     g_autoptr(GArray) times = series_new();

@@ -40,6 +40,9 @@ double run_time(const TraceRun *run, RunTime which);
 /* The time of the probe beside the execution that gave `which`. */
 double run_probe(const TraceRun *run, RunTime which);
 
+/* A series with the log of that for each run. */
+GArray *runs_log_probes(const GPtrArray *runs, RunTime which);
+
 /* A quantile of the times that were measured; NaN if none was. */
 double runs_time(const GPtrArray *runs, RunTime which, double fraction);
 

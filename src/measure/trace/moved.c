@@ -1,5 +1,19 @@
 #include "measure/trace/moved.h"
 
+#include "stats/series.h"
+
+#include <math.h>
+
+GArray *moved_log_times(const GPtrArray *runs, const char *name, Figure figure, bool is_per_call)
+{
+    GArray *times = series_new();
+    for (size_t i = 0; i < runs->len; i++) {
+        double calls = is_per_call ? fmax(run_figure(runs->pdata[i], name, FIGURE_CALLS), 1) : 1;
+        series_add(times, log((run_figure(runs->pdata[i], name, figure) + MOVED_TIME_FLOOR) / calls));
+    }
+    return times;
+}
+
 static int compare_p_values(const void *left, const void *right)
 {
     double left_p = ((const MovedFunction *)left)->p_value;

@@ -1,7 +1,7 @@
 /* Functions whose time differs between two builds. */
 #pragma once
 
-#include <glib.h>
+#include "measure/trace/experiment.h"
 
 /* Nanoseconds in a run: below the first a function's time is mostly noise; the second is for 0. */
 enum { MOVED_LEAST_TIME = 20000, MOVED_TIME_FLOOR = 100 };
@@ -14,6 +14,9 @@ typedef struct {
     double p_value;              /* adjusted for the number of functions tested */
     double delta;
 } MovedFunction;
+
+/* A series with the log of the function's time in each run. */
+GArray *moved_log_times(const GPtrArray *runs, const char *name, Figure figure, bool is_per_call);
 
 /*
  * Keeps those that are significant by Holm's method, so that testing many functions raises no more

@@ -1,170 +1,109 @@
 #include "measure/trace/shifts.h"
 
 #include "base/clock.h"
+#include "measure/trace/pace.h"
 #include "stats/series.h"
 
 #include <math.h>
 
 /* Until the runs show otherwise, a function follows the pace one to one. In squared log units. */
 static const double PRIOR_WEIGHT = 0.05;
-/* A function's say in the pace is this power of its time: long ones are steadier, but are few. */
-static const double VOTE_POWER = 0.25;
 /*
  * A machine's state favours some functions over others for a whole campaign, which no rank test
  * can tell from a change. So a shift must also exceed these multiples of the difference between
- * repeated runs and of the change of pace.
+ * repeated runs and of the gap between the paces.
  */
-static const double SCATTER_MARGIN = 1.5;
+static const double SCATTER_MARGIN = 1;
 static const double PACE_MARGIN = 0.2;
+/* A shift of this many margins is so plain that the function is left out of the pace. */
+static const double PLAIN_SHIFT = 2;
 
 typedef struct {
     const GArray *strata;
     ShiftKind kind;
-    double pace_change; /* the typical distance between the two builds' paces */
-    GHashTable *paces;  /* by run: the log of how slow the machine was, against the run's stratum */
+    const Paces *paces; /* NULL unless the kind is against them */
+    double pace_gap;
+    double margins; /* that a shift must exceed */
 } Search;
 
-static double log_time(const TraceRun *run, const char *name, ShiftKind kind)
-{
-    double time = run_figure(run, name, kind.figure) + MOVED_TIME_FLOOR;
-    return log(kind.is_per_call ? time / MAX(run_figure(run, name, FIGURE_CALLS), 1) : time);
-}
+/*
+ * How a function's time follows the pace and the probe. The two differ: most functions are short
+ * and wait for memory, while the probe computes, as a program's main loop often does.
+ */
+typedef struct {
+    double pace;
+    double probe;
+} Slopes;
 
-static const TraceRun *stratum_run(const Stratum *stratum, size_t index)
-{
-    size_t old_count = stratum->old_runs->len;
-    return index < old_count ? stratum->old_runs->pdata[index]
-                             : stratum->new_runs->pdata[index - old_count];
-}
+/* Sums of products, among runs of one build on one input. */
+typedef struct {
+    Covariation time_by_pace;
+    Covariation time_by_probe;
+    Covariation probe_by_pace;
+} Moments;
 
-/* Adds to each run's votes how far its value is from the mean of `values`. */
-static void add_votes(GPtrArray *votes, GArray *weights, const double *values, double nanoseconds)
-{
-    double mean = 0;
-    for (size_t i = 0; i < votes->len; i++)
-        mean += values[i] / votes->len;
-    if (!isfinite(mean))
-        return;
-    series_add(weights, pow(nanoseconds, VOTE_POWER));
-    for (size_t i = 0; i < votes->len; i++)
-        series_add(votes->pdata[i], values[i] - mean);
-}
-
-/* A run's pace is the median over its functions and the probe, which a few changes do not move. */
-static void find_paces(Search *search, const Stratum *stratum, const GPtrArray *names)
-{
-    size_t count = stratum->old_runs->len + stratum->new_runs->len;
-    g_autofree double *values = g_new0(double, count);
-    g_autoptr(GPtrArray) votes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    for (size_t i = 0; i < count; i++) {
-        g_ptr_array_add(votes, series_new());
-        values[i] = log(stratum_run(stratum, i)->traced_probe_seconds);
-    }
-    g_autoptr(GArray) weights = series_new();
-    add_votes(votes, weights, values, MOVED_LEAST_TIME);
-    for (size_t n = 0; n < names->len; n++) {
-        const char *name = names->pdata[n];
-        double time = runs_figure(stratum->old_runs, name, FIGURE_OWN);
-        if (time < MOVED_LEAST_TIME ||
-            runs_figure(stratum->new_runs, name, FIGURE_OWN) < MOVED_LEAST_TIME)
-            continue;
-        for (size_t i = 0; i < count; i++)
-            values[i] = log_time(stratum_run(stratum, i), name, search->kind);
-        add_votes(votes, weights, values, time);
-    }
-    for (size_t i = 0; i < count; i++) {
-        double pace = series_weighted_median(votes->pdata[i], weights);
-        pace = isnan(pace) ? 0 : pace;
-        g_hash_table_insert(search->paces, (void *)stratum_run(stratum, i),
-                            g_memdup2(&pace, sizeof pace));
-    }
-}
-
-static double pace_of(const Search *search, const TraceRun *run)
-{
-    const double *pace = g_hash_table_lookup(search->paces, run);
-    return pace ? *pace : 0;
-}
-
-static double median_pace(const Search *search, const GPtrArray *runs)
-{
-    g_autoptr(GArray) paces = series_new();
-    for (size_t i = 0; i < runs->len; i++)
-        series_add(paces, pace_of(search, runs->pdata[i]));
-    return series_median(paces);
-}
-
-static double find_pace_change(const Search *search)
-{
-    g_autoptr(GArray) changes = series_new();
-    for (size_t i = 0; i < search->strata->len; i++) {
-        const Stratum *stratum = &g_array_index(search->strata, Stratum, i);
-        series_add(changes,
-                   median_pace(search, stratum->new_runs) - median_pace(search, stratum->old_runs));
-    }
-    return fabs(series_median(changes));
-}
-
-static void add_covariation(Covariation *sum, const Search *search, const GPtrArray *runs,
-                            const char *name)
+static void add_moments(Moments *moments, const Search *search, const GPtrArray *runs,
+                        const char *name)
 {
     if (runs_figure(runs, name, FIGURE_OWN) < MOVED_LEAST_TIME)
         return;
-    double mean = 0;
-    for (size_t i = 0; i < runs->len; i++)
-        mean += pace_of(search, runs->pdata[i]) / runs->len;
-    for (size_t i = 0; i < runs->len; i++) {
-        double pace = pace_of(search, runs->pdata[i]) - mean;
-        sum->products += pace * log_time(runs->pdata[i], name, search->kind);
-        sum->squares += pace * pace;
-    }
+    g_autoptr(GArray) times = moved_log_times(runs, name, FIGURE_OWN, false);
+    g_autoptr(GArray) paces = paces_of(search->paces, runs);
+    g_autoptr(GArray) probes = runs_log_probes(runs, TIME_SPAN);
+    covariation_add(&moments->time_by_pace, paces, times);
+    covariation_add(&moments->time_by_probe, probes, times);
+    covariation_add(&moments->probe_by_pace, paces, probes);
 }
 
-/* How strongly the function follows the pace, among runs of one build on one input. */
-static double sensitivity(const Search *search, const char *name)
+/* Least squares in two unknowns, by Cramer's rule. */
+static Slopes find_slopes(const Search *search, const char *name)
 {
-    Covariation sum = {PRIOR_WEIGHT, PRIOR_WEIGHT};
+    Moments moments = {
+        .time_by_pace = {.products = PRIOR_WEIGHT, .squares = PRIOR_WEIGHT},
+        .time_by_probe = {.squares = PRIOR_WEIGHT},
+    };
     for (size_t i = 0; i < search->strata->len; i++) {
         const Stratum *stratum = &g_array_index(search->strata, Stratum, i);
-        add_covariation(&sum, search, stratum->old_runs, name);
-        add_covariation(&sum, search, stratum->new_runs, name);
+        add_moments(&moments, search, stratum->old_runs, name);
+        add_moments(&moments, search, stratum->new_runs, name);
     }
-    return sum.products / sum.squares;
+    Covariation pace = moments.time_by_pace;
+    Covariation probe = moments.time_by_probe;
+    double shared = moments.probe_by_pace.products;
+    double determinant = pace.squares * probe.squares - shared * shared;
+    return (Slopes){(pace.products * probe.squares - probe.products * shared) / determinant,
+                    (probe.products * pace.squares - pace.products * shared) / determinant};
 }
 
 static GArray *adjusted_times(const Search *search, const GPtrArray *runs, const char *name,
-                              double slope)
+                              Slopes slopes)
 {
-    GArray *values = series_new();
-    for (size_t i = 0; i < runs->len; i++)
-        series_add(values, log_time(runs->pdata[i], name, search->kind) -
-                               slope * pace_of(search, runs->pdata[i]));
-    return values;
+    GArray *times = moved_log_times(runs, name, search->kind.figure, search->kind.is_per_call);
+    if (search->paces) {
+        g_autoptr(GArray) paces = paces_of(search->paces, runs);
+        g_autoptr(GArray) probes = runs_log_probes(runs, TIME_SPAN);
+        series_subtract(times, slopes.pace, paces);
+        series_subtract(times, slopes.probe, probes);
+    }
+    return times;
 }
 
-static void add_differences(GArray *differences, const GArray *values)
-{
-    for (size_t i = 1; i < values->len; i++)
-        series_add(differences,
-                   fabs(g_array_index(values, double, i) - g_array_index(values, double, i - 1)));
-}
-
-static bool is_beyond_bias(const Search *search, GArray *shifts, GArray *differences)
+static bool is_beyond_bias(const Search *search, GArray *shifts, GArray *steps)
 {
     /* Without repeated runs, the shifts on different inputs show the scatter. */
-    if (differences->len == 0)
-        add_differences(differences, shifts);
-    return fabs(series_median(shifts)) >
-           SCATTER_MARGIN * series_median(differences) + PACE_MARGIN * search->pace_change;
+    if (steps->len == 0)
+        series_add_steps(steps, shifts);
+    double margin = SCATTER_MARGIN * series_median(steps) + PACE_MARGIN * search->pace_gap;
+    return fabs(series_trimmed_mean(shifts)) > search->margins * margin;
 }
 
 /* Its `run_percent` is left in nanoseconds. */
 static MovedFunction test_function(const Search *search, const char *name)
 {
-    double slope = search->kind.is_against_pace ? sensitivity(search, name) : 0;
+    Slopes slopes = search->paces ? find_slopes(search, name) : (Slopes){0};
     RankTest test = {0};
     g_autoptr(GArray) shifts = series_new();
-    g_autoptr(GArray) differences = series_new();
+    g_autoptr(GArray) steps = series_new();
     double old_sum = 0;
     double added = 0;
     double old_calls = 0;
@@ -177,19 +116,19 @@ static MovedFunction test_function(const Search *search, const char *name)
         new_calls += runs_figure(stratum->new_runs, name, FIGURE_CALLS);
         if (MAX(old_time, new_time) < MOVED_LEAST_TIME)
             continue;
-        g_autoptr(GArray) old_values = adjusted_times(search, stratum->old_runs, name, slope);
-        g_autoptr(GArray) new_values = adjusted_times(search, stratum->new_runs, name, slope);
+        g_autoptr(GArray) old_values = adjusted_times(search, stratum->old_runs, name, slopes);
+        g_autoptr(GArray) new_values = adjusted_times(search, stratum->new_runs, name, slopes);
         rank_test_add(&test, old_values, new_values);
-        add_differences(differences, old_values);
-        add_differences(differences, new_values);
-        double shift = series_median(new_values) - series_median(old_values);
+        series_add_steps(steps, old_values);
+        series_add_steps(steps, new_values);
+        double shift = series_trimmed_mean(new_values) - series_trimmed_mean(old_values);
         series_add(shifts, shift);
         old_sum += old_time;
         added += (old_time + MOVED_TIME_FLOOR) * expm1(shift);
     }
     RankResult result = rank_test_result(&test);
     double p_value = added > 0 ? result.p_larger : result.p_smaller;
-    bool is_doubtful = search->kind.is_against_pace && !is_beyond_bias(search, shifts, differences);
+    bool is_doubtful = search->paces && !is_beyond_bias(search, shifts, steps);
     return (MovedFunction){
         .name = name,
         .change_percent = 100 * added / old_sum,
@@ -212,23 +151,41 @@ static double old_run_nanoseconds(const Search *search)
     return seconds * NS_PER_SECOND;
 }
 
-GArray *shifts_find(const GArray *strata, const GPtrArray *names, ShiftKind kind,
-                    double significance)
+static GArray *test_functions(const Search *search, const GPtrArray *names, double significance)
 {
-    g_autoptr(GHashTable) paces = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    Search search = {strata, kind, .paces = paces};
-    for (size_t i = 0; i < strata->len && kind.is_against_pace; i++)
-        find_paces(&search, &g_array_index(strata, Stratum, i), names);
-    search.pace_change = find_pace_change(&search);
-
-    double whole = old_run_nanoseconds(&search);
+    double whole = old_run_nanoseconds(search);
     GArray *functions = g_array_new(FALSE, FALSE, sizeof(MovedFunction));
     for (size_t i = 0; i < names->len; i++) {
-        MovedFunction function = test_function(&search, names->pdata[i]);
+        MovedFunction function = test_function(search, names->pdata[i]);
         function.run_percent *= 100 / whole;
         if (function.p_value < 1)
             g_array_append_val(functions, function);
     }
     moved_keep_significant(functions, significance);
     return functions;
+}
+
+/* A few changed functions still pull the median, and would make the others look changed too. */
+static GPtrArray *list_voters(const GArray *strata, const GPtrArray *names, ShiftKind kind,
+                              double significance)
+{
+    g_autoptr(Paces) paces = paces_new(strata, names);
+    Search search = {strata, kind, paces, paces_gap(paces), PLAIN_SHIFT};
+    g_autoptr(GArray) moved = test_functions(&search, names, significance);
+    GPtrArray *voters = g_ptr_array_new();
+    g_ptr_array_extend(voters, (GPtrArray *)names, NULL, NULL);
+    for (size_t i = 0; i < moved->len; i++)
+        g_ptr_array_remove(voters, (void *)g_array_index(moved, MovedFunction, i).name);
+    return voters;
+}
+
+GArray *shifts_find(const GArray *strata, const GPtrArray *names, ShiftKind kind,
+                    double significance)
+{
+    if (!kind.is_against_pace)
+        return test_functions(&(Search){strata, kind}, names, significance);
+    g_autoptr(GPtrArray) voters = list_voters(strata, names, kind, significance);
+    g_autoptr(Paces) paces = paces_new(strata, voters);
+    Search search = {strata, kind, paces, paces_gap(paces), .margins = 1};
+    return test_functions(&search, names, significance);
 }

@@ -7,10 +7,7 @@ typedef struct {
     /* Own time; or total time if the runs were traced differently, so that own time differs. */
     Figure figure;
     bool is_per_call; /* for runs on different inputs */
-    /*
-     * Take out the pace of each run. A machine that slows down slows all functions of a run, so
-     * this shows a small change through much noise; it hides one that all functions share.
-     */
+    /* This shows a small change through much noise, and hides one that all functions share. */
     bool is_against_pace;
 } ShiftKind;
 

@@ -87,6 +87,13 @@ TEST(selects_cheap_distinct_functions_and_predicts)
     g_assert_cmpfloat(selection->size_r_squared, <, 0.9);
 }
 
+TEST(the_model_holds_on_a_machine_that_is_mostly_slow)
+{
+    g_autoptr(GPtrArray) runs = campaign((Scenario){.rounds = 3, .slow_share = 0.75});
+    g_autoptr(Selection) selection = select_from(runs);
+    g_assert_cmpfloat(selection->r_squared, >, 0.99);
+}
+
 TEST(times_that_calls_do_not_explain_give_a_poor_score)
 {
     g_autoptr(GPtrArray) runs = campaign((Scenario){0});
@@ -148,6 +155,53 @@ TEST(the_model_judges_inputs_that_the_baseline_never_ran)
     g_assert_cmpint(count_verdicts(0, scenario, TRACE_UNCHANGED, NULL), ==, 20);
     scenario.sort_slower = 1;
     g_assert_cmpint(count_verdicts(0, scenario, TRACE_REGRESSED, "sort"), ==, 20);
+}
+
+/* The machine's pace wanders from pair to pair, and the probe does not see it. */
+static void take_turns(GPtrArray *runs, Scenario change)
+{
+    for (int i = 0; i < 3 * INPUTS; i++) {
+        double drift = g_test_rand_double();
+        Scenario scenarios[] = {{.all_slower = drift}, change};
+        scenarios[1].all_slower = (1 + drift) * (1 + change.all_slower) - 1;
+        for (int turn = 0; turn < 2; turn++) {
+            int side = (i + turn) % 2;
+            TraceRun *run = simulate(i % INPUTS, &scenarios[side]);
+            run->round = 1 + i / INPUTS;
+            run->pairing = "key";
+            run->is_baseline = side == 0;
+            run->build.type = run->is_baseline ? "baseline" : NULL;
+            g_ptr_array_add(runs, run);
+        }
+    }
+}
+
+static TraceVerdict verdict_in_turns(Scenario change, double *slowdown_percent)
+{
+    /* Earlier runs of the new build, on a far slower machine, are no part of the comparison. */
+    g_autoptr(GPtrArray) runs = campaign((Scenario){.all_slower = 5});
+    g_autoptr(Selection) selection = select_from(runs);
+    take_turns(runs, change);
+    TraceRun *crashed = runs->pdata[INPUTS + 1];
+    crashed->failure = "crashed";
+    g_autoptr(TraceComparison) result =
+        trace_compare(runs, runs, selection, &(CompareOptions){2, 0.01}, NULL);
+    g_assert_true(result->took_turns);
+    g_assert_cmpuint(result->new_runs, ==, 3 * INPUTS - 1);
+    g_assert_cmpuint(result->new_failures, ==, 1);
+    *slowdown_percent = result->slowdown_percent;
+    return result->verdict;
+}
+
+TEST(builds_that_took_turns_show_a_small_slowdown_of_everything)
+{
+    double percent;
+    g_assert_cmpint(verdict_in_turns((Scenario){0}, &percent), ==, TRACE_UNCHANGED);
+    g_assert_cmpint(verdict_in_turns((Scenario){.all_slower = 0.04}, &percent), ==,
+                    TRACE_REGRESSED);
+    g_assert_cmpfloat_with_epsilon(percent, 4, 1);
+    g_assert_cmpint(verdict_in_turns((Scenario){.sort_slower = -0.5}, &percent), ==,
+                    TRACE_IMPROVED);
 }
 
 TEST(too_few_runs_are_an_error_and_not_a_pass)

@@ -30,6 +30,7 @@ TEST(files_as_people_save_them_are_one_campaign)
         "b\r30,2,c\r,,\r",
         "My report;;\n;;\nn;ratio;file;\n1200;0,5;a b;\n30;2;c;\n",
         "note\tfile\tratio\tn\n\ta b\t5E-01\t1.2E+03\nx\tc\t2.0\t30\n",
+        "n,ratio,file\n１２００,０．５,a b\n３０,2,c\n",
         "sep=,\nn,ratio,file\n1200,0.5,a b\nn,ratio,file\n30,2,c\n",
         "```csv\nn,ratio,file\n1200,0.5,a b\n30,2,c\n```\n",
         "{\"n\":1.2e3,\"ratio\":0.5,\"file\":\"a "

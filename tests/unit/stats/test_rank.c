@@ -54,3 +54,15 @@ TEST(strata_keep_the_level_and_the_power)
     g_assert_cmpint(count_alarms(0, 2000), <, 130);
     g_assert_cmpint(count_alarms(0.5, 200), >, 190);
 }
+
+TEST(pairs_get_the_signed_rank_test)
+{
+    /* The zero drops out. W = 17 about a mean of 10.5; one tie makes the variance 22.625. */
+    g_autoptr(GArray) differences =
+        g_array_append_vals(series_new(), (double[]){1, 1, 3, -4, 5, 6, 0}, 7);
+    RankResult result = rank_test_pairs(differences);
+    g_assert_cmpfloat_with_epsilon(result.p_larger, 0.10358, 1e-4);
+    g_assert_cmpfloat_with_epsilon(result.delta, 4.0 / 7, 1e-12);
+    g_array_set_size(differences, 0);
+    g_assert_cmpfloat(rank_test_pairs(differences).least_p, ==, 1);
+}

@@ -93,14 +93,18 @@ Table *trace_comparison_table(const TraceComparison *comparison)
 char *trace_comparison_summary(const TraceComparison *comparison)
 {
     GString *out = g_string_new(NULL);
-    g_string_append_printf(
-        out,
-        "%s: %s (p = %.2g, Cliff's delta %+.2f).\n"
-        "Whole runs: %+.1f%% (%zu runs against %zu, on %zu %sinputs); the machine alone can move "
-        "them by %.1f%%.\n",
-        VERDICTS[comparison->verdict], comparison->reason, comparison->p_value, comparison->delta,
-        comparison->slowdown_percent, comparison->new_runs, comparison->old_runs,
-        comparison->inputs, comparison->has_same_inputs ? "" : "new ", comparison->noise_percent);
+    g_string_append_printf(out,
+                           "%s: %s (p = %.2g, Cliff's delta %+.2f).\n"
+                           "Whole runs: %+.1f%% (%zu runs against %zu, on %zu %sinputs); ",
+                           VERDICTS[comparison->verdict], comparison->reason, comparison->p_value,
+                           comparison->delta, comparison->slowdown_percent, comparison->new_runs,
+                           comparison->old_runs, comparison->inputs,
+                           comparison->has_same_inputs ? "" : "new ");
+    if (comparison->took_turns)
+        g_string_append(out, "the builds took turns.\n");
+    else
+        g_string_append_printf(out, "the machine alone can move them by %.1f%%.\n",
+                               comparison->noise_percent);
     out->str[0] = g_ascii_toupper(out->str[0]);
     if (isfinite(comparison->off_model_percent))
         g_string_append_printf(out, "Time against the model's: %+.1f%%.\n",

@@ -126,7 +126,8 @@ def test_select_and_compare(perfsmith, phases, tmp_path):
     campaign("app", phases)
     chosen = perfsmith.json("trace", "select", "app", "--overhead", "4%")
     names = {function["name"] for function in chosen["functions"]}
-    assert {"parse", "sort"} <= names and "next_token" not in names
+    # `parse` may go as the twin of `main`, if noise makes it nearly all of the time.
+    assert {"main", "sort"} <= names and "next_token" not in names
     assert chosen["overhead_percent"] <= 4
     assert len(perfsmith.json("trace", "show", "app", "--by", "model")["rows"]) == 8
     flags = perfsmith("trace", "select", "app", "--overhead", "4", "--flags").stdout.split()
@@ -140,10 +141,46 @@ def test_select_and_compare(perfsmith, phases, tmp_path):
     assert "Regressed" in perfsmith("trace", "compare", "app", "new", status=3).stdout
 
 
+def test_two_builds_take_turns(perfsmith, phases, tmp_path):
+    (tmp_path / "inputs.csv").write_text(INPUTS)
+    slow = build(tmp_path / "slow", "traced_phases.c", "-O0", "-DSLOW_SORT=20")
+    run = ["trace", "run", "-x", "ci", "-i", "inputs.csv", "-r", 2, "-u", "-P sort --no-libcall"]
+    turns = [*run, "--baseline", f"{phases} {{parses}} {{sorts}}", "--",
+             slow, "{parses}", "{sorts}"]
+    perfsmith(*turns)
+    runs = records(perfsmith)
+    pairs = list(zip(runs[::2], runs[1::2]))
+    assert len(pairs) == 16 and len({run["pairing"] for run in runs}) == 1
+    assert all(first["input"] == second["input"] and first["baseline"] != second["baseline"]
+               for first, second in pairs)
+    assert sum(first["baseline"] for first, _ in pairs) == 8
+    assert all(run["command"].startswith(str(phases if run["baseline"] else slow)) for run in runs)
+    assert "stored already" in perfsmith(*turns).stderr
+
+    result = perfsmith.json("trace", "compare", "ci", status=3)
+    assert result["took_turns"] and result["baseline"]["type"] == "baseline"
+    assert result["functions"][0]["name"] == "sort"
+
+
+def test_pandas_takes_the_records(perfsmith, phases):
+    pandas = pytest.importorskip("pandas")
+    perfsmith("trace", "run", "-r", 2, "-D", "n=3", "--", phases, "{n}", 2)
+    lines = perfsmith("trace", "list", "phases", "--format", "jsonl").stdout
+    nested = pandas.read_json(io.StringIO(lines), lines=True)
+    frame = pandas.json_normalize(nested.to_dict("records"))
+    assert frame["functions.parse.calls"].tolist() == [3, 3]
+    assert frame["start_time"].dt.tz is not None
+    table = pandas.read_csv(io.StringIO(perfsmith("trace", "list", "phases", "--format",
+                                                  "csv").stdout))
+    for column in ("times.vanilla", "times.full", "sizes.full", "parameters.n"):
+        assert table[column].tolist() == pytest.approx(frame[column].tolist())
+
+
 @pytest.mark.parametrize("arguments, status, words", [
     ("run", 2, "after --"),
     ("run -- ./absent", 1, "absent"),
     ("run --plain-only --traced-only -- true", 2, "does not go with"),
+    ("run --plain true --baseline true -- true", 2, "does not go with"),
     ("run --core 100000 -- true", 2, "CPU 100000"),
     ("run --fail-pattern ( -- true", 2, "--fail-pattern"),
     ("run -D size -- true", 2, "NAME=VALUE"),

@@ -2,21 +2,22 @@
 #include "cli/trace_options.h"
 #include "views/trace_verdict.h"
 
-enum { DEFAULT_THRESHOLD_PERCENT = 2 };
+enum { DEFAULT_THRESHOLD_PERCENT = 2, NOISY_PERCENT = 5 };
 
 static const double DEFAULT_SIGNIFICANCE = 0.01;
 
-/* That of the baseline's experiment, or else the one that the new runs were traced with. */
-static Selection *find_model(Store *store, const char *baseline, const TraceRun *newest,
-                             GError **error)
+/* That of the baseline's experiment, or else the one that the new runs were traced with, if any. */
+static bool find_model(Store *store, const char *baseline, const TraceRun *newest,
+                       Selection **selection, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    Selection *selection = selection_load(store, baseline, &cause);
-    if (error_is(cause, ERROR_NOT_FOUND) && newest && newest->selection)
-        return selection_load(store, newest->selection, error);
+    *selection = selection_load(store, baseline, &cause);
+    if (error_is(cause, ERROR_NOT_FOUND))
+        return !newest || !newest->selection ||
+               (*selection = selection_load(store, newest->selection, error));
     if (cause)
         g_propagate_error(error, g_steal_pointer(&cause));
-    return selection;
+    return *selection != NULL;
 }
 
 static void print_comparison(Cli *cli, const TraceComparison *comparison)
@@ -45,6 +46,9 @@ static void warn_of_blind_spots(Cli *cli, const TraceComparison *comparison)
         monitor_note(&cli->monitor,
                      "Only whole runs decided. To find smaller changes, run both builds on the "
                      "same inputs with the same --selection.");
+    else if (!comparison->took_turns && comparison->noise_percent > NOISY_PERCENT)
+        monitor_note(&cli->monitor, "This machine's speed is unsteady. To find smaller changes, "
+                                    "let the builds take turns: 'trace run --baseline CMD'.");
 }
 
 static int compare(Cli *cli, const CompareOptions *options, GError **error)
@@ -60,10 +64,11 @@ static int compare(Cli *cli, const CompareOptions *options, GError **error)
                                         : experiment_load(store, new_name, error);
     if (!new_runs)
         return CLI_ERROR;
-    g_autoptr(Selection) selection =
-        find_model(store, old_name, runs_latest(new_runs, &options->new_build), error);
+    g_autoptr(Selection) selection = NULL;
+    if (!find_model(store, old_name, runs_latest(new_runs, &options->new_build), &selection, error))
+        return CLI_ERROR;
     g_autoptr(TraceComparison) comparison =
-        selection ? trace_compare(old_runs, new_runs, selection, options, error) : NULL;
+        trace_compare(old_runs, new_runs, selection, options, error);
     if (!comparison)
         return CLI_ERROR;
     print_comparison(cli, comparison);
@@ -105,8 +110,10 @@ static const Command command = {
     .name = "trace compare",
     .usage = "BASELINE [NEW]",
     .summary = "Say whether a new build regressed, and which functions moved",
-    .description = "Takes the latest build of each experiment; of one alone, its last two builds.\n"
-                   "The exit status is 3 if the new build regressed.",
+    .description =
+        "Takes the latest build of each experiment; of one alone, the two that last took\n"
+        "turns ('trace run --baseline'), or else its last two builds.\n"
+        "The exit status is 3 if the new build regressed.",
     .min_operands = 1,
     .max_operands = 2,
     .takes_format = true,

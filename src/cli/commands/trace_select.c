@@ -62,7 +62,7 @@ static int run(Cli *cli, GError **error)
     print_selection(cli, selection, only_flags);
     if (!(selection->r_squared >= POOR_R_SQUARED))
         monitor_warn(&cli->monitor, "the model predicts poorly; use more inputs that differ more, "
-                                    "more runs of each, or a larger --overhead");
+                                    "more runs of each with --core, or a larger --overhead");
     return EXIT_DONE;
 }
 

@@ -49,6 +49,10 @@ static bool choose_clock(Comparing *comparing, GError **error)
     if (!has_plain_times && !comparing->result->has_same_tracing)
         return fail(error, ERROR_FAILED,
                     "the builds have no times in common; run both plain, or trace both alike");
+    if (!comparing->result->has_same_inputs && !comparing->selection)
+        return fail(error, ERROR_NOT_FOUND,
+                    "the builds ran on different inputs, which only a model can compare; make one "
+                    "with 'perfsmith trace select', or use the same inputs");
     if (!comparing->result->has_same_inputs &&
         (!comparing->new->tracing || !comparing->old->tracing))
         return fail(error, ERROR_FAILED,
@@ -69,15 +73,19 @@ static GArray *log_times(const Comparing *comparing, const GPtrArray *runs, cons
     return values;
 }
 
-/* For each input, the log of its fastest time over the model's. */
+static double predict(const Comparing *comparing, const GPtrArray *runs)
+{
+    return comparing->selection ? selection_predict(comparing->selection, runs) : NAN;
+}
+
+/* For each input, the log of its typical time over the model's. */
 static GArray *model_residuals(const Comparing *comparing, const Side *side)
 {
     GArray *residuals = series_new();
     for (size_t i = 0; i < side->inputs->len; i++) {
         const GPtrArray *runs = side->inputs->pdata[i];
         g_autoptr(GArray) times = log_times(comparing, runs, side->tracing);
-        double residual =
-            series_quantile(times, 0) - log(selection_predict(comparing->selection, runs));
+        double residual = series_trimmed_mean(times) - log(predict(comparing, runs));
         if (isfinite(residual))
             series_add(residuals, residual);
     }
@@ -102,8 +110,8 @@ static void test_same_inputs(const Comparing *comparing, RankTest *test)
             continue;
         rank_test_add(test, old_times, new_times);
         series_add(shifts, series_median(new_times) - series_median(old_times));
-        old_work += selection_predict(comparing->selection, pair->old_runs);
-        new_work += selection_predict(comparing->selection, pair->new_runs);
+        old_work += predict(comparing, pair->old_runs);
+        new_work += predict(comparing, pair->new_runs);
     }
     comparing->result->slowdown_percent = percent_from_log(series_median(shifts));
     comparing->result->work_percent = 100 * (new_work / old_work - 1);

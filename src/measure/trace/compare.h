@@ -40,7 +40,10 @@ typedef struct {
     GArray *moved;            /* of MovedFunction, largest slowdown first */
 } TraceComparison;
 
-/* Of each side, takes the latest build that its filter allows. The two arrays may be the same. */
+/*
+ * Of each side, takes the latest build that its filter allows. The two arrays may be the same.
+ * `selection` may be NULL if both builds ran the same inputs.
+ */
 TraceComparison *trace_compare(const GPtrArray *old_runs, const GPtrArray *new_runs,
                                const Selection *selection, const CompareOptions *options,
                                GError **error);

@@ -9,7 +9,8 @@ GArray *moved_log_times(const GPtrArray *runs, const char *name, Figure figure, 
     GArray *times = series_new();
     for (size_t i = 0; i < runs->len; i++) {
         double calls = is_per_call ? fmax(run_figure(runs->pdata[i], name, FIGURE_CALLS), 1) : 1;
-        series_add(times, log((run_figure(runs->pdata[i], name, figure) + MOVED_TIME_FLOOR) / calls));
+        series_add(times,
+                   log((run_figure(runs->pdata[i], name, figure) + MOVED_TIME_FLOOR) / calls));
     }
     return times;
 }

@@ -54,6 +54,15 @@ static void add_rows(Observations *observations, const GPtrArray *runs, const ch
     }
 }
 
+/* A total includes time that other processes took, so the least is the truest. */
+static double least_total_seconds(const GPtrArray *runs, const char *name)
+{
+    double least = INFINITY;
+    for (size_t i = 0; i < runs->len; i++)
+        least = fmin(least, run_figure(runs->pdata[i], name, FIGURE_TOTAL));
+    return least / NS_PER_SECOND;
+}
+
 static void add_column(Observations *observations, const GPtrArray *traced, const char *name)
 {
     const CallFigures *figures = NULL;
@@ -67,7 +76,7 @@ static void add_column(Observations *observations, const GPtrArray *traced, cons
     for (size_t row = 0; row < observations->rows; row++) {
         const GPtrArray *runs = observations->inputs->pdata[row];
         column.calls[row] = runs_figure(runs, name, FIGURE_CALLS);
-        column.seconds[row] = runs_figure(runs, name, FIGURE_TOTAL) / NS_PER_SECOND;
+        column.seconds[row] = least_total_seconds(runs, name);
     }
     g_array_append_val(observations->functions, column);
 }

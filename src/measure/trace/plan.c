@@ -67,7 +67,8 @@ static char *describe_input(const Planner *planner, const GArray *parameters, ch
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < parameters->len; i++) {
         const Parameter *parameter = &g_array_index(parameters, Parameter, i);
-        if (planner->placeholders->len > 0 && !parameters_get(planner->placeholders, parameter->name) &&
+        if (planner->placeholders->len > 0 &&
+            !parameters_get(planner->placeholders, parameter->name) &&
             !parameters_get(planner->campaign->parameters, parameter->name))
             continue;
         g_autofree char *name = g_ascii_strdown(parameter->name, -1);
@@ -101,7 +102,8 @@ static void label_run(const Campaign *campaign, const TracedProgram *program, Tr
     run->selection = trace_run_keep(run, campaign->selection);
 }
 
-bool planner_plan(Planner *planner, const GArray *parameters, bool is_baseline, Plan *plan, GError **error)
+bool planner_plan(Planner *planner, const GArray *parameters, bool is_baseline, Plan *plan,
+                  GError **error)
 {
     const Campaign *campaign = planner->campaign;
     TraceRun *run = plan->run = trace_run_new();

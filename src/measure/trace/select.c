@@ -8,8 +8,12 @@
 
 enum { LEAST_INPUTS = 4, MOST_COUNTERS = 256, MOST_FOLDS = 12, EVERY_ROW = MOST_FOLDS };
 
-/* Two functions move together if their times correlate this well. */
+/* Two series move together if they correlate this well. */
 static const double TOGETHER = 0.98;
+/* A function with this share of another's spread is little more than that one's body. */
+static const double SAME_TIME = 0.95;
+/* One that was chosen for its count may hold little time, and stands in for none so much larger. */
+static const double FAR_LARGER = 2;
 /* Counts that correlate this well are one to the model. */
 static const double IN_STEP = 0.999;
 /* Of two such, the one whose time varies more is kept unless the other costs this share of it. */
@@ -101,12 +105,15 @@ static bool is_constant(const double *values, size_t count)
     return gsl_stats_min(values, 1, count) == gsl_stats_max(values, 1, count);
 }
 
-/* A function that was chosen for its count may hold little time, and stands in for no far larger
- * one. */
+/* A count that varies in its own way is worth keeping, unless the time is the very same. */
 static bool adds_nothing(const Candidate *candidate, const Candidate *chosen, size_t rows)
 {
-    return 2 * chosen->spread >= candidate->spread &&
-           gsl_stats_correlation(candidate->seconds, 1, chosen->seconds, 1, rows) > TOGETHER;
+    double share = candidate->spread / chosen->spread;
+    if (share > FAR_LARGER ||
+        !(gsl_stats_correlation(candidate->seconds, 1, chosen->seconds, 1, rows) > TOGETHER))
+        return false;
+    return share > SAME_TIME || is_constant(candidate->calls, rows) ||
+           gsl_stats_correlation(candidate->calls, 1, chosen->calls, 1, rows) > TOGETHER;
 }
 
 static Regression fit_model(const Fit *fit, const GPtrArray *candidates)

@@ -204,6 +204,19 @@ TEST(builds_that_took_turns_show_a_small_slowdown_of_everything)
                     TRACE_IMPROVED);
 }
 
+TEST(only_different_inputs_need_the_model)
+{
+    g_autoptr(GPtrArray) old = campaign((Scenario){.rounds = 2});
+    g_autoptr(GPtrArray) same = campaign((Scenario){.sort_slower = 1});
+    g_autoptr(GPtrArray) others = campaign((Scenario){.first_input = 100});
+    const CompareOptions options = {2, 0.01};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(TraceComparison) result = trace_compare(old, same, NULL, &options, &error);
+    g_assert_cmpint(result->verdict, ==, TRACE_REGRESSED);
+    g_assert_null(trace_compare(old, others, NULL, &options, &error));
+    assert_failure(error, ERROR_NOT_FOUND, "trace select");
+}
+
 TEST(too_few_runs_are_an_error_and_not_a_pass)
 {
     g_autoptr(GPtrArray) old = campaign((Scenario){0});

@@ -1,0 +1,119 @@
+"""How many injected delays `trace compare` finds, and how often it blames an unchanged build."""
+import itertools
+import math
+import os
+import shlex
+import shutil
+import statistics
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from delays import Patcher
+from timing import cpu_seconds_together, estimate
+from trace_study import Record, Study, by_input, mean_time
+
+TRIALS = int(os.environ.get("TRIALS", "20"))
+ROUNDS = 5
+DELAY = 0.05
+CALIBRATION_STEPS = 30_000_000
+WAYS = ("in turns", "stored baseline")
+
+
+def plain_timing_alarms(old: list[Record], new: list[Record]) -> bool:
+    """A rank test of the plain times within each input, at the 5% that the goal allows."""
+    excess = variance = 0.0
+    for old_runs, new_runs in zip(by_input(old), by_input(new)):
+        pairs = list(itertools.product(old_runs, new_runs))
+        excess += sum(after["times"]["vanilla"] > before["times"]["vanilla"]
+                      for before, after in pairs) - len(pairs) / 2
+        variance += len(pairs) * (len(old_runs) + len(new_runs) + 1) / 12
+    return statistics.NormalDist(0, math.sqrt(variance)).cdf(excess) >= 0.95
+
+
+@dataclass
+class Trial:
+    """Whether each way raised an alarm."""
+    ours: dict[str, bool]
+    plain_timing: dict[str, bool]
+    added_percent: float
+
+
+def fresh_copy(study: Study, name: str) -> Path:
+    """Where a file's pages lie moves its speed by a percent or more, so no side keeps its place."""
+    path = study.folder / name
+    path.unlink(missing_ok=True)
+    return Path(shutil.copy(study.program, path))
+
+
+def try_build(study: Study, name: str, build: Path, stored: list[Record]) -> Trial:
+    """One campaign, judged by the runs that took turns with it and by those of long before."""
+    both = study.run(name, study.compared, ROUNDS, "--selection", "full", "--baseline",
+                     shlex.join(study.command(fresh_copy(study, "old"))), build=build)
+    old, new = ([run for run in both if run["baseline"] == side] for side in (True, False))
+    old_seconds, new_seconds = (sum(map(mean_time, by_input(runs))) for runs in (old, new))
+    return Trial(dict(zip(WAYS, [study.regressed(name), study.regressed("baseline", name)])),
+                 dict(zip(WAYS, [plain_timing_alarms(old, new), plain_timing_alarms(stored, new)])),
+                 100 * (new_seconds / old_seconds - 1))
+
+
+class Injector:
+    """Writes builds with a delay in one of the functions that all compared inputs call."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.patcher = Patcher(study.program)
+        self.traced = {function["name"] for function in study.selection["functions"]}
+        traces = [run["functions"] for run in study.full[:len(study.compared)]]
+        self.calls = {name: sum(trace[name]["calls"] for trace in traces)
+                      for name in traces[0] if all(name in trace for trace in traces)}
+        self.sites = {name: site for name in self.calls
+                      if (site := self.patcher.site(name, name in self.traced))}
+
+    def write(self, function: str, steps: float) -> Path:
+        """`steps` is the work that all the compared inputs gain together."""
+        build = fresh_copy(self.study, "new")
+        self.patcher.write(build, self.sites[function], steps / self.calls[function])
+        return build
+
+    def steps_of_a_delay(self) -> float:
+        """At the machine's present pace. A long delay is timed: a short one drowns in noise."""
+        study = self.study
+        build = self.write(min(self.sites, key=lambda name: self.calls[name]), CALIBRATION_STEPS)
+        times = [cpu_seconds_together([study.program, build], [*study.script, *map(str, row)])
+                 for row in study.compared * 2]
+        added = sum(delayed for _, delayed in times) / sum(original for original, _ in times) - 1
+        return CALIBRATION_STEPS * DELAY / added
+
+
+def show_score(study: Study, way: str, delayed: dict[str, Trial], unchanged: list[Trial]) -> None:
+    def tally(trials: Collection[Trial]) -> str:
+        return (f"{sum(trial.ours[way] for trial in trials)} of {len(trials)} "
+                f"(plain timing: {sum(trial.plain_timing[way] for trial in trials)})")
+
+    missed = [name for name, trial in delayed.items() if not trial.ours[way]]
+    study.show(f"{way}: delays found", tally(delayed.values()), "95%", len(missed) <= 0.05 * TRIALS)
+    study.show(f"{way}: false alarms", tally(unchanged), "5%",
+               sum(trial.ours[way] for trial in unchanged) <= 0.05 * TRIALS)
+    if missed:
+        study.show(f"{way}: missed", ", ".join(missed))
+
+
+def bench_delays(study: Study) -> None:
+    """Each delayed build and each unchanged one is a campaign of its own, after the baseline's."""
+    stored = study.run("baseline", study.compared, ROUNDS, "--selection", "full",
+                       build=fresh_copy(study, "old"))
+    injector = Injector(study)
+    delayed, unchanged = {}, []
+    drawn = study.generator.sample(sorted(injector.sites), TRIALS)
+    for name in drawn:
+        build = injector.write(name, injector.steps_of_a_delay())
+        delayed[name] = try_build(study, f"delayed-{name}", build, stored)
+        unchanged.append(try_build(study, f"unchanged-{name}", fresh_copy(study, "new"), stored))
+
+    study.show("functions drawn from", f"{len(injector.sites)} of {len(injector.calls)}; "
+               f"{len(injector.traced & set(drawn))} drawn are traced")
+    study.show("percent that a delay added to the plain runs",
+               str(estimate([trial.added_percent for trial in delayed.values()])))
+    for way in WAYS:
+        show_score(study, way, delayed, unchanged)

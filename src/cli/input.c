@@ -92,6 +92,13 @@ bool input_prepare(Input *input, Cli *cli, GError **error)
     return true;
 }
 
+/* Moved binaries are sought only after reading, and those that a filter drops never. */
+static bool can_name_early(const Input *input)
+{
+    return filter_is_empty(&input->filter) && !input->sources.substitutions &&
+           !input->sources.directories;
+}
+
 static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError **error)
 {
     if (operand_is_range(operand) && input->filter.pids) {
@@ -104,6 +111,7 @@ static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError *
         .symbolizer = input->symbolizer,
         .monitor = &cli->monitor,
         .ignores_ids = input->ignores_ids && !input->filter.pids && !input->filter.threads,
+        .ignores_addresses = input->ignores_addresses && can_name_early(input),
     };
     return format_read_path(operand, source, error);
 }

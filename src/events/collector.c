@@ -34,7 +34,7 @@ Collector *collector_new(Profile *profile, const CollectorOptions *options)
     collector->locator = locator_new(options->tasks, profile, &options->hooks);
     collector->symbolizer = options->symbolizer;
     collector->machine = options->machine;
-    collector->batch = sample_batch_new(profile);
+    collector->batch = sample_batch_new(profile, options->hooks.functions);
     return collector;
 }
 

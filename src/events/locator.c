@@ -1,10 +1,14 @@
 #include "events/locator.h"
 
+#include "symbols/function_places.h"
+
 /* Both caches are direct-mapped: a miss only costs the look-up that they save. */
 enum {
     THREAD_CACHE_SIZE = 256,
     ADDRESS_CACHE_BITS = 13,
 };
+
+enum { MAX_KEPT_CALLERS = 256, WORD = sizeof(uint64_t) };
 
 /* Takes the place of a serial of user maps, for the kernel's. */
 #define KERNEL_SERIAL UINT64_MAX
@@ -26,6 +30,14 @@ typedef struct {
     uint32_t location_plus_one;
 } CachedAddress;
 
+/* The callers of the last sample, of which the next one often shares all but the first few. */
+typedef struct {
+    uint64_t serial;
+    size_t count; /* of the last entries of both arrays */
+    uint64_t words[MAX_KEPT_CALLERS];
+    LocationId locations[MAX_KEPT_CALLERS];
+} KeptCallers;
+
 struct Locator {
     const TaskTable *tasks;
     const uint64_t *revision;
@@ -35,6 +47,8 @@ struct Locator {
     ModuleId unknown_module;
     CachedThread *thread;
     uint64_t time;
+    bool met_anonymous; /* code whose name holds only for the moment */
+    KeptCallers kept;
     CachedThread threads[THREAD_CACHE_SIZE];
     CachedAddress addresses[1 << ADDRESS_CACHE_BITS];
 };
@@ -161,6 +175,13 @@ bool locator_place_user(Locator *locator, uint64_t address, Location *place)
     return true;
 }
 
+static LocationId add_place(Locator *locator, const Location *place)
+{
+    if (locator->hooks.functions)
+        return function_places_add(locator->hooks.functions, place->module, place->offset);
+    return profile_add_location(locator->profile, place->module, place->offset);
+}
+
 G_GNUC_NO_INLINE
 static LocationId look_up_user(Locator *locator, uint64_t address, CachedAddress *slot)
 {
@@ -168,10 +189,10 @@ static LocationId look_up_user(Locator *locator, uint64_t address, CachedAddress
     uint64_t serial = thread->view.maps_serial;
     Location place;
     if (locator_place_user(locator, address, &place))
-        return remember(slot, address, serial,
-                        profile_add_location(locator->profile, place.module, place.offset));
+        return remember(slot, address, serial, add_place(locator, &place));
     if (!find_mapping(locator, address))
         return remember(slot, address, serial, locator_unknown(locator, address));
+    locator->met_anonymous = true;
     LocationId named = locator->hooks.locate_anonymous(
         locator->hooks.anonymous_data, locator->profile, thread->pid, locator->time, address);
     return named != ID_NONE ? named
@@ -191,14 +212,48 @@ LocationId locator_user(Locator *locator, uint64_t address)
     return locate_user(locator, address, locator->thread->view.maps_serial);
 }
 
-size_t locator_user_callers(Locator *locator, Cursor *chain, LocationId *callers)
+static size_t locate_callers(Locator *locator, Cursor chain, LocationId *callers)
 {
     uint64_t serial = locator->thread->view.maps_serial;
-    Cursor rest = *chain;
     size_t count = 0;
-    for (uint64_t address; (address = cursor_u64(&rest)) && address < PERF_CONTEXT_MAX;)
+    for (uint64_t address; (address = cursor_u64(&chain)) && address < PERF_CONTEXT_MAX;)
         callers[count++] = locate_user(locator, address - 1, serial);
-    cursor_skip(chain, count * sizeof(uint64_t));
+    return count;
+}
+
+/* How many of the last of `count` words are the kept ones. */
+static size_t count_shared(const KeptCallers *kept, const uint8_t *words, size_t count)
+{
+    size_t most = MIN(count, kept->count);
+    size_t shared = 0;
+    while (shared < most && memcmp(words + (count - 1 - shared) * WORD,
+                                   &kept->words[MAX_KEPT_CALLERS - 1 - shared], WORD) == 0)
+        shared++;
+    return shared;
+}
+
+size_t locator_user_callers(Locator *locator, Cursor *chain, LocationId *callers)
+{
+    KeptCallers *kept = &locator->kept;
+    uint64_t serial = locator->thread->view.maps_serial;
+    const uint8_t *words = chain->data + chain->position;
+    size_t count = cursor_left(chain) / WORD;
+    size_t shared = kept->serial == serial ? count_shared(kept, words, count) : 0;
+    size_t fresh = count - shared;
+    locator->met_anonymous = false;
+    size_t found = locate_callers(locator, (Cursor){words, fresh * WORD, .swap = chain->swap}, callers);
+    if (found < fresh) {
+        cursor_skip(chain, found * WORD);
+        return found;
+    }
+    memcpy(callers + fresh, kept->locations + MAX_KEPT_CALLERS - shared, shared * sizeof *callers);
+    if (!locator->met_anonymous && count <= MAX_KEPT_CALLERS) {
+        kept->serial = serial;
+        kept->count = count;
+        memcpy(kept->words + MAX_KEPT_CALLERS - count, words, fresh * WORD);
+        memcpy(kept->locations + MAX_KEPT_CALLERS - count, callers, fresh * sizeof *callers);
+    }
+    cursor_skip(chain, count * WORD);
     return count;
 }
 

@@ -3,6 +3,8 @@
 
 #include "events/task_table.h"
 
+typedef struct FunctionPlaces FunctionPlaces;
+
 /* Either function may be NULL. */
 typedef struct {
     /*
@@ -19,6 +21,7 @@ typedef struct {
     void *data; /* of `identify` */
     void *anonymous_data;
     bool ignores_ids; /* labels get no pid or tid */
+    FunctionPlaces *functions; /* if set, a user location stands for its whole function */
 } LocatorHooks;
 
 typedef struct Locator Locator;

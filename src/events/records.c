@@ -42,6 +42,13 @@ static inline Cursor body_of(const PerfRecord *record)
         .data = record->body.data, .size = record->body.size, .swap = record->body.swap};
 }
 
+static inline void make_empty(Cursor *cursor)
+{
+    cursor->data = (const uint8_t *)"";
+    cursor->size = cursor->position = 0;
+    cursor->swap = cursor->failed = false;
+}
+
 static inline uint64_t word_if(Cursor *body, uint64_t is_present)
 {
     return is_present ? cursor_u64(body) : 0;
@@ -170,9 +177,11 @@ bool sample_decode(const PerfRecord *record, const EventLayout *layout, PerfSamp
         cursor_u32(&body);
     sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(&body) : layout->period;
 
-    static const Cursor empty = {.data = (const uint8_t *)""};
-    sample->counters = sample->call_chain = sample->branches = empty;
-    sample->registers = sample->stack = empty;
+    make_empty(&sample->counters);
+    make_empty(&sample->call_chain);
+    make_empty(&sample->branches);
+    make_empty(&sample->registers);
+    make_empty(&sample->stack);
     sample->cgroup = sample->data_page_size = sample->register_abi = 0;
     if ((type & VARIABLE_FIELDS) && !body.failed)
         return decode_variable_fields(record, body.position, layout, sample);

@@ -2,6 +2,7 @@
 
 struct SampleBatch {
     Profile *profile;
+    FunctionPlaces *functions;
 
     size_t flat_count;
     Sample flat[PROFILE_BATCH];
@@ -14,10 +15,11 @@ struct SampleBatch {
     GArray *locations; /* of the deep samples' stacks, one after another */
 };
 
-SampleBatch *sample_batch_new(Profile *profile)
+SampleBatch *sample_batch_new(Profile *profile, FunctionPlaces *functions)
 {
     SampleBatch *batch = g_new0(SampleBatch, 1);
     batch->profile = profile;
+    batch->functions = functions;
     batch->leaf_stacks = g_array_new(FALSE, TRUE, sizeof(StackId));
     batch->locations = g_array_new(FALSE, FALSE, sizeof(LocationId));
     return batch;
@@ -34,7 +36,10 @@ static void flush_flat(SampleBatch *batch)
 {
     size_t count = batch->flat_count;
     LocationId leaves[PROFILE_BATCH];
-    profile_add_locations(batch->profile, batch->places, count, leaves);
+    if (batch->functions)
+        function_places_add_all(batch->functions, batch->places, count, leaves);
+    else
+        profile_add_locations(batch->profile, batch->places, count, leaves);
     g_array_set_size(batch->leaf_stacks, batch->profile->locations->len);
     StackId *ids_plus_one = (StackId *)batch->leaf_stacks->data;
 
@@ -73,20 +78,30 @@ static void flush_deep(SampleBatch *batch)
     batch->deep_count = 0;
 }
 
+/* One by one: a wider copy of what was only just stored stalls the processor. */
+static void copy_fields(Sample *to, const Sample *from)
+{
+    to->labels = from->labels;
+    to->metric = from->metric;
+    to->count = from->count;
+    to->value = from->value;
+}
+
 void sample_batch_add(SampleBatch *batch, const Sample *sample, const LocationId *leaf_first,
                       size_t depth)
 {
     g_array_append_vals(batch->locations, leaf_first, depth);
     batch->stacks[batch->deep_count].depth = depth;
-    batch->deep[batch->deep_count++] = *sample;
+    copy_fields(&batch->deep[batch->deep_count++], sample);
     if (batch->deep_count == PROFILE_BATCH)
         flush_deep(batch);
 }
 
 void sample_batch_add_flat(SampleBatch *batch, const Sample *sample, const Location *place)
 {
-    batch->places[batch->flat_count] = *place;
-    batch->flat[batch->flat_count++] = *sample;
+    batch->places[batch->flat_count].module = place->module;
+    batch->places[batch->flat_count].offset = place->offset;
+    copy_fields(&batch->flat[batch->flat_count++], sample);
     if (batch->flat_count == PROFILE_BATCH)
         flush_flat(batch);
 }

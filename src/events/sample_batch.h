@@ -1,11 +1,12 @@
 /* Holds a few samples back, to add them to a profile together: see PROFILE_BATCH. */
 #pragma once
 
-#include "profile/profile.h"
+#include "symbols/function_places.h"
 
 typedef struct SampleBatch SampleBatch;
 
-SampleBatch *sample_batch_new(Profile *profile);
+/* `functions` may be NULL. */
+SampleBatch *sample_batch_new(Profile *profile, FunctionPlaces *functions);
 
 /* Drops what has not been flushed. */
 void sample_batch_free(SampleBatch *batch);

@@ -20,6 +20,7 @@ typedef struct {
     Symbolizer *symbolizer;
     const Monitor *monitor;
     bool ignores_ids; /* a reader may leave out pids and tids, which makes far fewer samples */
+    bool ignores_addresses; /* likewise, it may give all of a function one location */
 } Source;
 
 typedef struct {
@@ -46,6 +47,7 @@ typedef struct {
     const char *name; /* after --to */
     bool is_binary;   /* not for a terminal */
     bool needs_lines;
+    bool shows_only_names; /* no address within a function, no process and no thread */
     bool takes_baseline;
     bool chooses_binary; /* by Export.binary, which then filters no samples */
     GBytes *(*write)(const Export *export, GError **error);

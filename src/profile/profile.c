@@ -213,12 +213,26 @@ LocationId profile_add_named_location(Profile *profile, ModuleId module, const F
     }
 }
 
+static uint64_t pair_at(const LocationId *locations)
+{
+    uint64_t pair;
+    memcpy(&pair, locations, sizeof pair);
+    return pair;
+}
+
+/* In two chains, which the processor works on at once. */
 static uint64_t hash_stack(const LocationId *locations, size_t depth)
 {
     uint64_t hash = depth * UINT64_C(0x9e3779b97f4a7c15);
-    for (size_t i = 0; i + 1 < depth; i += 2)
-        hash = hash_mix(hash, (uint64_t)locations[i] << 32 | locations[i + 1]);
-    return depth % 2 ? hash_mix(hash, locations[depth - 1]) : hash;
+    uint64_t other = 0;
+    size_t at = 0;
+    for (; at + 4 <= depth; at += 4) {
+        hash = hash_mix(hash, pair_at(locations + at));
+        other = hash_mix(other, pair_at(locations + at + 2));
+    }
+    for (; at < depth; at++)
+        hash = hash_mix(hash, locations[at]);
+    return hash + other;
 }
 
 static StackId add_hashed_stack(Profile *profile, const LocationId *leaf_first, size_t depth,

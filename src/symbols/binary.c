@@ -127,6 +127,25 @@ const NamedFunction *binary_function_at(Binary *binary, uint64_t address)
     return function;
 }
 
+const NamedFunction *binary_function_span(Binary *binary, uint64_t address, AddressSpan *span)
+{
+    *span = (AddressSpan){address, address};
+    AddressSpan wide = {0, UINT64_MAX};
+    const NamedFunction *function = NULL;
+    for (TableKind kind = 0; kind < TABLE_COUNT && !function; kind++) {
+        function = symbol_table_find(table_of(binary, kind), address);
+        symbol_table_narrow(table_of(binary, kind), address, &wide);
+    }
+    if (!function || address - function->address >= function->size)
+        return function;
+    wide.last = MIN(wide.last, saturating_add(function->address, function->size - 1));
+    /* Where no symbol starts, functions only end. So what holds at both ends holds between. */
+    if (binary_function_at(binary, wide.first) == function &&
+        binary_function_at(binary, wide.last) == function)
+        *span = wide;
+    return function;
+}
+
 static const ElfSymbol *find_anchor(Binary *binary, const char *name)
 {
     if (g_strcmp0(binary->anchor, name) == 0)

@@ -28,5 +28,8 @@ DebugInfo *binary_debug_info(Binary *binary);
 /* How to unwind from `address`. Release it with free(). */
 Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t address);
 
+/* As binary_function_at(); also sets `span` to addresses around that give the same function. */
+const NamedFunction *binary_function_span(Binary *binary, uint64_t address, AddressSpan *span);
+
 /* Roughly the most memory that what has been opened so far can come to hold. */
 uint64_t binary_weight(const Binary *binary);

@@ -6,19 +6,36 @@
 /* How far back to look for a function that encloses smaller ones, or labels. */
 enum { MAX_NESTED_SYMBOLS = 32 };
 
-/* Hot addresses come in clusters, so the last answer for the same block of code is often right. */
-enum {
-    HINT_COUNT = 8192,
-    HINT_BLOCK_SIZE = 256,
-};
+enum { SYMBOLS_PER_BLOCK = 4 };
 
 struct SymbolTable {
     const ElfFile *file;
     const ElfSymbol *symbols;
     size_t count;
     NamedFunction **resolved; /* by the index of a function's last alias */
-    uint32_t hints[HINT_COUNT];
+    /* Addresses from the first symbol's on are cut into equal blocks, to shorten the search. */
+    uint32_t *block_starts; /* how many symbols lie before each block, and before the end */
+    size_t block_count;
+    unsigned block_shift;
 };
+
+static uint64_t block_of(const SymbolTable *table, uint64_t address)
+{
+    return (address - table->symbols[0].address) >> table->block_shift;
+}
+
+static void cut_into_blocks(SymbolTable *table)
+{
+    uint64_t last = table->symbols[table->count - 1].address;
+    while (block_of(table, last) > table->count / SYMBOLS_PER_BLOCK + 1)
+        table->block_shift++;
+    table->block_count = block_of(table, last) + 1;
+    table->block_starts = g_new0(uint32_t, table->block_count + 1);
+    for (size_t i = 0; i < table->count; i++)
+        table->block_starts[block_of(table, table->symbols[i].address) + 1]++;
+    for (size_t block = 1; block <= table->block_count; block++)
+        table->block_starts[block] += table->block_starts[block - 1];
+}
 
 SymbolTable *symbol_table_new(const ElfFile *file, const ElfSymbol *symbols, size_t count)
 {
@@ -27,6 +44,8 @@ SymbolTable *symbol_table_new(const ElfFile *file, const ElfSymbol *symbols, siz
     table->symbols = symbols;
     table->count = count;
     table->resolved = g_new0(NamedFunction *, count);
+    if (count > 0)
+        cut_into_blocks(table);
     return table;
 }
 
@@ -39,6 +58,7 @@ void symbol_table_free(SymbolTable *table)
         }
     }
     g_free(table->resolved);
+    g_free(table->block_starts);
     g_free(table);
 }
 
@@ -121,16 +141,15 @@ static const NamedFunction *find_enclosing(SymbolTable *table, size_t count, uin
     return NULL;
 }
 
-static size_t count_up_to(SymbolTable *table, uint64_t address)
+static size_t count_up_to(const SymbolTable *table, uint64_t address)
 {
-    uint32_t *hint = &table->hints[address / HINT_BLOCK_SIZE % HINT_COUNT];
-    size_t count = *hint;
-    if (count > 0 && count < table->count && table->symbols[count - 1].address <= address &&
-        address < table->symbols[count].address)
-        return count;
-    count = symbols_up_to(table->symbols, table->count, address);
-    *hint = count;
-    return count;
+    if (table->count == 0 || address < table->symbols[0].address)
+        return 0;
+    uint64_t block = block_of(table, address);
+    if (block >= table->block_count)
+        return table->count;
+    size_t before = table->block_starts[block];
+    return before + symbols_up_to(table->symbols + before, table->block_starts[block + 1] - before, address);
 }
 
 const NamedFunction *symbol_table_find(SymbolTable *table, uint64_t address)
@@ -145,4 +164,13 @@ const NamedFunction *symbol_table_find(SymbolTable *table, uint64_t address)
     if (!function)
         function = resolve(table, count - 1);
     return address - function->address < function->size ? function : NULL;
+}
+
+void symbol_table_narrow(const SymbolTable *table, uint64_t address, AddressSpan *span)
+{
+    size_t count = count_up_to(table, address);
+    if (count > 0)
+        span->first = MAX(span->first, table->symbols[count - 1].address);
+    if (count < table->count)
+        span->last = MIN(span->last, table->symbols[count].address - 1);
 }

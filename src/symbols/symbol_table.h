@@ -22,6 +22,14 @@ void symbol_table_free(SymbolTable *table);
 /* NULL if no function holds the address. The result lives as long as the table. */
 const NamedFunction *symbol_table_find(SymbolTable *table, uint64_t address);
 
+typedef struct {
+    uint64_t first;
+    uint64_t last;
+} AddressSpan;
+
+/* Narrows `span`, which holds `address`, so that no symbol starts after its first address. */
+void symbol_table_narrow(const SymbolTable *table, uint64_t address, AddressSpan *span);
+
 /* How many of the sorted symbols start at or below `address`. */
 static inline size_t symbols_up_to(const ElfSymbol *symbols, size_t count, uint64_t address)
 {

@@ -50,6 +50,7 @@ static Profile *load(Input *input, Cli *cli, const GroupingOptions *grouping, GE
     input->ignores_ids = grouping->by != GROUP_BY_THREAD;
     if (grouping->by == GROUP_BY_LINE || grouping->inlined)
         return input_load(input, cli, cli->arguments[0], NAME_LINES, error);
+    input->ignores_addresses = grouping->by == GROUP_BY_FUNCTION;
     if (grouping->by == GROUP_BY_FUNCTION)
         return input_load(input, cli, cli->arguments[0], NAME_FUNCTIONS, error);
     return input_read(input, cli, cli->arguments[0], error);

@@ -6,7 +6,7 @@
 #include "events/collector.h"
 #include "events/jit_replay.h"
 #include "formats/perf_data/perf_file.h"
-#include "symbols/symbolizer.h"
+#include "symbols/function_places.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -24,9 +24,11 @@ enum {
 typedef struct {
     const Source *source;
     PerfFile *file;
+    const PerfEvent *only_event; /* NULL if the file has several */
     Profile *profile;
     TaskTable *tasks;
     Collector *collector;
+    FunctionPlaces *functions; /* or NULL */
     JitReplay *jit;    /* NULL if no other file may be touched */
     bool has_times;    /* else the order in the file stands in for time */
     uint64_t sequence; /* of the record, within the walk */
@@ -48,6 +50,7 @@ typedef struct {
 static void reading_clear(Reading *reading)
 {
     g_clear_pointer(&reading->collector, collector_free);
+    g_clear_pointer(&reading->functions, function_places_free);
     g_clear_pointer(&reading->jit, jit_replay_free);
     g_clear_pointer(&reading->tasks, task_table_free);
     g_clear_pointer(&reading->profile, profile_free);
@@ -60,6 +63,11 @@ static void reading_clear(Reading *reading)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)
 
+static inline const PerfEvent *event_of(const Reading *reading, const PerfRecord *record)
+{
+    return reading->only_event ? reading->only_event : perf_file_event_of(reading->file, record);
+}
+
 /* Under `{a,b}:S` only the leader samples, and each of its samples reads all the counters. */
 static bool weighs_by_counters(const EventLayout *layout)
 {
@@ -68,7 +76,7 @@ static bool weighs_by_counters(const EventLayout *layout)
 
 static void note_sampled_events(Reading *reading, const PerfRecord *record)
 {
-    const PerfEvent *event = perf_file_event_of(reading->file, record);
+    const PerfEvent *event = event_of(reading, record);
     if (!event)
         return;
     reading->metrics[event->index] = 0;
@@ -123,7 +131,7 @@ static bool survey_record(void *data, const PerfRecord *record, GError **error)
         note_sampled_events(reading, record);
         return true;
     }
-    const EventLayout *layout = &perf_file_event_of(reading->file, record)->layout;
+    const EventLayout *layout = &event_of(reading, record)->layout;
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         note_loss(reading, record, layout);
     return !record_is_change(record) || keep_change(reading, record, layout, error);
@@ -204,7 +212,7 @@ static bool add_record(void *data, const PerfRecord *record, GError **error G_GN
     reading->sequence++;
     if (record->type != PERF_RECORD_SAMPLE)
         return true;
-    const PerfEvent *event = perf_file_event_of(reading->file, record);
+    const PerfEvent *event = event_of(reading, record);
     /* The second case is a file that has changed since the first walk. */
     if (!event || reading->metrics[event->index] == ID_NONE) {
         reading->orphans++;
@@ -267,9 +275,24 @@ static JitReplay *begin_jit_replay(const Reading *reading)
     });
 }
 
+static FunctionPlaces *begin_function_places(const Reading *reading)
+{
+    const Source *source = reading->source;
+    if (!source->ignores_addresses || !source->symbolizer)
+        return NULL;
+    /* Unwinding and branches take exact addresses. */
+    for (size_t i = 0; i < perf_file_event_count(reading->file); i++) {
+        if (perf_file_event(reading->file, i)->layout.sample_type &
+            (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_BRANCH_STACK))
+            return NULL;
+    }
+    return function_places_new(source->symbolizer, reading->profile);
+}
+
 static void begin(Reading *reading)
 {
     size_t event_count = perf_file_event_count(reading->file);
+    reading->only_event = event_count == 1 ? perf_file_event(reading->file, 0) : NULL;
     reading->profile = profile_new();
     perf_file_copy_facts(reading->file, reading->profile);
     reading->tasks = task_table_new(TASKS_WITH_HISTORY);
@@ -285,13 +308,15 @@ static void begin(Reading *reading)
         reading->metrics[i] = ID_NONE;
     }
     reading->jit = begin_jit_replay(reading);
+    reading->functions = begin_function_places(reading);
     CollectorOptions options = {
         .tasks = reading->tasks,
         .hooks = {.identify = identify,
                   .data = reading,
                   .locate_anonymous = reading->jit ? jit_replay_locate : NULL,
                   .anonymous_data = reading->jit,
-                  .ignores_ids = reading->source->ignores_ids},
+                  .ignores_ids = reading->source->ignores_ids,
+ .functions = reading->functions},
         .symbolizer = reading->source->symbolizer,
         .machine = recorded_machine(reading),
     };

@@ -50,7 +50,9 @@ static Step random_sample(const Process *process, uint32_t pid, uint64_t time, G
     GString *key = g_string_new(NULL);
     g_string_printf(key, "%s %u %s", events[step.event].name, pid, process->name);
     for (size_t i = 1; i < step.chain_length; i++) {
-        uint64_t address = 1 + below(PAGES * PAGE - 1);
+        /* As in real programs, stacks often end in the same callers. */
+        uint64_t usual = (step.chain_length - i) * (PAGE / 2) % (PAGES * PAGE - 1);
+        uint64_t address = 1 + (below(3) ? usual : (uint64_t)below(PAGES * PAGE - 1));
         step.chain[i] = address + (i > 1);
         const char *path = process->paths[address / PAGE];
         g_string_append_printf(key, " %s+%" PRIx64, path ? path : "[unknown]",

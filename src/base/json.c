@@ -1,16 +1,35 @@
 #include "base/json.h"
 
-#include <inttypes.h>
+#include "base/bulk_text.h"
+
 #include <math.h>
-#include <stdio.h>
 #include <yajl/yajl_gen.h>
 
 struct Json {
     yajl_gen generator;
+    /* Sorted rows repeat their numbers, which are slow to print. */
+    double last_double;
+    char last_double_text[G_ASCII_DTOSTR_BUF_SIZE];
 };
 
+/* Whether all bytes are below DEL. */
+static bool is_plain(const char *text, size_t length)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    uint64_t high_bits = 0;
+    size_t at = 0;
+    for (uint64_t word; at + sizeof word <= length; at += sizeof word) {
+        memcpy(&word, text + at, sizeof word);
+        high_bits |= word | (word + ones);
+    }
+    for (; at < length; at++)
+        high_bits |= (guchar)text[at] | ((guchar)text[at] + 1);
+    return !(high_bits & ones << 7);
+}
+
 /* yajl leaves DEL and the C1 controls raw, and terminals act on the latter. */
-static void append_output(void *out, const char *text, size_t length)
+G_GNUC_NO_INLINE
+static void append_escaped(GString *out, const char *text, size_t length)
 {
     size_t start = 0;
     for (size_t i = 0; i < length; i++) {
@@ -26,9 +45,19 @@ static void append_output(void *out, const char *text, size_t length)
     g_string_append_len(out, text + start, length - start);
 }
 
+static void append_output(void *out, const char *text, size_t length)
+{
+    if (length == 1 && g_ascii_isprint(*text))
+        g_string_append_c(out, *text);
+    else if (is_plain(text, length))
+        text_append(out, text, length);
+    else
+        append_escaped(out, text, length);
+}
+
 Json *json_new(GString *out)
 {
-    Json *json = g_new(Json, 1);
+    Json *json = g_new0(Json, 1);
     json->generator = yajl_gen_alloc(NULL);
     yajl_gen_config(json->generator, yajl_gen_print_callback, append_output, out);
     return json;
@@ -42,10 +71,13 @@ void json_free(Json *json)
 
 static void write_text(Json *json, const char *text)
 {
-    g_autofree char *valid = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
-    if (valid)
-        text = valid;
-    yajl_gen_string(json->generator, (const guchar *)text, strlen(text));
+    size_t length = strlen(text);
+    if (is_plain(text, length)) {
+        yajl_gen_string(json->generator, (const guchar *)text, length);
+        return;
+    }
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    yajl_gen_string(json->generator, (const guchar *)valid, strlen(valid));
 }
 
 static yajl_gen member(Json *json, const char *key)
@@ -97,18 +129,20 @@ void json_int(Json *json, const char *key, int64_t value)
 
 void json_uint(Json *json, const char *key, uint64_t value)
 {
-    char text[24];
-    snprintf(text, sizeof text, "%" PRIu64, value);
-    json_raw(json, key, text);
+    Digits digits;
+    json_raw(json, key, text_digits(&digits, value, 10));
 }
 
 void json_double(Json *json, const char *key, double value)
 {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    if (isfinite(value))
-        json_raw(json, key, g_ascii_formatd(text, sizeof text, "%.15g", value));
-    else
+    if (!isfinite(value)) {
         json_null(json, key);
+        return;
+    }
+    if (value != json->last_double || value == 0)
+        g_ascii_formatd(json->last_double_text, sizeof json->last_double_text, "%.15g", value);
+    json->last_double = value;
+    json_raw(json, key, json->last_double_text);
 }
 
 void json_string(Json *json, const char *key, const char *value)

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/bulk_text.h"
+
 static bool is_printable(gunichar character)
 {
     bool reorders_text = (character >= 0x202a && character <= 0x202e) ||
@@ -10,8 +12,12 @@ static bool is_printable(gunichar character)
 void text_append_printable(GString *out, const char *text)
 {
     while (*text) {
-        if (g_ascii_isprint(*text)) {
-            g_string_append_c(out, *text++);
+        size_t plain = 0;
+        while (text[plain] >= ' ' && text[plain] <= '~')
+            plain++;
+        if (plain > 0) {
+            text_append(out, text, plain);
+            text += plain;
         } else if (is_printable(g_utf8_get_char_validated(text, -1))) {
             const char *next = g_utf8_next_char(text);
             g_string_append_len(out, text, next - text);

@@ -16,8 +16,8 @@
 typedef struct {
     Filter filter;
     Range range;
-    bool needs_code;  /* so that a stored profile comes with its functions' code */
-    bool ignores_ids; /* the view does not tell processes or threads apart */
+    bool needs_code;        /* so that a stored profile comes with its functions' code */
+    bool ignores_ids;       /* the view does not tell processes or threads apart */
     bool ignores_addresses; /* nor the addresses within a function */
     SourceOptions sources;
     char *symfs;

@@ -241,7 +241,8 @@ size_t locator_user_callers(Locator *locator, Cursor *chain, LocationId *callers
     size_t shared = kept->serial == serial ? count_shared(kept, words, count) : 0;
     size_t fresh = count - shared;
     locator->met_anonymous = false;
-    size_t found = locate_callers(locator, (Cursor){words, fresh * WORD, .swap = chain->swap}, callers);
+    size_t found =
+        locate_callers(locator, (Cursor){words, fresh * WORD, .swap = chain->swap}, callers);
     if (found < fresh) {
         cursor_skip(chain, found * WORD);
         return found;

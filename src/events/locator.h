@@ -20,7 +20,7 @@ typedef struct {
                                    uint64_t address);
     void *data; /* of `identify` */
     void *anonymous_data;
-    bool ignores_ids; /* labels get no pid or tid */
+    bool ignores_ids;          /* labels get no pid or tid */
     FunctionPlaces *functions; /* if set, a user location stands for its whole function */
 } LocatorHooks;
 

@@ -93,5 +93,6 @@ static GBytes *write_speedscope(const Export *export, GError **error G_GNUC_UNUS
     return g_string_free_to_bytes(out);
 }
 
-static const Writer writer = {.name = "speedscope", .shows_only_names = true, .write = write_speedscope};
+static const Writer writer = {
+    .name = "speedscope", .shows_only_names = true, .write = write_speedscope};
 REGISTER_WRITER(writer);

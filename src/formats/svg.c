@@ -183,5 +183,6 @@ static GBytes *write_svg(const Export *export, GError **error)
     return draw(&drawing, &options, export->title);
 }
 
-static const Writer writer = {.name = "svg", .shows_only_names = true, .takes_baseline = true, .write = write_svg};
+static const Writer writer = {
+    .name = "svg", .shows_only_names = true, .takes_baseline = true, .write = write_svg};
 REGISTER_WRITER(writer);

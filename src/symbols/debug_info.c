@@ -245,6 +245,15 @@ static void append_line(GArray *lines, uint64_t offset, Frame frame)
         g_array_append_vals(lines, &(SourceLine){offset, frame.file, frame.line}, 1);
 }
 
+/* What is in force up to the row `next`: as dwarf_getsrc_die() finds it, without a search. */
+static Frame frame_before_row(DebugInfo *info, const Unit *unit, Dwarf_Lines *rows, size_t next)
+{
+    Dwarf_Line *row = next > 0 ? dwarf_onesrcline(rows, next - 1) : NULL;
+    bool is_end = true;
+    dwarf_lineendsequence(row, &is_end);
+    return is_end ? (Frame){0} : frame_of_row(info, unit, row);
+}
+
 GArray *debug_info_lines(DebugInfo *info, uint64_t address, uint64_t size, uint64_t offset)
 {
     Unit *unit = find_unit(info, address);
@@ -253,10 +262,11 @@ GArray *debug_info_lines(DebugInfo *info, uint64_t address, uint64_t size, uint6
     if (!unit || dwarf_getsrclines(&unit->die, &rows, &count) != 0)
         return NULL;
     GArray *lines = g_array_new(FALSE, FALSE, sizeof(SourceLine));
+    size_t next = rows_up_to(rows, count, address);
     for (uint64_t at = address; at - address < size;) {
-        append_line(lines, offset + (at - address),
-                    frame_of_row(info, unit, dwarf_getsrc_die(&unit->die, at)));
-        size_t next = rows_up_to(rows, count, at);
+        while (next < count && row_address(rows, next) <= at)
+            next++;
+        append_line(lines, offset + (at - address), frame_before_row(info, unit, rows, next));
         if (next == count)
             break;
         at = row_address(rows, next);

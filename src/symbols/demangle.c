@@ -6,6 +6,8 @@
 /* Back-references let a short name stand for gigabytes of text. */
 enum { MAX_DEMANGLED_LENGTH = 1 << 16 };
 
+enum { USUAL_LENGTH = 200 };
+
 typedef int (*Demangler)(const char *name, int options, demangle_callbackref output, void *data);
 
 typedef struct {
@@ -35,12 +37,14 @@ static char *demangle_as(const char *name, int options)
         !g_str_has_prefix(name, "_GLOBAL_"))
         return g_strdup(name);
     const char *suffix = strchrnul(name, '@'); /* a symbol's version, or "@plt" */
-    g_autofree char *bare = g_strndup(name, suffix - name);
-    g_autoptr(GString) text = g_string_new(NULL);
-    /* Rust first: its older names are valid C++ names too. */
-    if (try_demangler(rust_demangle_callback, bare, options, text) ||
+    g_autofree char *copy = *suffix ? g_strndup(name, suffix - name) : NULL;
+    const char *bare = copy ? copy : name;
+    g_autoptr(GString) text = g_string_sized_new(USUAL_LENGTH);
+    /* Rust first: its older names, which end in a hash, are valid C++ names too. */
+    bool may_be_rust = name[1] == 'R' || strstr(bare, "17h");
+    if ((may_be_rust && try_demangler(rust_demangle_callback, bare, options, text)) ||
         try_demangler(cplus_demangle_v3_callback, bare, options, text))
-        return g_strconcat(text->str, suffix, NULL);
+        return g_strdup(g_string_append(text, suffix)->str);
     return g_strdup(name);
 }
 

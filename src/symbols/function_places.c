@@ -35,7 +35,7 @@ typedef struct {
 struct FunctionPlaces {
     Symbolizer *symbolizer;
     Profile *profile;
-    GArray *code; /* by module */
+    GArray *code;   /* by module */
     GArray *blocks; /* the first stays empty, and stands for all that were never marked */
     size_t open_count;
     uint64_t open_weight;
@@ -92,11 +92,13 @@ static const Code *code_of(FunctionPlaces *places, ModuleId module)
 
 static Granule *granule_in(const FunctionPlaces *places, uint32_t block, uint64_t offset)
 {
-    return &g_array_index(places->blocks, Block, block).granules[offset % BLOCK_BYTES / GRANULE_BYTES];
+    return &g_array_index(places->blocks, Block, block)
+                .granules[offset % BLOCK_BYTES / GRANULE_BYTES];
 }
 
 /* Marks the granules that start from `first` to `last`, which are file offsets. */
-static void mark_granules(FunctionPlaces *places, const Code *code, uint64_t first, uint64_t last, LocationId location)
+static void mark_granules(FunctionPlaces *places, const Code *code, uint64_t first, uint64_t last,
+                          LocationId location)
 {
     uint64_t at = (first + GRANULE_BYTES - 1) / GRANULE_BYTES * GRANULE_BYTES;
     for (; at <= last && at / BLOCK_BYTES < code->block_count; at += GRANULE_BYTES) {
@@ -105,7 +107,8 @@ static void mark_granules(FunctionPlaces *places, const Code *code, uint64_t fir
             *block = places->blocks->len;
             g_array_set_size(places->blocks, *block + 1);
         }
-        *granule_in(places, *block, at) = (Granule){location + 1, MIN(last - at, GRANULE_BYTES - 1)};
+        *granule_in(places, *block, at) =
+            (Granule){location + 1, MIN(last - at, GRANULE_BYTES - 1)};
     }
 }
 

@@ -81,12 +81,13 @@ bool line_reader_check(const LineReader *reader, GError **error)
     return errno == 0 || fail_errno(error, "cannot read it");
 }
 
+/* By table, since the processor cannot predict which digits of an address are letters. */
 static inline int hex_value(char digit)
 {
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    char lower = digit | ('a' - 'A');
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+    static const uint8_t VALUES_PLUS_ONE[UINT8_MAX + 1] = {
+        ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['a'] = 11,
+        12,        13, 14, 15, 16, ['A'] = 11, 12, 13, 14, 15, 16};
+    return VALUES_PLUS_ONE[(guchar)digit] - 1;
 }
 
 bool take_hex(char **text, uint64_t *value)

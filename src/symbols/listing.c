@@ -1,11 +1,11 @@
 #include "symbols/listing.h"
 
+#include "base/bulk_text.h"
 #include "base/order.h"
 #include "symbols/objdump.h"
 #include "symbols/symbolizer_private.h"
 
 #include <Zydis/Zydis.h>
-#include <inttypes.h>
 
 enum { MAX_TEXT = 256 };
 
@@ -47,9 +47,13 @@ static void append_target_name(X86Lister *lister, uint64_t target)
         function = lister->binary ? binary_function_at(lister->binary, target) : NULL;
     if (!function || !function->name)
         return;
-    g_string_append_printf(lister->text, " <%s", function->name);
-    if (target != function->address)
-        g_string_append_printf(lister->text, "+0x%" PRIx64, target - function->address);
+    g_string_append(lister->text, " <");
+    g_string_append(lister->text, function->name);
+    if (target != function->address) {
+        Digits digits;
+        g_string_append(lister->text, "+0x");
+        g_string_append(lister->text, text_digits(&digits, target - function->address, 16));
+    }
     g_string_append_c(lister->text, '>');
 }
 
@@ -106,13 +110,18 @@ static void list_stored_text(Listing *listing, const FunctionCode *code)
 
 static void add_source_lines(Listing *listing, const FunctionCode *code)
 {
+    const char *last_file = NULL;
+    const char *kept_file = NULL;
     for (size_t i = 0; i < listing->instructions->len; i++) {
         ListedInstruction *listed = &g_array_index(listing->instructions, ListedInstruction, i);
         const SourceLine *line = function_code_line_at(code, listed->offset);
-        if (line && line->file) {
-            listed->file = g_string_chunk_insert_const(listing->strings, line->file);
-            listed->line = line->line;
-        }
+        if (!line || !line->file)
+            continue;
+        if (line->file != last_file)
+            kept_file = g_string_chunk_insert_const(listing->strings, line->file);
+        last_file = line->file;
+        listed->file = kept_file;
+        listed->line = line->line;
     }
 }
 

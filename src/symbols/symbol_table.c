@@ -149,7 +149,8 @@ static size_t count_up_to(const SymbolTable *table, uint64_t address)
     if (block >= table->block_count)
         return table->count;
     size_t before = table->block_starts[block];
-    return before + symbols_up_to(table->symbols + before, table->block_starts[block + 1] - before, address);
+    return before +
+           symbols_up_to(table->symbols + before, table->block_starts[block + 1] - before, address);
 }
 
 const NamedFunction *symbol_table_find(SymbolTable *table, uint64_t address)

@@ -145,6 +145,24 @@ static const char *keep(Annotation *annotation, const char *text)
     return text ? g_string_chunk_insert_const(annotation->strings, text) : NULL;
 }
 
+static void add_listed_rows(Annotation *annotation, const Listing *listing)
+{
+    const ListedInstruction *listed = (const ListedInstruction *)listing->instructions->data;
+    g_array_set_size(annotation->instructions, listing->instructions->len);
+    AnnotatedRow *rows = (AnnotatedRow *)annotation->instructions->data;
+    for (size_t i = 0; i < listing->instructions->len; i++) {
+        bool is_same_file = i > 0 && listed[i].file == listed[i - 1].file;
+        const char *text = listed[i].text;
+        rows[i] = (AnnotatedRow){
+            .address = listed[i].address,
+            .target = listed[i].target,
+            .text = text ? g_string_chunk_insert(annotation->strings, text) : NULL,
+            .file = is_same_file ? rows[i - 1].file : keep(annotation, listed[i].file),
+            .line = listed[i].line,
+        };
+    }
+}
+
 static Listing *list_code(Annotation *annotation, const Body *body, const AnnotateOptions *options)
 {
     if (body->code == ID_NONE) {
@@ -165,13 +183,8 @@ static Listing *list_code(Annotation *annotation, const Body *body, const Annota
     Listing *listing = listing_new(code, &how, &error);
     if (!listing)
         g_ptr_array_add(annotation->notes, g_strdup(error->message));
-    for (size_t i = 0; listing && i < listing->instructions->len; i++) {
-        const ListedInstruction *listed =
-            &g_array_index(listing->instructions, ListedInstruction, i);
-        AnnotatedRow row = {listed->address, listed->target, keep(annotation, listed->text),
-                            keep(annotation, listed->file), listed->line};
-        g_array_append_val(annotation->instructions, row);
-    }
+    else
+        add_listed_rows(annotation, listing);
     return listing;
 }
 
@@ -180,6 +193,16 @@ static int by_address(const void *left, const void *right)
     uint64_t left_address = ((const AnnotatedRow *)left)->address;
     uint64_t right_address = ((const AnnotatedRow *)right)->address;
     return (left_address > right_address) - (left_address < right_address);
+}
+
+static bool is_by_address(const GArray *rows)
+{
+    const AnnotatedRow *all = (const AnnotatedRow *)rows->data;
+    for (size_t i = 1; i < rows->len; i++) {
+        if (all[i - 1].address > all[i].address)
+            return false;
+    }
+    return true;
 }
 
 /* A sample that lies in no listed instruction gets a row without text, so that none is lost. */
@@ -212,7 +235,8 @@ static void add_instructions(Annotation *annotation, const Body *body,
         }
         add_value(annotation, row, sample->metric, sample->value);
     }
-    g_array_sort(rows, by_address);
+    if (!is_by_address(rows))
+        g_array_sort(rows, by_address);
 }
 
 static int by_file_and_line(const void *left_row, const void *right_row)

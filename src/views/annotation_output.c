@@ -1,11 +1,12 @@
 #include "views/annotation_output.h"
 
+#include "base/bulk_text.h"
 #include "base/text.h"
 #include "profile/quantity.h"
 
 #include <inttypes.h>
 
-enum { SHARE_WIDTH = 7, LONGEST_UNFOLDED = 200, CONTEXT = 4, HOTTEST_LINES = 5 };
+enum { SHARE_WIDTH = 7, ADDRESS_WIDTH = 8, LONGEST_UNFOLDED = 200, CONTEXT = 4, HOTTEST_LINES = 5 };
 #define HOT_PERCENT 5.0
 #define WARM_PERCENT 0.5
 
@@ -40,14 +41,19 @@ static void append_shares(const Printer *printer, const AnnotatedRow *row)
         if (value)
             g_string_append_printf(printer->out, "%*.2f%%  ", width_of(printer, i) - 1, percent);
         else
-            g_string_append_printf(printer->out, "%*s  ", width_of(printer, i), "");
-        g_string_append(printer->out, is_coloured ? "\033[0m" : "");
+            text_append_spaces(printer->out, width_of(printer, i) + 2);
+        if (is_coloured)
+            g_string_append(printer->out, "\033[0m");
     }
 }
 
 static void append_code(GString *out, const char *text)
 {
-    g_auto(GStrv) parts = g_strsplit(text ? text : "", "\t", -1);
+    if (!text || !strchr(text, '\t')) {
+        text_append_printable(out, text ? text : "");
+        return;
+    }
+    g_auto(GStrv) parts = g_strsplit(text, "\t", -1);
     for (size_t i = 0; parts[i]; i++) {
         g_string_append(out, i ? "    " : "");
         text_append_printable(out, parts[i]);
@@ -69,7 +75,10 @@ static void append_place(const Printer *printer, const AnnotatedRow *line)
 {
     g_string_append(printer->out, printer->style->colour ? "\033[36m" : "");
     text_append_printable(printer->out, path_last_part(line->file));
-    g_string_append_printf(printer->out, ":%u%s", line->line, line->text ? "  " : "");
+    Digits digits;
+    g_string_append_c(printer->out, ':');
+    g_string_append(printer->out, text_digits(&digits, line->line, 10));
+    text_append_spaces(printer->out, line->text ? 2 : 0);
     append_code(printer->out, line->text ? line->text + strspn(line->text, " \t") : NULL);
     g_string_append(printer->out, printer->style->colour ? "\033[0m\n" : "\n");
 }
@@ -98,6 +107,16 @@ static size_t skip_folded(const Printer *printer, const GArray *rows, size_t ind
     return end;
 }
 
+static void append_address(GString *out, uint64_t address)
+{
+    Digits digits;
+    const char *text = text_digits(&digits, address, 16);
+    size_t length = strlen(text);
+    text_append_spaces(out, ADDRESS_WIDTH - MIN(length, ADDRESS_WIDTH));
+    text_append(out, text, length);
+    text_append(out, ":  ", strlen(":  "));
+}
+
 static void append_instructions(const Printer *printer)
 {
     const GArray *rows = printer->annotation->instructions;
@@ -105,14 +124,16 @@ static void append_instructions(const Printer *printer)
     append_heading(printer, "Instructions");
     for (size_t i = 0; (i = skip_folded(printer, rows, i)) < rows->len; i++) {
         const AnnotatedRow *row = &g_array_index(rows, AnnotatedRow, i);
-        const AnnotatedRow *line = annotation_find_line(printer->annotation, row->file, row->line);
+        const AnnotatedRow *line = shown_line;
+        if (!line || line->file != row->file || line->line != row->line)
+            line = annotation_find_line(printer->annotation, row->file, row->line);
         if (line && line != shown_line) {
             append_shares(printer, NULL);
             append_place(printer, line);
         }
         shown_line = line;
         append_shares(printer, row);
-        g_string_append_printf(printer->out, "%8" PRIx64 ":  ", row->address);
+        append_address(printer->out, row->address);
         append_code(printer->out, row->text ? row->text : "?");
         g_string_append_c(printer->out, '\n');
     }

@@ -1,5 +1,6 @@
 #include "views/table.h"
 
+#include "base/bulk_text.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -217,13 +218,6 @@ static Layout lay_out_column(const Table *table, size_t column, GString *text)
     return layout;
 }
 
-static void append_spaces(GString *out, size_t count)
-{
-    size_t start = out->len;
-    g_string_set_size(out, start + count);
-    memset(out->str + start, ' ', count);
-}
-
 static void render_for_people(const Table *table, GString *out)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -243,7 +237,7 @@ static void render_for_people(const Table *table, GString *out)
             size_t padding = layout->width - MIN(width, layout->width);
             owed_spaces += layout->right_aligned ? padding : 0;
             if (text->len > 0) {
-                append_spaces(out, owed_spaces);
+                text_append_spaces(out, owed_spaces);
                 g_string_append_len(out, text->str, (gssize)text->len);
                 owed_spaces = 0;
             }

@@ -168,5 +168,6 @@ static GBytes *write_folded(const Export *export, GError **error G_GNUC_UNUSED)
     return g_bytes_new_take(text, end - text);
 }
 
-static const Writer folded_writer = {.name = "folded", .shows_only_names = true, .write = write_folded};
+static const Writer folded_writer = {
+    .name = "folded", .shows_only_names = true, .write = write_folded};
 REGISTER_WRITER(folded_writer);

@@ -29,9 +29,9 @@ typedef struct {
     TaskTable *tasks;
     Collector *collector;
     FunctionPlaces *functions; /* or NULL */
-    JitReplay *jit;    /* NULL if no other file may be touched */
-    bool has_times;    /* else the order in the file stands in for time */
-    uint64_t sequence; /* of the record, within the walk */
+    JitReplay *jit;            /* NULL if no other file may be touched */
+    bool has_times;            /* else the order in the file stands in for time */
+    uint64_t sequence;         /* of the record, within the walk */
 
     GArray *changes;
     GStringChunk *change_text;
@@ -316,7 +316,7 @@ static void begin(Reading *reading)
                   .locate_anonymous = reading->jit ? jit_replay_locate : NULL,
                   .anonymous_data = reading->jit,
                   .ignores_ids = reading->source->ignores_ids,
- .functions = reading->functions},
+                  .functions = reading->functions},
         .symbolizer = reading->source->symbolizer,
         .machine = recorded_machine(reading),
     };

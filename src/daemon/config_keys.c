@@ -179,7 +179,7 @@ static bool set_value(const Key *key, void *section, const char *text, const cha
                       GError **error)
 {
     void *field = (char *)section + key->offset;
-    if (key->type == COMMAND)
+    if (key->type == COMMAND && *text)
         return parse_command(text, folder, field, error);
     g_autofree char *plain = config_plain_value(text, error);
     if (!plain)

@@ -38,6 +38,7 @@ TEST(a_bad_line_is_named_by_its_number)
     const char *cases[][2] = {
         {"windw = 1s", "line 2: unknown key 'windw'"},
         {"window = 0", "line 2: window: cannot be 0"},
+        {"[binary /a]\nrestart =", "restart: the value is missing"},
         {"window =", "line 2: window: the value is missing"},
         {"top = 1,000", "line 2: top: '1,000' is not a whole number"},
         {"threshold = 0.05", "could be 0.05% or 5%"},

@@ -107,6 +107,12 @@ char *file_hash_fd(int fd, const char *name, GError **error)
     }
 }
 
+bool file_is_hash(const char *text)
+{
+    enum { DIGITS = 64 };
+    return text && strlen(text) == DIGITS && strspn(text, "0123456789abcdef") == DIGITS;
+}
+
 char *file_hash(const char *path, GError **error)
 {
     AUTO_FD int fd = open_for_reading(path, error);

@@ -22,6 +22,9 @@ bool file_copy_fd(int from, int to, const char *name, GError **error);
 char *file_hash(const char *path, GError **error);
 char *file_hash_fd(int fd, const char *name, GError **error);
 
+/* Whether the text, which may be NULL, has the form of one, and so is safe as a file name. */
+bool file_is_hash(const char *text);
+
 /*
  * A file that appears under its name whole and durable, or not at all. Until it is committed it
  * has no name, so a kill leaves nothing behind. A symlink at `path` is replaced, not followed.

@@ -1,12 +1,12 @@
 #include "symbols/objdump.h"
 
-#include "base/child.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 
-enum { TIME_LIMIT_SECONDS = 120 };
+enum { TIME_LIMIT_SECONDS = 600 };
 
 typedef struct {
     uint16_t machine;
@@ -97,19 +97,32 @@ static void parse_output(Listing *listing, const FunctionCode *code, GBytes *out
     }
 }
 
+GBytes *objdump_capture(char *const *command, const char *const *arguments, const char *path,
+                        const Monitor *monitor, ChildResult *result, GError **error)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_addv(words, (const char **)command);
+    g_strv_builder_addv(words, (const char **)arguments);
+    g_strv_builder_add(words, path);
+    g_auto(GStrv) argv = g_strv_builder_end(words);
+    ChildOptions options = {.argv = argv, .time_limit = TIME_LIMIT_SECONDS};
+    g_autoptr(GBytes) output = child_capture(&options, monitor, result, error);
+    if (!output || !result->timed_out)
+        return g_steal_pointer(&output);
+    g_autofree char *shown = text_join_command(argv);
+    set_error(error, ERROR_LIMIT, "%s did not end in %d s", shown, TIME_LIMIT_SECONDS);
+    return NULL;
+}
+
 static bool run(Listing *listing, const FunctionCode *code, char *const *command, const char *path,
                 const Monitor *monitor, GError **error)
 {
     g_autofree char *start = g_strdup_printf("--start-address=0x%" PRIx64, code->address);
     g_autofree char *stop =
         g_strdup_printf("--stop-address=0x%" PRIx64, code->address + g_bytes_get_size(code->bytes));
-    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_strv_builder_addv(words, (const char **)command);
-    g_strv_builder_add_many(words, "-d", "-z", "-C", "--no-show-raw-insn", start, stop, path, NULL);
-    g_auto(GStrv) argv = g_strv_builder_end(words);
+    const char *arguments[] = {"-d", "-z", "-C", "--no-show-raw-insn", start, stop, NULL};
     ChildResult result;
-    g_autoptr(GBytes) output = child_capture(
-        &(ChildOptions){.argv = argv, .time_limit = TIME_LIMIT_SECONDS}, monitor, &result, error);
+    g_autoptr(GBytes) output = objdump_capture(command, arguments, path, monitor, &result, error);
     if (!output)
         return false;
     if (child_succeeded(&result))

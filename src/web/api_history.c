@@ -25,11 +25,10 @@ static bool answer_profiles(Request *request, GError **error)
     uint64_t limit = USUAL_ROWS;
     Store *store = request_store(request, error);
     if (!store || !request_history_query(request, "", &query, error) ||
-        !request_number(request, "limit", MOST_ROWS, &limit, error))
+        !request_limit(request, MOST_ROWS, &limit, error))
         return false;
     unsigned kinds = KIND_BIT(PROFILE_RECORDING) | KIND_BIT(PROFILE_IMPORT);
-    g_autoptr(GPtrArray) entries =
-        store_list_profiles(store, &query, kinds, limit ? limit : MOST_ROWS, error);
+    g_autoptr(GPtrArray) entries = store_list_profiles(store, &query, kinds, limit, error);
     return entries &&
            request_answer_rows(request, "profiles", inventory_of_profiles(entries, true));
 }

@@ -125,7 +125,7 @@ static bool answer_functions(Request *request, GError **error)
     uint64_t limit = USUAL_ROWS;
     NumaState *state = numa_state_of(request, error);
     if (!state || !parse_measure(request, &measure, error) ||
-        !request_number(request, "limit", MOST_ROWS, &limit, error))
+        !request_limit(request, MOST_ROWS, &limit, error))
         return false;
     if (!state->index)
         state->index = numa_index_new(state->numa);
@@ -141,7 +141,7 @@ static bool answer_functions(Request *request, GError **error)
     g_ptr_array_sort_with_data(sums, largest_first, &measure);
     json_begin_object(request->json, NULL);
     json_uint(request->json, "total", total);
-    write_functions(request->json, sums, &measure, MIN(sums->len, limit ? limit : MOST_ROWS));
+    write_functions(request->json, sums, &measure, MIN(sums->len, limit));
     json_end_object(request->json);
     return true;
 }

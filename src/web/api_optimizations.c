@@ -49,12 +49,12 @@ static bool answer_attempts(Request *request, GError **error)
 {
     uint64_t limit = USUAL_ROWS;
     Store *store = request_store(request, error);
-    if (!store || !request_number(request, "limit", MOST_ROWS, &limit, error))
+    if (!store || !request_limit(request, MOST_ROWS, &limit, error))
         return false;
     AttemptQuery query = {
         .host = request_text(request, "host"),
         .path = request_text(request, "binary"),
-        .limit = limit ? limit : MOST_ROWS,
+        .limit = limit,
     };
     g_autoptr(GPtrArray) attempts = store_find_attempts(store, &query, error);
     return attempts &&
@@ -66,11 +66,10 @@ static bool answer_deployments(Request *request, GError **error)
 {
     uint64_t limit = USUAL_ROWS;
     Store *store = request_store(request, error);
-    if (!store || !request_number(request, "limit", MOST_ROWS, &limit, error))
+    if (!store || !request_limit(request, MOST_ROWS, &limit, error))
         return false;
-    g_autoptr(GPtrArray) events =
-        store_list_events(store, request_text(request, "host"), request_text(request, "binary"),
-                          limit ? limit : MOST_ROWS, error);
+    g_autoptr(GPtrArray) events = store_list_events(store, request_text(request, "host"),
+                                                    request_text(request, "binary"), limit, error);
     return events && request_answer_rows(request, "deployments", deployments_table(events));
 }
 

@@ -91,12 +91,11 @@ static bool answer_report(Request *request, GError **error)
     };
     uint64_t limit = USUAL_ROWS;
     if (!report_parse_by(request_text(request, "by"), &options.grouping.by, error) ||
-        !request_number(request, "limit", MOST_ROWS, &limit, error))
+        !request_limit(request, MOST_ROWS, &limit, error))
         return false;
     Loaded *loaded = loaded_get(
         request, options.grouping.by == GROUP_BY_LINE ? NEEDS_LINES : NEEDS_NAMES, error);
-    RowChoice choice = {.limit = limit ? limit : MOST_ROWS,
-                        .search = request_text(request, "search")};
+    RowChoice choice = {.limit = limit, .search = request_text(request, "search")};
     if (!loaded || !loaded_metric(request, loaded->profile, &choice.metric, error))
         return false;
     g_autoptr(Report) report = report_new(loaded->profile, &options, error);
@@ -135,15 +134,14 @@ static bool answer_annotate(Request *request, GError **error)
 static bool answer_diff(Request *request, GError **error)
 {
     uint64_t limit = USUAL_ROWS;
-    if (!request_number(request, "limit", MOST_ROWS, &limit, error))
+    if (!request_limit(request, MOST_ROWS, &limit, error))
         return false;
     Loaded *loaded = loaded_get_diff(request, error);
     if (!loaded)
         return false;
     const Diff *diff = loaded->diff;
     g_autoptr(Table) table = changes_table_new(diff->grouping->options.by, false);
-    RowChoice choice = {.limit = limit ? limit : MOST_ROWS,
-                        .search = request_text(request, "search")};
+    RowChoice choice = {.limit = limit, .search = request_text(request, "search")};
     size_t left_out = changes_add_rows(table, diff, &choice);
     g_autofree char *summary = changes_describe(diff);
     Json *json = request->json;

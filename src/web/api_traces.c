@@ -19,7 +19,7 @@ static bool answer_experiment(Request *request, GError **error)
     if (!name)
         return fail(error, ERROR_USAGE, "give the experiment's name");
     Store *store = request_store(request, error);
-    if (!store || !request_number(request, "limit", MOST_FUNCTIONS, &limit, error))
+    if (!store || !request_limit(request, MOST_FUNCTIONS, &limit, error))
         return false;
     g_autoptr(GPtrArray) runs = experiment_load(store, name, error);
     if (!runs)
@@ -30,7 +30,7 @@ static bool answer_experiment(Request *request, GError **error)
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
-    experiment_write_json(runs, selection, limit ? limit : MOST_FUNCTIONS, request->json, NULL);
+    experiment_write_json(runs, selection, limit, request->json, NULL);
     return true;
 }
 

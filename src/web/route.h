@@ -44,7 +44,8 @@ struct Route {
 const char *request_text(const Request *request, const char *name);
 bool request_flag(const Request *request, const char *name);
 
-/* These two leave the value as it is when the parameter is absent. */
+/* These leave the value as it is when the parameter is absent. A `limit` of 0 becomes `most`. */
+bool request_limit(const Request *request, uint64_t most, uint64_t *limit, GError **error);
 bool request_number(const Request *request, const char *name, uint64_t most, uint64_t *number,
                     GError **error);
 bool request_time(const Request *request, const char *name, int64_t *time_ns, GError **error);

@@ -68,6 +68,14 @@ bool request_number(const Request *request, const char *name, uint64_t most, uin
                 most, text);
 }
 
+bool request_limit(const Request *request, uint64_t most, uint64_t *limit, GError **error)
+{
+    if (!request_number(request, "limit", most, limit, error))
+        return false;
+    *limit = *limit ? *limit : most;
+    return true;
+}
+
 bool request_time(const Request *request, const char *name, int64_t *time_ns, GError **error)
 {
     const char *text = request_text(request, name);

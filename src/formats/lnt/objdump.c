@@ -1,12 +1,10 @@
 /* Runs objdump with LNT's arguments, but without a shell, and reads GNU's and LLVM's output. */
-#include "base/child.h"
-#include "base/text.h"
+#include "symbols/objdump.h"
 #include "formats/lnt/binary.h"
 
 #include <inttypes.h>
 
 enum {
-    TIME_LIMIT_SECONDS = 600,
     FLAG_COUNT = 7,
     DYNAMIC_FLAG = 5,
     STOP_MARGIN = 4,
@@ -17,21 +15,11 @@ enum {
 /* The lines of its output. Its status is not checked: -T fails on every static binary. */
 static GStrv run_objdump(const LntBinary *binary, const char **arguments, GError **error)
 {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_addv(builder, (const char **)binary->objdump);
-    g_strv_builder_addv(builder, arguments);
-    g_strv_builder_add(builder, binary->path);
-    g_auto(GStrv) argv = g_strv_builder_end(builder);
     ChildResult result;
-    ChildOptions options = {.argv = argv, .time_limit = TIME_LIMIT_SECONDS};
-    g_autoptr(GBytes) output = child_capture(&options, binary->monitor, &result, error);
+    g_autoptr(GBytes) output =
+        objdump_capture(binary->objdump, arguments, binary->path, binary->monitor, &result, error);
     if (!output)
         return NULL;
-    if (result.timed_out) {
-        g_autofree char *command = text_join_command(argv);
-        set_error(error, ERROR_LIMIT, "%s did not end in %d s", command, TIME_LIMIT_SECONDS);
-        return NULL;
-    }
     g_autofree char *text = g_strndup(g_bytes_get_data(output, NULL), g_bytes_get_size(output));
     return g_strsplit_set(text ? text : "", "\n", -1);
 }

@@ -1,8 +1,9 @@
 #include "optimize/deploy/record_file.h"
 
+#include "base/file.h"
 #include "base/key_file.h"
 
-enum { RECORD_VERSION = 1, HASH_LENGTH = 64 };
+enum { RECORD_VERSION = 1 };
 
 #define HEAD "record"
 #define PENDING "pending"
@@ -64,11 +65,6 @@ char *record_file_format(const PathRecord *record)
     return g_key_file_to_data(keys, NULL, NULL);
 }
 
-static bool is_hash(const char *text)
-{
-    return text && strlen(text) == HASH_LENGTH && strspn(text, "0123456789abcdef") == HASH_LENGTH;
-}
-
 static bool get_record(GKeyFile *keys, PathRecord *record)
 {
     record->path = key_file_get_text(keys, HEAD, "path");
@@ -79,7 +75,7 @@ static bool get_record(GKeyFile *keys, PathRecord *record)
             continue;
         Deployment *deployment = get_deployment(keys, *group, record->path);
         g_ptr_array_add(record->deployments, deployment);
-        if (!is_hash(deployment->original_hash) || !is_hash(deployment->deployed_hash))
+        if (!file_is_hash(deployment->original_hash) || !file_is_hash(deployment->deployed_hash))
             return false;
     }
     if (g_key_file_has_group(keys, PENDING)) {
@@ -89,7 +85,7 @@ static bool get_record(GKeyFile *keys, PathRecord *record)
         pending->new_hash = key_file_get_text(keys, PENDING, "new");
         pending->is_rollback = g_key_file_get_boolean(keys, PENDING, "rollback", NULL);
         if (!pending->spare_name || strchr(pending->spare_name, '/') ||
-            !is_hash(pending->old_hash) || !is_hash(pending->new_hash))
+            !file_is_hash(pending->old_hash) || !file_is_hash(pending->new_hash))
             return false;
     }
     return record->path && g_path_is_absolute(record->path) && record->deployments->len > 0;

@@ -6,8 +6,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum { HASH_DIGITS = 64 };
-
 bool blob_source_read(const BlobSource *source, uint64_t offset, void *into, size_t size,
                       GError **error)
 {
@@ -71,11 +69,6 @@ void blobs_close(Store *store)
 }
 
 /* A hash comes from the database, which a fleet's hosts can write to, and becomes a path. */
-static bool is_hash(const char *text)
-{
-    return text && strlen(text) == HASH_DIGITS && strspn(text, "0123456789abcdef") == HASH_DIGITS;
-}
-
 static BlobPlace *find_place(Store *store, int64_t id, GError **error)
 {
     if (id >= 0 && id < BLOB_PLACE_COUNT && store->blob_places[id])
@@ -145,7 +138,7 @@ static bool get(Store *store, const char *hash, const BlobSink *sink, GError **e
                                     DB_ARGS(db_text(hash)), error);
     if (!rows)
         return false;
-    if (rows->count == 0 || !is_hash(hash))
+    if (rows->count == 0 || !file_is_hash(hash))
         return fail(error, ERROR_NOT_FOUND, "%s has no blob %s", store->name, hash ? hash : "");
     BlobPlace *place = find_place(store, rows_int(rows, 0, 0), error);
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
@@ -190,7 +183,7 @@ static bool remove_blob(Store *store, const char *hash, int64_t touched_before_n
                  DB_ARGS(db_text(hash), db_int(touched_before_ns)), error);
     if (!rows)
         return false;
-    if (rows->count > 0 && is_hash(hash)) {
+    if (rows->count > 0 && file_is_hash(hash)) {
         BlobPlace *place = find_place(store, rows_int(rows, 0, 0), error);
         if (!place || !place->remove(place, hash, error))
             return false;

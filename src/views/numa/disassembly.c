@@ -1,8 +1,8 @@
 #include "views/numa/disassembly.h"
 
-#include "base/child.h"
 #include "base/order.h"
 #include "symbols/listing.h"
+#include "symbols/objdump.h"
 
 #include <inttypes.h>
 
@@ -11,7 +11,6 @@ enum {
     BYTES_COLUMN_WIDTH = 3 * BYTES_PER_LINE,
     LONGEST_INSTRUCTION = 15,
     NEARBY = 256, /* addresses without a symbol that are this close share a block */
-    OBJDUMP_SECONDS = 600,
 };
 
 typedef struct {
@@ -80,8 +79,6 @@ static bool list_by_objdump(Disassembler *disassembler, const Range *range, GErr
 {
     const DisassemblySource *source = disassembler->source;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_addv(builder, source->objdump ? (const char **)source->objdump
-                                                 : (const char *[]){"objdump", NULL});
     g_strv_builder_add(builder, "-d");
     if (range) {
         uint64_t end = range->name ? range->end : range->end + LONGEST_INSTRUCTION;
@@ -89,11 +86,12 @@ static bool list_by_objdump(Disassembler *disassembler, const Range *range, GErr
         g_autofree char *stop = g_strdup_printf("--stop-address=0x%" PRIx64, end);
         g_strv_builder_add_many(builder, start, stop, NULL);
     }
-    g_strv_builder_add(builder, source->module.path);
-    g_auto(GStrv) argv = g_strv_builder_end(builder);
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    char *const *command = source->objdump ? source->objdump : (char *[]){"objdump", NULL};
     ChildResult result;
-    ChildOptions options = {.argv = argv, .time_limit = OBJDUMP_SECONDS};
-    g_autoptr(GBytes) output = child_capture(&options, source->monitor, &result, error);
+    g_autoptr(GBytes) output =
+        objdump_capture(command, (const char *const *)arguments, source->module.path,
+                        source->monitor, &result, error);
     if (!output)
         return false;
     g_autofree char *text = g_strndup(g_bytes_get_data(output, NULL), g_bytes_get_size(output));

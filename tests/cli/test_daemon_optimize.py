@@ -214,11 +214,10 @@ def test_attempts_that_cannot_be_carried_out_come_ever_more_rarely(served):
 
     def is_tried_after(minutes):
         with closing(sqlite3.connect(host.home / "store" / "catalog.sqlite")) as catalog, catalog:
-            where = "WHERE path = ?", str(host.binary)
-            (memo,) = catalog.execute(f"SELECT memo FROM standings {where[0]}", where[1:]).fetchone()
+            (memo,) = catalog.execute("SELECT MAX(memo) FROM standings").fetchone()
             then = f"time_ns={time.time_ns() - minutes * 60 * 10**9}"
-            catalog.execute(f"UPDATE standings SET memo = ? {where[0]}",
-                            (re.sub(r"time_ns=\d+", then, memo), where[1]))
+            catalog.execute("UPDATE standings SET memo = ? WHERE memo = ?",
+                            (re.sub(r"time_ns=\d+", then, memo), memo))
         return '"queued"' in host.perfsmith("daemon", "--config", host.config, "--once").stderr
 
     # The last was noted by a clock that was far ahead.

@@ -155,21 +155,22 @@ static void add_amount(Amount *sum, Amount more)
     sum->value = saturating_add(sum->value, more.value);
 }
 
-static Amount read_amount(Cursor *fields)
+static inline Amount read_amount(Cursor *fields, uint64_t factor)
 {
     uint64_t count = cursor_varint(fields);
-    return (Amount){.count = count, .value = cursor_varint(fields)};
+    return (Amount){.count = count, .value = cursor_varint(fields) * factor};
 }
 
-static bool add_rows(Summary *summary, Cursor rows, GArray *groups, MetricId metric)
+static bool add_rows(Summary *summary, Cursor rows, GArray *groups, MetricId metric,
+                     uint64_t factor)
 {
     for (uint32_t group = 0; cursor_left(&rows) > 0;) {
         unpack_step(&rows, &group, groups->len);
         if (rows.failed)
             break;
         SummaryRow *row = find_row(summary, &g_array_index(groups, PackedGroup, group), metric);
-        add_amount(&row->self, read_amount(&rows));
-        add_amount(&row->total, read_amount(&rows));
+        add_amount(&row->self, read_amount(&rows, factor));
+        add_amount(&row->total, read_amount(&rows, factor));
     }
     return !rows.failed;
 }
@@ -191,10 +192,11 @@ bool summary_add(Summary *summary, const void *packed, size_t size, GError **err
         Known metric = read_known(&section, metrics);
         Known runner = read_known(&section, runners);
         Known binary = read_known(&section, binaries);
+        uint64_t factor = cursor_varint(&section);
         Cursor rows = unpack_section(&section);
         if (!metric.passes || !runner.passes || !binary.passes)
             summary->has_left_out = true;
-        else if (!add_rows(summary, rows, groups, metric.id))
+        else if (!add_rows(summary, rows, groups, metric.id, factor))
             return fail_damaged(error);
     }
     return !section.failed || fail_damaged(error);

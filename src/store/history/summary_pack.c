@@ -139,27 +139,50 @@ static void pack_groups(GString *out, const Packer *packer, const Grouping *grou
     g_string_append_len(out, groups->str, (gssize)groups->len);
 }
 
-/* Packs the part that the total at `first` is of, and returns where the next part starts. */
-static size_t pack_part(GString *out, const Packer *packer, const GArray *totals, size_t first)
+static uint64_t greatest_common_divisor(uint64_t left, uint64_t right)
 {
-    uint32_t number = g_array_index(totals, Total, first).metric;
+    return left == 0 ? right : greatest_common_divisor(right % left, left);
+}
+
+/* Mostly the sampling period. Without it the values are short, and so quick to read. */
+static uint64_t common_factor(const Total *totals, size_t count)
+{
+    uint64_t factor = 0;
+    for (size_t i = 0; i < count && factor != 1; i++) {
+        factor = greatest_common_divisor(factor, totals[i].self.value);
+        factor = greatest_common_divisor(factor, totals[i].total.value);
+    }
+    return MAX(factor, 1);
+}
+
+static void pack_part(GString *out, const Part *part, const Total *totals, size_t count)
+{
+    uint64_t factor = common_factor(totals, count);
     g_autoptr(GString) rows = g_string_new(NULL);
     uint32_t last_group = 0;
-    size_t end = first;
-    for (; end < totals->len && g_array_index(totals, Total, end).metric == number; end++) {
-        const Total *total = &g_array_index(totals, Total, end);
+    for (const Total *total = totals; total < totals + count; total++) {
         pack_step(rows, &last_group, total->group);
         varint_append(rows, total->self.count);
-        varint_append(rows, total->self.value);
+        varint_append(rows, total->self.value / factor);
         varint_append(rows, total->total.count);
-        varint_append(rows, total->total.value);
+        varint_append(rows, total->total.value / factor);
     }
-    const Part *part = &g_array_index(packer->parts, Part, number);
     varint_append(out, part->metric);
     varint_append(out, part->runner);
     varint_append(out, part->binary);
+    varint_append(out, factor);
     pack_section(out, rows->str, rows->len);
-    return end;
+}
+
+/* The totals come part by part, with the part's number for their metric. */
+static void pack_parts(GString *out, const GArray *parts, const Total *totals, size_t count)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && totals[end].metric == totals[first].metric)
+            end++;
+        pack_part(out, &g_array_index(parts, Part, totals[first].metric), totals + first,
+                  end - first);
+    }
 }
 
 static void pack_totals(GString *out, const Packer *packer, GroupBy by)
@@ -169,8 +192,7 @@ static void pack_totals(GString *out, const Packer *packer, GroupBy by)
         totals_of_classes(grouping, packer->part_of_sample, packer->parts->len);
     g_autoptr(GString) section = g_string_new(NULL);
     pack_groups(section, packer, grouping, totals);
-    for (size_t next = 0; next < totals->len;)
-        next = pack_part(section, packer, totals, next);
+    pack_parts(section, packer->parts, (const Total *)totals->data, totals->len);
     pack_section(out, section->str, section->len);
 }
 

@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-enum { SAMPLES = 150, PLACES = 12, MAX_DEPTH = 5 };
+enum { SAMPLES = 150, PLACES = 12, MAX_DEPTH = 5, PERIOD = 1001 };
 
 #define ONE_OF(items) (items)[g_test_rand_int_range(0, G_N_ELEMENTS(items))]
 
@@ -47,9 +47,10 @@ static Profile *random_window(int64_t start_ns)
         size_t depth = g_test_rand_int_range(0, MAX_DEPTH + 1);
         for (size_t level = 0; level < depth; level++)
             stack[level] = random_location(profile);
-        Sample sample = {
-            profile_add_stack(profile, stack, depth), profile_add_labels(profile, &ONE_OF(runners)),
-            profile_add_metric(profile, &ONE_OF(metrics)), 1, (uint32_t)g_test_rand_int()};
+        Sample sample = {profile_add_stack(profile, stack, depth),
+                         profile_add_labels(profile, &ONE_OF(runners)),
+                         profile_add_metric(profile, &ONE_OF(metrics)), 1,
+                         PERIOD * (uint64_t)g_test_rand_int_range(0, INT32_MAX)};
         profile_add_sample(profile, &sample);
         if (depth > 2)
             edge_set_add(i % 2 ? &profile->branches : &profile->ranges,

@@ -12,6 +12,11 @@ enum {
     /* A spell of sampling must be worth starting and stopping. */
     SMALLEST_SPELL_NS = 1000 * 1000,
     SPELL_TO_PAUSING = 20,
+    /* What starting, and reading the kernel's and a program's symbols, cost however short the run. */
+    FIXED_COST_NS = 40 * 1000 * 1000,
+    /* It is put aside slowly, so that the start of a run is not left without bursts. */
+    EARNED_TO_RESERVED = 3,
+    TARGET_TO_RESERVED = 300,
 };
 
 unsigned budget_timer_rate(double share, bool is_command)
@@ -49,12 +54,21 @@ void budget_spend(Budget *budget, int64_t cost_ns)
     g_mutex_unlock(&budget->lock);
 }
 
+static int64_t put_aside(Budget *budget, int64_t earned_ns, int64_t target_ns)
+{
+    int64_t part = MIN(earned_ns / EARNED_TO_RESERVED, target_ns / TARGET_TO_RESERVED);
+    part = MIN(part, FIXED_COST_NS - budget->reserve_ns);
+    budget->reserve_ns += part;
+    return part;
+}
+
 void budget_earn(Budget *budget, int64_t target_ns)
 {
     if (budget->share == 0)
         return;
     g_mutex_lock(&budget->lock);
     int64_t earned = (int64_t)(budget->share * (double)target_ns);
+    earned -= put_aside(budget, earned, target_ns);
     int64_t spell = MAX(SMALLEST_SPELL_NS, SPELL_TO_PAUSING * budget->pausing_ns);
     /* Neither savings nor the debts of watching an idle target may pile up. */
     int64_t bound = spell + earned + (int64_t)(budget->share * NS_PER_SECOND);

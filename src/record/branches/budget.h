@@ -12,6 +12,7 @@ typedef struct {
     double share; /* 0 for no limit */
     GMutex lock;
     int64_t credit_ns;
+    int64_t reserve_ns; /* put aside so far, for the end of the recording */
     int64_t pausing_ns; /* what the last pause cost */
     bool is_paused;
 } Budget;

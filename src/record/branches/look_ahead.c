@@ -12,7 +12,7 @@ enum {
     WAITING_TRACES_PER_CPU = 256,
 };
 
-/* The rest of the budget is for naming and saving the profile. */
+/* The rest is for naming and saving the profile, as far as that grows with its size. */
 #define SHARE_FOR_RECORDING 0.85
 
 struct LookAhead {

@@ -44,7 +44,7 @@ def test_devices_and_handled_memory_are_not_read(perfsmith, special, kind):
     assert ended["page not readable"] > 10 * (ended["full length"] + 1)
 
 
-def test_a_fault_handler_that_we_do_not_know_of_is_never_woken(perfsmith, special):
+def test_a_fault_handler_is_never_woken(perfsmith, special):
     assert record_special(perfsmith, special, "missing")["page not readable"] > 0
 
 
@@ -100,7 +100,7 @@ branchy 600000 main & record machine -a 2>machine; kill $!
 
 cd /sys/fs/cgroup; echo +cpu >cgroup.subtree_control; mkdir limited; cd /out
 echo 10000 20000 >/sys/fs/cgroup/limited/cpu.max
-(echo 0 >/sys/fs/cgroup/limited/cgroup.procs; record limited -- branchy 600 threads 2>limited)
+(echo 0 >/sys/fs/cgroup/limited/cgroup.procs; record limited -- branchy 1500 threads 2>limited)
 cp /sys/fs/cgroup/limited/cpu.stat .
 
 as_nobody "-- true" 2>paranoid

@@ -5,8 +5,7 @@
  *   device    a mapping of DEVICE
  *   counter   a perf event's page
  *   handled   registered with userfaultfd, and present
- *   missing   registered with a userfaultfd that lies behind many descriptors, and dropped again
- *             and again; fails if any other thread faults on it
+ *   missing   registered, and dropped again and again; fails if any other thread faults on it
  * Exits with 77 if the kernel refuses that kind.
  */
 #include "branchy.h"
@@ -22,7 +21,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, UNAVAILABLE = 77, MANY_DESCRIPTORS = 400 };
+enum { PAGE = 4096, UNAVAILABLE = 77 };
 
 static volatile char *page;
 static int fault_fd;
@@ -82,11 +81,9 @@ int main(int argc, char **argv)
                 open_kind(kind, argv[argc - 1]), 0);
     if (page == MAP_FAILED)
         return UNAVAILABLE;
-    for (int i = 0; is_missing && i < MANY_DESCRIPTORS; i++)
-        open("/dev/null", O_RDONLY);
     if (is_handled)
         handle_faults();
-    /* New code makes the recorder look at the process again, which otherwise takes seconds. */
+    /* New code makes the recorder look at the process again at once. */
     munmap(mmap(NULL, PAGE, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE);
     repeat_for(strtol(argv[1], NULL, 10), is_missing ? drop_and_read : read_often);
     return 0;

@@ -12,7 +12,8 @@ enum {
     /* A spell of sampling must be worth starting and stopping. */
     SMALLEST_SPELL_NS = 1000 * 1000,
     SPELL_TO_PAUSING = 20,
-    /* What starting, and reading the kernel's and a program's symbols, cost however short the run. */
+    /* What starting, and reading the kernel's and a program's symbols, cost however short the run.
+     */
     FIXED_COST_NS = 40 * 1000 * 1000,
     /* It is put aside slowly, so that the start of a run is not left without bursts. */
     EARNED_TO_RESERVED = 3,

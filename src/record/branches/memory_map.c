@@ -7,32 +7,17 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* A program makes its userfaultfd early. Reading all of a server's descriptors would be slow. */
-enum { DESCRIPTORS_SEARCHED = 256 };
-
 enum { ORDINARY = 1, SPECIAL = -1 };
 
-static bool holds_userfaultfd(pid_t tid)
+static void read_status(MemoryMap *map, pid_t tid)
 {
-    static const char NAME[] = "anon_inode:[userfaultfd]";
-    g_autofree char *path = g_strdup_printf("/proc/%d/fd", tid);
-    g_autoptr(DIR) folder = opendir(path);
-    const struct dirent *entry;
-    for (int i = 0; folder && i < DESCRIPTORS_SEARCHED && (entry = readdir(folder)); i++) {
-        char link[sizeof NAME] = "";
-        if (readlinkat(dirfd(folder), entry->d_name, link, sizeof link - 1) > 0 &&
-            g_str_equal(link, NAME))
-            return true;
-    }
-    return false;
-}
-
-static bool uses_shadow_stack(pid_t tid)
-{
+    static const char RESIDENT[] = "\nVmRSS:";
     g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
     g_autofree char *status = NULL;
-    return !g_file_get_contents(path, &status, NULL, NULL) ||
-           strstr(status, "x86_Thread_features:\tshstk");
+    g_file_get_contents(path, &status, NULL, NULL);
+    map->has_shadow_stack = !status || strstr(status, "x86_Thread_features:\tshstk");
+    const char *resident = status ? strstr(status, RESIDENT) : NULL;
+    map->resident_bytes = resident ? strtoull(resident + strlen(RESIDENT), NULL, 10) << 10 : 0;
 }
 
 static char *skip_field(char *text)
@@ -75,15 +60,14 @@ static void parse_regions(MemoryMap *map)
         } else if (g_str_has_prefix(line, "VmFlags:") && map->regions->len &&
                    (strstr(line, " um") || strstr(line, " uw") || strstr(line, " ui"))) {
             g_array_index(map->regions, Region, map->regions->len - 1).has_fault_handler = true;
+            map->has_fault_handler = true;
         }
     }
 }
 
-MemoryMap *memory_map_read(pid_t pid, pid_t tid)
+MemoryMap *memory_map_read(pid_t pid, pid_t tid, bool with_flags)
 {
-    /* Only smaps tells of userfaultfd, but it walks all of the process's pages to do so. */
-    g_autofree char *path =
-        g_strdup_printf("/proc/%d/%s", tid, holds_userfaultfd(tid) ? "smaps" : "maps");
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, with_flags ? "smaps" : "maps");
     g_autoptr(FILE) file = fopen(path, "re");
     g_autofree char *text = NULL;
     size_t capacity = 0;
@@ -93,7 +77,8 @@ MemoryMap *memory_map_read(pid_t pid, pid_t tid)
     map->pid = pid;
     map->text = g_steal_pointer(&text);
     map->regions = g_array_new(FALSE, FALSE, sizeof(Region));
-    map->has_shadow_stack = uses_shadow_stack(tid);
+    map->has_flags = with_flags;
+    read_status(map, tid);
     parse_regions(map);
     return map;
 }

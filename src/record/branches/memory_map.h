@@ -19,11 +19,17 @@ typedef struct {
     pid_t pid;
     char *text;
     GArray *regions; /* of Region, by address */
+    uint64_t resident_bytes;
     bool has_shadow_stack;
+    bool has_flags;         /* without them, no region is known to have a fault handler */
+    bool has_fault_handler; /* in any region */
 } MemoryMap;
 
-/* NULL, with errno set, if the process has gone or may not be read. */
-MemoryMap *memory_map_read(pid_t pid, pid_t tid);
+/*
+ * NULL, with errno set, if the process has gone or may not be read. For the flags the kernel walks
+ * all of its pages.
+ */
+MemoryMap *memory_map_read(pid_t pid, pid_t tid, bool with_flags);
 MemoryMap *memory_map_ref(MemoryMap *map);
 void memory_map_unref(MemoryMap *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(MemoryMap, memory_map_unref)

@@ -1,12 +1,13 @@
 #include "record/branches/processes.h"
 
 #include "base/clock.h"
+#include "record/branches/handler_search.h"
 
 #include <errno.h>
 
 enum { PROCESS_SLOTS = 251 };
 
-/* Some changes come without a record: mremap, a debugger's writes, a new userfaultfd range. */
+/* Some changes come without a record: mremap, a debugger's writes. */
 #define LONGEST_TRUST_NS (10 * NS_PER_SECOND)
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
     Generation generation;
     uint64_t code_version;
     uint64_t trusted_since;
+    HandlerSearch search;
     bool is_wanted;
 } Process;
 
@@ -81,23 +83,69 @@ static void renew(Processes *processes, Process *process, const Snapshot *snapsh
     decide_if_wanted(processes, process);
 }
 
+static bool is_of(const Process *process, const Snapshot *snapshot)
+{
+    return process->map && process->map->pid == snapshot->pid;
+}
+
+static BurstFate fate_of_failure(void)
+{
+    return errno == EACCES || errno == EPERM ? DROPPED_DENIED : DROPPED_RAN_AGAIN;
+}
+
+/* This and the next let go of the lock while they read, when the slot may change hands. */
+static BurstFate read_map(Processes *processes, Process *process, const Snapshot *snapshot)
+{
+    HandlerSearch search = is_of(process, snapshot) ? process->search : (HandlerSearch){0};
+    g_mutex_unlock(&processes->lock);
+    errno = 0;
+    MemoryMap *fresh = memory_map_read(snapshot->pid, snapshot->tid, search.has_handler);
+    BurstFate fate = fresh ? BURST_KEPT : fate_of_failure();
+    g_mutex_lock(&processes->lock);
+    if (!fresh)
+        return fate;
+    if (!is_of(process, snapshot))
+        process->search = search;
+    renew(processes, process, snapshot, fresh);
+    return fate;
+}
+
+static BurstFate search_handlers(Processes *processes, Process *process, const Snapshot *snapshot,
+                                 bool is_new, MemoryMap **map)
+{
+    HandlerSearch search = process->search;
+    g_autoptr(MemoryMap) known = memory_map_ref(process->map);
+    *map = memory_map_ref(known);
+    g_mutex_unlock(&processes->lock);
+    errno = 0;
+    bool is_read = handler_search_step(&search, snapshot->tid, snapshot->time, map, is_new);
+    BurstFate fate = is_read ? BURST_KEPT : fate_of_failure();
+    g_mutex_lock(&processes->lock);
+    if (is_of(process, snapshot)) {
+        search.has_handler |= process->search.has_handler;
+        process->search = search;
+    }
+    if (process->map == known && *map != known) {
+        memory_map_unref(process->map);
+        process->map = memory_map_ref(*map);
+    }
+    return is_read && !handler_search_has_answer(&search) ? DROPPED_UNSEARCHED : fate;
+}
+
 BurstFate processes_find(Processes *processes, const Snapshot *snapshot, MemoryMap **map,
                          uint64_t *code_version)
 {
     Process *process = &processes->slots[snapshot->pid % PROCESS_SLOTS];
+    *map = NULL;
     g_mutex_lock(&processes->lock);
-    if (!is_current(process, snapshot)) {
-        g_mutex_unlock(&processes->lock);
-        errno = 0;
-        MemoryMap *fresh = memory_map_read(snapshot->pid, snapshot->tid);
-        if (!fresh)
-            return errno == EACCES || errno == EPERM ? DROPPED_DENIED : DROPPED_RAN_AGAIN;
-        g_mutex_lock(&processes->lock);
-        renew(processes, process, snapshot, fresh);
-    }
-    bool is_wanted = process->is_wanted;
-    *map = is_wanted ? memory_map_ref(process->map) : NULL;
+    bool is_stale = !is_current(process, snapshot);
+    BurstFate fate = is_stale ? read_map(processes, process, snapshot) : BURST_KEPT;
     *code_version = process->code_version;
+    if (fate == BURST_KEPT)
+        fate = process->is_wanted ? search_handlers(processes, process, snapshot, is_stale, map)
+                                  : BURST_NOT_WANTED;
     g_mutex_unlock(&processes->lock);
-    return is_wanted ? BURST_KEPT : BURST_NOT_WANTED;
+    if (fate != BURST_KEPT)
+        g_clear_pointer(map, memory_map_unref);
+    return fate;
 }

@@ -23,6 +23,7 @@ static const char *const DROP_REASONS[BURST_FATES] = {
     [DROPPED_DENIED] = "no permission",
     [DROPPED_32_BIT] = "32-bit code",
     [DROPPED_BACKLOG] = "backlog",
+    [DROPPED_UNSEARCHED] = "descriptors not yet checked",
 };
 
 typedef struct {

@@ -15,6 +15,7 @@ typedef enum {
     DROPPED_DENIED,
     DROPPED_32_BIT,
     DROPPED_BACKLOG,
+    DROPPED_UNSEARCHED,
     BURST_FATES,
 } BurstFate;
 

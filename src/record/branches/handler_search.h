@@ -1,0 +1,34 @@
+/*
+ * Finds out whether a process has memory that is registered with userfaultfd. The kernel sends no
+ * record of that and shows it only in smaps, which walks all of the process's pages. So a process
+ * is searched for a userfaultfd's descriptor, and a small one has its smaps read anyway, since it
+ * may have passed the descriptor on. Both are repeated as often as they are cheap.
+ */
+#pragma once
+
+#include "record/branches/memory_map.h"
+
+/* The flags of so much resident memory take about a millisecond to read. */
+enum { SMALL_PROCESS_BYTES = 64 << 20 };
+
+/* Zeroed, it knows nothing. */
+typedef struct {
+    bool has_handler;     /* or had one; every map of the process then needs its flags */
+    bool has_seen_all;    /* descriptors, once */
+    long next_descriptor; /* a position in /proc/PID/fd */
+    uint64_t descriptors_due;
+    uint64_t flags_due;
+} HandlerSearch;
+
+/*
+ * Does what is due at `time`, before a burst. May replace `*map` with a newer one; false if that
+ * could not be read. `is_new` says that `*map` was read for this burst.
+ */
+bool handler_search_step(HandlerSearch *search, pid_t tid, uint64_t time, MemoryMap **map,
+                         bool is_new);
+
+/* Until then the process must not be read. */
+static inline bool handler_search_has_answer(const HandlerSearch *search)
+{
+    return search->has_seen_all || search->has_handler;
+}

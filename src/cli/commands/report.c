@@ -106,6 +106,9 @@ static void print_report(Cli *cli, const Report *report, int given_limit)
         cli_print(cli, "No samples.\n");
     else
         print_by_event(cli, report, limit);
+    if (report->profile->samples->len == 0 && report->profile->branches.edges->len > 0)
+        monitor_note(&cli->monitor,
+                     "it has only branches, for 'optimize --from' and 'export --to bolt'");
     if (report->options.neighbours_of && report->rows->len == 0)
         monitor_note(&cli->monitor, "no stack shows such a call; 'record -g' records stacks");
 }

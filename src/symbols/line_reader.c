@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define ESCAPE "\033["
 
 enum { CAPACITY = 1 << 16, MAX_HEX_DIGITS = 16 };
 
@@ -15,6 +17,16 @@ LineReader line_reader_at(int fd, uint64_t position)
 void line_reader_clear(LineReader *reader)
 {
     g_clear_pointer(&reader->buffer, g_free);
+}
+
+/* A carriage return at the very end is looked at again with the bytes that follow it. */
+static void end_lines_at_lone_returns(char *text, size_t size)
+{
+    const char *end = text + size;
+    for (char *at = text; (at = memchr(at, '\r', end - at)) && at + 1 < end; at++) {
+        if (at[1] != '\n')
+            *at = '\n';
+    }
 }
 
 static bool refill(LineReader *reader)
@@ -30,12 +42,33 @@ static bool refill(LineReader *reader)
     if (got < 0 && errno != EAGAIN)
         reader->error_number = errno;
     reader->end = kept + MAX(got, 0);
+    end_lines_at_lone_returns(reader->buffer, reader->end);
+    reader->may_have_marks = memchr(reader->buffer, ESCAPE[0], reader->end) ||
+                             memchr(reader->buffer, NO_BREAK_SPACE[0], reader->end);
     return got > 0;
 }
 
 static bool is_blank(char byte)
 {
     return byte == ' ' || byte == '\t' || byte == '\r';
+}
+
+/*
+ * Drops colour codes, which PyPy writes to a terminal, and makes spaces of no-break ones, which
+ * come of pasting from a page. Returns the new length.
+ */
+static size_t make_plain(char *line)
+{
+    char *to = line;
+    for (char *from = line; *from;) {
+        if (take_prefix(&from, ESCAPE)) {
+            from += strspn(from, G_CSET_DIGITS ";");
+            from += g_ascii_isalpha(*from);
+        } else {
+            *to++ = take_prefix(&from, NO_BREAK_SPACE) ? ' ' : *from++;
+        }
+    }
+    return to - line;
 }
 
 /* Gives out the next `length` bytes, and moves past `used`. */
@@ -45,6 +78,9 @@ static char *take_line(LineReader *reader, size_t length, size_t used)
     reader->line_at = reader->position;
     reader->start += used;
     reader->position += used;
+    line[length] = '\0';
+    if (reader->may_have_marks)
+        length = make_plain(line);
     while (length > 0 && is_blank(line[length - 1]))
         length--;
     line[length] = '\0';

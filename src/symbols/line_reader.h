@@ -8,10 +8,11 @@
 typedef struct {
     int fd;
     char *buffer;
-    size_t start, end; /* of what is in the buffer and not yet given out */
-    uint64_t position; /* in the file, of `start` */
-    uint64_t line_at;  /* in the file, of the line that was last given out */
-    bool is_skipping;  /* the rest of a line that is too long */
+    size_t start, end;   /* of what is in the buffer and not yet given out */
+    uint64_t position;   /* in the file, of `start` */
+    uint64_t line_at;    /* in the file, of the line that was last given out */
+    bool is_skipping;    /* the rest of a line that is too long */
+    bool may_have_marks; /* colour codes or no-break spaces, in the buffer */
     int error_number;
 } LineReader;
 
@@ -21,9 +22,9 @@ void line_reader_clear(LineReader *reader);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LineReader, line_reader_clear)
 
 /*
- * The next line, without blanks at its ends, to be changed at will until the next call; NULL when
- * there is none for now. A last line without its newline is given only if `is_over`. Lines are cut
- * at 64 KiB.
+ * The next line, without colour codes or blanks at its ends, to be changed at will until the next
+ * call; NULL when there is none for now. A last line without its newline is given only if
+ * `is_over`. Lines are cut at 64 KiB.
  */
 char *line_reader_next(LineReader *reader, bool is_over);
 

@@ -29,6 +29,9 @@ MAP = """\
 """
 SAVED_OTHERWISE = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "a terminal's colours": lambda text: "\033[1m\033[31m" + text.replace("\n", "\r\n\033[0m"),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0"),
     "junk": lambda text: text.replace("\n", "\nwarning: 12 things [x] \0\n\n" + "x" * 70000 + "\n"),
     "no final newline": lambda text: text.rstrip("\n"),
     "byte-order mark": lambda text: "\ufeff" + text,

@@ -46,8 +46,20 @@ static bool merges_by_name(const Merger *merger, ModuleId id, uint64_t offset, c
     return count > 0 && g_strcmp0(frames[count - 1].function, outer->function) != 0;
 }
 
+/* Locations are mostly first used in the order of their ids, so a later one's slot is fetched. */
+G_ALWAYS_INLINE static inline void prefetch_after(const Merger *merger, LocationId id)
+{
+    enum { DISTANCE = 12 };
+    if (id + DISTANCE >= merger->from->locations->len)
+        return;
+    const Location *later = profile_location(merger->from, id + DISTANCE);
+    id_table_prefetch(&merger->into->location_index, later->offset,
+                      merger->modules[later->module] - 1);
+}
+
 static LocationId add_location(Merger *merger, LocationId id)
 {
+    prefetch_after(merger, id);
     const Location *location = profile_location(merger->from, id);
     ModuleId module = map_module(merger, location->module);
     size_t count;

@@ -53,6 +53,23 @@ def test_static_and_musl_programs(perfsmith, compiler, flag, step):
     assert_true_profile(perfsmith, program)
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_a_thread_that_is_sampled_before_it_has_a_thread_block(perfsmith, compiler):
+    program = build_branchy(perfsmith.home / "branchy", "-static", "-DSLOW_START",
+                            "-Wl,--entry=slow_start", compiler=tool(compiler))
+    # Each CPU has a reader of its own, and one that missed the start would hide the fault.
+    record(perfsmith, "taskset", "-c", min(os.sched_getaffinity(0)), program, 150, "main")
+    assert_true_profile(perfsmith, program)
+
+
+def test_the_thread_block_that_musls_loader_outgrew_is_not_used(perfsmith):
+    (perfsmith.home / "more.c").write_text("__thread char more[4096] = {1};")
+    program = build_branchy(perfsmith.home / "branchy", "-pie", perfsmith.home / "more.c",
+                            compiler=tool("musl-gcc"))
+    assert_mostly_whole(record(perfsmith, program, 150, "main"))
+    assert_true_profile(perfsmith, program)
+
+
 def test_runs_at_different_addresses_add_up(perfsmith, branchy):
     record(perfsmith, "sh", "-c", 'for run in 1 2 3 4 5 6; do "$0" 30 main; done', branchy)
     assert_true_profile(perfsmith, branchy)

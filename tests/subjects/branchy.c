@@ -59,6 +59,12 @@ extern unsigned char patchable[];
 __asm__(".pushsection .text.patchable, \"ax\"; .balign 4096; .hidden patchable;"
         "patchable: mov $0, %eax; ret; .balign 4096; .popsection");
 
+/* An entry point that is sampled several times before the C library has set anything up. */
+#ifdef SLOW_START
+__asm__(".pushsection .text; .globl slow_start; .hidden slow_start;"
+        "slow_start: mov $20000000, %ecx; 1: dec %ecx; jnz 1b; jmp _start; .popsection");
+#endif
+
 static unsigned char *code;
 static int needs_protection;
 

@@ -7,9 +7,11 @@ enum {
     WORD = sizeof(uint64_t),
     PAGE_WORDS = PAGE_BYTES / WORD,
     GLIBC_SECOND_SELF = 2, /* in words from the block's start */
+    MUSL_CANARY = 5,
     MUSL_THREAD_ID = 6,
     MUSL_LAST_PAGES = 2,
-    MUSL_DATA_PAGES = 64,
+    MUSL_REGION_PAGES = 8,
+    MUSL_DATA_PAGES = 256,
 };
 
 /* Two pages, so that a block may start in the first and end in the second. */
@@ -46,6 +48,23 @@ static uint64_t find_glibc_block(TargetMemory *memory, uint64_t robust_list, Win
     return 0;
 }
 
+static bool has_musl_loader(const MemoryMap *map)
+{
+    for (size_t i = 0; i < map->regions->len; i++) {
+        const char *name = g_array_index(map->regions, Region, i).name;
+        if (g_str_has_suffix(name, "/ld-musl-x86_64.so.1") || g_str_has_suffix(name, "/libc.so"))
+            return true;
+    }
+    return false;
+}
+
+/* The loader leaves its first block behind if that is too small. Only the last gets a canary. */
+static bool is_musl_block_in_use(const TargetMemory *memory, const uint64_t *block)
+{
+    return (pid_t)block[MUSL_THREAD_ID] == memory->tid &&
+           (block[MUSL_CANARY] || !has_musl_loader(memory->map));
+}
+
 static uint64_t find_musl_block_in(TargetMemory *memory, uint64_t start, uint64_t end,
                                    Window *window)
 {
@@ -53,7 +72,7 @@ static uint64_t find_musl_block_in(TargetMemory *memory, uint64_t start, uint64_
         read_window(memory, page, window);
         for (size_t word = 0; word < PAGE_WORDS; word++) {
             if (points_at_itself(window, word) &&
-                (pid_t)window->words[word + MUSL_THREAD_ID] == memory->tid)
+                is_musl_block_in_use(memory, &window->words[word]))
                 return window->words[word];
         }
     }
@@ -77,11 +96,18 @@ static uint64_t find_musl_block(TargetMemory *memory, uint64_t stack_pointer, Wi
         if (!region->writable || region->shared)
             continue;
         /* The library's static data is linked last. */
-        uint64_t size = MIN(region->end - region->start, MUSL_LAST_PAGES * PAGE_BYTES);
+        uint64_t size = MIN(region->end - region->start, MUSL_REGION_PAGES * PAGE_BYTES);
         base = find_musl_block_in(memory, region->end - size, region->end, window);
         allowance -= MIN(size, allowance);
     }
     return base;
+}
+
+/* A starting process has no block yet, and some never get one: so look ever more rarely. */
+static bool is_time_to_look_again(ThreadBlock *block)
+{
+    block->misses++;
+    return (block->misses & (block->misses - 1)) == 0;
 }
 
 uint64_t thread_block_find(ThreadBlocks *blocks, TargetMemory *memory, uint64_t code_version,
@@ -93,8 +119,11 @@ uint64_t thread_block_find(ThreadBlocks *blocks, TargetMemory *memory, uint64_t 
         return 0;
     ThreadBlock *known = &blocks->threads[memory->tid % REMEMBERED_THREADS];
     if (known->tid == now.tid && known->code_version == code_version &&
-        known->robust_list == now.robust_list)
-        return known->base;
+        known->robust_list == now.robust_list) {
+        if (known->base || !is_time_to_look_again(known))
+            return known->base;
+        now.misses = known->misses;
+    }
 
     Window window;
     if (now.robust_list > PAGE_BYTES)

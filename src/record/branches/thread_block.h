@@ -13,6 +13,7 @@ typedef struct {
     uint64_t code_version;
     uint64_t robust_list;
     uint64_t base;
+    uint64_t misses; /* the bursts that have gone without a base */
 } ThreadBlock;
 
 /* Zeroed, it is empty and ready. */

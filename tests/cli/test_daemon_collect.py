@@ -91,9 +91,12 @@ def test_short_lived_upgraded_and_contained_binaries(host, moods):
     brief, contained = host.home / "brief", host.home / "root" / "contained"
     contained.parent.mkdir()
     shutil.copy(moods[0], brief)
-    host.run_inside(f"for i in $(seq 30); do {brief} a 3; done; {host.binary} b 100;"
+    host.run_inside(f"for i in $(seq 30); do {brief} a 10; done; {host.binary} b 200;"
                     f"unshare -m sh -ec 'mount -t tmpfs none {contained.parent};"
-                    f"cp {moods[1]} {contained}; {contained} b 200'")
+                    f"cp {moods[1]} {contained}; exec {contained} b 0' > /dev/null 2>&1 &")
+    # Its file can be reached only while it runs.
+    host.wait(lambda: "mood_b" in functions(host, contained), "the contained binary is named")
+    (host.cgroup / "cgroup.kill").write_text("1")
     host.stop()
     shutil.rmtree(host.binary.parent)
 

@@ -154,11 +154,21 @@ def test_only_the_top_binaries_above_the_threshold_are_taken(served, moods):
     host = served
     twin = shutil.copy(moods[1], host.home / "bin" / "twin")
     host.run_inside(f"{twin} a 0 > /dev/null 2>&1 &")
-    host.configure(top=1, threshold="20%", min_samples=1000000, round="1s")
+    host.configure(top=1, threshold="20%", min_samples=1000000, round="2s", frequency=1999)
     host.config.write_text(f"{host.config.read_text()}\n[binary {host.binary.parent}/*]")
     host.perfsmith("daemon", "--config", host.config, "--once")
     rows = host.perfsmith.json("status")["binaries"]
     assert [row["state"] for row in rows] == ["collecting", "passed over"]
+
+
+def was_queued(host, words):
+    return any(words in event["message"] for event in host.events("queued")[1:])
+
+
+def drifts_within(host, seconds):
+    deadline = time.monotonic() + seconds
+    host.wait(lambda: was_queued(host, "has moved") or time.monotonic() > deadline, "it drifts")
+    return was_queued(host, "has moved")
 
 
 @once
@@ -168,16 +178,20 @@ def test_a_rejected_build_waits_for_drift_or_a_new_build(served, moods):
     host.start()
     host.wait_for("rejected")
     host.wait_for_rounds(4)
-    host.serve("b 0")
-    host.wait(lambda: "has moved" in host.events("queued")[-1]["message"], "it has drifted")
-    assert all("richer" in event["message"] for event in host.events("queued")[1:-1])
+    assert all("richer" in event["message"] for event in host.events("queued")[1:])
+    # An attempt for a richer profile can come between, and make the new mood the usual one.
+    for mood in "baba":
+        host.serve(f"{mood} 0")
+        if drifts_within(host, 20):
+            break
+    assert was_queued(host, "has moved")
 
     host.configure(hook="exit 1", rule=watched(host), period="2s")
     host.reload()
     host.install(moods[1])
     host.wait(lambda: "another build" in (host.standing()["reason"] or ""), "the upgrade is seen")
     host.serve("b 0")
-    host.wait(lambda: "not been tried" in host.events("queued")[-1]["message"], "it is tried")
+    host.wait(lambda: was_queued(host, "not been tried"), "it is tried")
     host.stop()
     assert not host.is_optimized() and not host.events("deployed")
     assert list(host.perfsmith.tmp.iterdir()) == []

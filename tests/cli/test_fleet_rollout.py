@@ -39,7 +39,7 @@ class Fleet:
         worker.install(program)
         rule = {"benchmark": worker.script("benchmark", benchmark.format(worker.binary)),
                 "duet": "yes"}
-        worker.configure(rule, hook, host=worker.name, benchmark_budget="2min", **keys)
+        worker.configure(rule, hook, host=worker.name, **keys)
         with worker.log.open("a") as log:
             worker.daemon = worker.perfsmith.start("worker", "--config", worker.config, stderr=log,
                                                    stdout=subprocess.DEVNULL)
@@ -82,7 +82,7 @@ def metric(host, name):
 def test_from_first_sample_to_staged_deployment_through_a_crash(fleet, tmp_path):
     program = build(tmp_path / "sqlite", "sqlite_workload.c", RELOCATIONS, "-l:libsqlite3.a", "-lm")
     hook = HOOK.format("5 3")
-    benchmark = SURE_GAIN.replace("FEW", "1 2").replace("MANY", "100 2")
+    benchmark = SURE_GAIN.replace("FEW", "1 2").replace("MANY", "300 2")
     for host in fleet.hosts:
         fleet.start_host(host, program, "1000000000 1", hook, "true", min_branches=20000)
 
@@ -132,7 +132,7 @@ def test_a_host_may_refuse_and_a_canarys_rollback_stops_the_rest(fleet, tmp_path
     program, other = (build(tmp_path / str(version), "two_moods.c", RELOCATIONS,
                             f"-DVERSION={version}") for version in (1, 2))
     hook = HOOK.format("a 1")
-    benchmark = SURE_GAIN.replace("FEW", "a 1").replace("MANY", "a 40")
+    benchmark = SURE_GAIN.replace("FEW", "a 1").replace("MANY", "a 150")
     refuser, canary, spared = fleet.hosts
     fleet.start_host(refuser, program, "a 0", "exit 3", "true")
     fleet.start_worker(fleet.workers[0], other, hook, benchmark)

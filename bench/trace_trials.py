@@ -65,8 +65,9 @@ class Injector:
         self.patcher = Patcher(study.program)
         self.traced = {function["name"] for function in study.selection["functions"]}
         traces = [run["functions"] for run in study.full[:len(study.compared)]]
-        self.calls = {name: sum(trace[name]["calls"] for trace in traces)
-                      for name in traces[0] if all(name in trace for trace in traces)}
+        self.calls: dict[str, int] = {
+            name: sum(trace[name]["calls"] for trace in traces)
+            for name in traces[0] if all(name in trace for trace in traces)}
         self.sites = {name: site for name in self.calls
                       if (site := self.patcher.site(name, name in self.traced))}
 
@@ -82,7 +83,8 @@ class Injector:
         build = self.write(min(self.sites, key=lambda name: self.calls[name]), CALIBRATION_STEPS)
         times = [cpu_seconds_together([study.program, build], [*study.script, *map(str, row)])
                  for row in study.compared * 2]
-        added = sum(delayed for _, delayed in times) / sum(original for original, _ in times) - 1
+        originals, delayed = zip(*times)
+        added = math.fsum(delayed) / math.fsum(originals) - 1
         return CALIBRATION_STEPS * DELAY / added
 
 

@@ -32,7 +32,8 @@ Counts = Counter[str]
 @dataclass
 class Run:
     cpu: float
-    private_mb: float
+    private_mb: float  # with its helper processes
+    own_private_mb: float
     output: str
 
 
@@ -40,6 +41,17 @@ def private_mb(pid: int) -> float:
     """Resident memory without mapped files, which the page cache would hold anyway."""
     found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(found[1]) / 1024 if found else 0
+
+
+def private_mb_of_helpers(pid: int) -> float:
+    """perf leaves the reading of debug information to addr2line, and disassembly to objdump."""
+    total = 0.0
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for child in map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
+            # Between its fork and its exec, a child shows its parent's memory.
+            if Path(f"/proc/{child}/exe").readlink() != Path(f"/proc/{pid}/exe").readlink():
+                total += private_mb(child) + private_mb_of_helpers(child)
+    return total
 
 
 def cpu_of_orphans() -> float:
@@ -56,15 +68,17 @@ def run_once(command: Command) -> Run:
     with tempfile.TemporaryFile() as out:
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out,
                                  stderr=subprocess.DEVNULL)
-        peak = 0.0
+        peak = own_peak = 0.0
         while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
-            peak = max(peak, private_mb(child.pid))
+            own = private_mb(child.pid)
+            own_peak = max(own_peak, own)
+            peak = max(peak, own + private_mb_of_helpers(child.pid))
             time.sleep(0.002)
         child.returncode = os.waitstatus_to_exitcode(ended[1])
         if child.returncode != 0:
             raise RuntimeError(f"{command} exited with {child.returncode}")
         out.seek(0)
-        return Run(ended[2].ru_utime + ended[2].ru_stime + cpu_of_orphans(), peak,
+        return Run(ended[2].ru_utime + ended[2].ru_stime + cpu_of_orphans(), peak, own_peak,
                    out.read().decode(errors="replace"))
 
 
@@ -74,7 +88,8 @@ def run(command: Command, runs: int = RUNS) -> Run:
     while len(results) < runs and results[0].cpu < 4:
         results.append(run_once(command))
     return Run(statistics.median(result.cpu for result in results),
-               max(result.private_mb for result in results), results[0].output)
+               max(result.private_mb for result in results),
+               max(result.own_private_mb for result in results), results[0].output)
 
 
 def ours(*words: str | Path) -> Run:
@@ -106,6 +121,8 @@ def compare(name: str, mine: Run, theirs: Run, goal: int) -> None:
            ratio >= goal)
     figure("  private memory", f"{mine.private_mb:.0f} MB; perf {theirs.private_mb:.0f} MB",
            "below perf's", mine.private_mb < theirs.private_mb)
+    if theirs.private_mb >= theirs.own_private_mb + 1:
+        figure("    perf's without its helper processes", f"{theirs.own_private_mb:.0f} MB")
 
 
 def agree(what: str, mine: Counts, theirs: Counts) -> None:

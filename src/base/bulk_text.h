@@ -18,9 +18,10 @@ static inline void text_append(GString *out, const char *text, size_t length)
 
 static inline void text_append_spaces(GString *out, size_t count)
 {
-    size_t start = out->len;
-    g_string_set_size(out, start + count);
-    memset(out->str + start, ' ', count);
+    static const char SPACES[] = "                ";
+    for (; count > strlen(SPACES); count -= strlen(SPACES))
+        text_append(out, SPACES, strlen(SPACES));
+    text_append(out, SPACES, count);
 }
 
 typedef struct {

@@ -139,6 +139,10 @@ int main(int argc, char **argv)
     /* Fixed, so that large arrays grow without being copied and go back to the system when freed.
      */
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    /* That also fixes these, so low that the heap's last pages would be faulted in again and again.
+     */
+    mallopt(M_TOP_PAD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
     /* Only the character set: numbers and messages are the same in every locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     g_auto(GStrv) copy = hide_passwords(argv);

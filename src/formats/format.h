@@ -41,6 +41,8 @@ typedef struct {
     const SourceOptions *sources; /* for a format that quotes sources; NULL: quote none */
     Symbolizer *symbolizer;
     const Monitor *monitor;
+    /* If set, a writer may hand over its output in pieces, and return only the last. */
+    bool (*take_piece)(const char *bytes, size_t size, GError **error);
 } Export;
 
 typedef struct {

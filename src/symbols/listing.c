@@ -7,7 +7,7 @@
 
 #include <Zydis/Zydis.h>
 
-enum { MAX_TEXT = 256 };
+enum { MAX_TEXT = 256, USUAL_INSTRUCTION_BYTES = 4 };
 
 typedef struct {
     ZydisDecoder decoder;
@@ -73,7 +73,7 @@ static void decode(X86Lister *lister, const uint8_t *bytes, size_t size, ListedI
         return;
     }
     listed->size = instruction.length;
-    g_string_assign(lister->text, text);
+    text_append(g_string_truncate(lister->text, 0), text, strlen(text));
     if (instruction.operand_count_visible > 0 && operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
         operands[0].imm.is_relative &&
         ZYAN_SUCCESS(
@@ -91,7 +91,8 @@ static void list_x86(Listing *listing, const FunctionCode *code, Binary *binary)
     for (size_t at = 0; at < size;) {
         ListedInstruction instruction = {code->address + at, code->offset + at};
         decode(&lister, bytes + at, size - at, &instruction);
-        instruction.text = g_string_chunk_insert(listing->strings, text->str);
+        instruction.text =
+            g_string_chunk_insert_len(listing->strings, text->str, (gssize)text->len);
         g_array_append_val(listing->instructions, instruction);
         at += instruction.size;
     }
@@ -130,7 +131,8 @@ Listing *listing_new(const FunctionCode *code, const ListingOptions *options, GE
     static const ListingOptions DEFAULTS = {0};
     options = options ? options : &DEFAULTS;
     g_autoptr(Listing) listing = g_new(Listing, 1);
-    listing->instructions = g_array_new(FALSE, FALSE, sizeof(ListedInstruction));
+    size_t expected = code->bytes ? g_bytes_get_size(code->bytes) / USUAL_INSTRUCTION_BYTES : 0;
+    listing->instructions = g_array_sized_new(FALSE, FALSE, sizeof(ListedInstruction), expected);
     listing->strings = g_string_chunk_new(1 << 12);
     g_autoptr(Binary) binary = NULL;
     if (code->bytes && options->symbolizer && options->module)

@@ -102,3 +102,11 @@ def test_bad_usage_changes_nothing(perfsmith, tmp_path, options, words):
     (tmp_path / "stacks").write_text("main 1\n")
     assert words in perfsmith("export", "stacks", *options, status=2).stderr
     assert (tmp_path / "stacks").read_text() == "main 1\n"
+
+
+def test_long_folded_output_is_whole_on_standard_output_and_in_a_file(perfsmith):
+    stacks = "".join(f"main;{'deep;' * (row % 500)}leaf{row} {row + 1}\n" for row in range(2000))
+    (perfsmith.home / "in").write_text(stacks)
+    assert perfsmith("export", "in", "--to", "folded").stdout == stacks
+    perfsmith("export", "in", "--to", "folded", "-o", "out")
+    assert (perfsmith.home / "out").read_text() == stacks

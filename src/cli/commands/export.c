@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "cli/input.h"
 #include "formats/format.h"
 #include "profile/totals.h"
@@ -40,6 +41,11 @@ static bool check_request(const Cli *cli, const Arguments *arguments, const Writ
     return true;
 }
 
+static bool print_piece(const char *bytes, size_t size, GError **error)
+{
+    return file_write_all(STDOUT_FILENO, bytes, size, "standard output", error);
+}
+
 static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, const Writer *writer,
                            GError **error)
 {
@@ -68,7 +74,9 @@ static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, c
         .sources = &input->sources,
         .symbolizer = input->symbolizer,
         .monitor = &cli->monitor,
+        .take_piece = arguments->output ? NULL : print_piece,
     };
+    cli_clear_progress(cli);
     g_autoptr(GBytes) content = writer->write(&export, error);
     return content && cli_write(cli, arguments->output, content, error);
 }

@@ -1,4 +1,4 @@
-/* Stacks are merged as lists of small numbers, and the text is written once, at its exact size. */
+/* Stacks are merged as lists of small numbers, and their text is written once. */
 #include "base/text.h"
 #include "formats/format.h"
 #include "profile/grouping.h"
@@ -11,6 +11,7 @@ enum {
     MAX_COUNT_TEXT = sizeof " 18446744073709551615\n",
     SHORT_NAME = 32,
     HUGE_PAGE = 2 << 20,
+    PIECE_BYTES = 1 << 20,
 };
 
 typedef struct {
@@ -33,7 +34,8 @@ typedef struct {
     IdTable row_index;
     GArray *path;
     GArray *other_path;
-    size_t size;
+    size_t size; /* the most that the text can take */
+    size_t longest_row;
 } Folder;
 
 static void folder_clear(Folder *folder)
@@ -107,6 +109,7 @@ static void add_sample(Folder *folder, const Sample *sample)
         if (index == folder->rows->len) {
             g_array_append_vals(folder->rows, &(Row){sample, sample->value}, 1);
             folder->size += length;
+            folder->longest_row = MAX(folder->longest_row, length);
             return;
         }
         Row *row = &g_array_index(folder->rows, Row, index);
@@ -143,7 +146,23 @@ static char *allocate_text(size_t size)
     return text;
 }
 
-static GBytes *write_folded(const Export *export, GError **error G_GNUC_UNUSED)
+static GBytes *write_rows(Folder *folder, const Export *export, GError **error)
+{
+    size_t capacity = export->take_piece ? PIECE_BYTES + folder->longest_row : folder->size;
+    g_autofree char *text = allocate_text(capacity + SHORT_NAME);
+    size_t size = 0;
+    for (size_t i = 0; i < folder->rows->len; i++) {
+        if (export->take_piece && size > PIECE_BYTES) {
+            if (!export->take_piece(text, size, error))
+                return NULL;
+            size = 0;
+        }
+        size = write_row(folder, &g_array_index(folder->rows, Row, i), text + size) - text;
+    }
+    return g_bytes_new_take(g_steal_pointer(&text), size);
+}
+
+static GBytes *write_folded(const Export *export, GError **error)
 {
     const Profile *profile = export->profile;
     GroupingOptions options = {.by = GROUP_BY_FUNCTION, .inlined = true, .merge_unnamed = true};
@@ -161,11 +180,7 @@ static GBytes *write_folded(const Export *export, GError **error G_GNUC_UNUSED)
         if (sample->metric == export->metric && sample->value > 0)
             add_sample(&folder, sample);
     }
-    char *text = allocate_text(folder.size + SHORT_NAME);
-    char *end = text;
-    for (size_t i = 0; i < folder.rows->len; i++)
-        end = write_row(&folder, &g_array_index(folder.rows, Row, i), end);
-    return g_bytes_new_take(text, end - text);
+    return write_rows(&folder, export, error);
 }
 
 static const Writer folded_writer = {

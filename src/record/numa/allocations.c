@@ -30,8 +30,8 @@ static bool create_files(Allocations *allocations, GError **error)
     if (allocations->library_fd < 0 || allocations->log_fd < 0 ||
         ftruncate(allocations->log_fd, sizeof(AllocationLog)) < 0)
         return fail_errno(error, "cannot create the allocation log");
-    void *memory = mmap(NULL, sizeof(AllocationLog), PROT_READ | PROT_WRITE,
-                        MAP_SHARED | MAP_POPULATE, allocations->log_fd, 0);
+    void *memory = mmap(NULL, sizeof(AllocationLog), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        allocations->log_fd, 0);
     if (memory == MAP_FAILED)
         return fail_errno(error, "cannot map the allocation log");
     allocations->log = memory;

@@ -70,6 +70,21 @@ def test_a_kill_just_after_the_exchange_needs_no_store_to_roll_back(deployed, mo
     assert sha256(host.binary) == sha256(moods[0])
 
 
+def test_a_rollback_that_fails_still_bars_the_candidate_and_is_tried_again(deployed, moods):
+    host = deployed
+    leave_ticket(host, "restart", candidate=sha256(moods[1]), attempt=0)
+    original = host.home / "state" / "originals" / sha256(moods[0])
+    original.rename(host.home / "aside")
+    host.configure(hook="true", rule={"restart": "false"})
+    host.start()
+    host.wait(lambda: "cannot be rolled back" in (host.standing()["reason"] or ""), "it says so")
+    assert sql(host, "SELECT candidate_hash FROM bars") == [(sha256(moods[1]),)]
+    (host.home / "aside").rename(original)
+    host.wait_for("rolled back")
+    host.stop()
+    assert sha256(host.binary) == sha256(moods[0])
+
+
 def test_a_ticket_whose_attempt_is_gone_ends(host, moods):
     host.install(moods[0])
     ticket = leave_ticket(host, "deploy")

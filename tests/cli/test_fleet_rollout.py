@@ -8,8 +8,6 @@ import pytest
 from daemon_support import RELOCATIONS, scratch_host
 from harness import build, once, wait_until
 
-pytestmark = once
-
 # Neither a store's password nor a bucket's may reach what the daemon runs.
 HOOK = '! env | grep -q secret && test "$("$1" {0})" = "$("$2" {0})"'
 
@@ -79,6 +77,7 @@ def metric(host, name):
     return int(re.search(rf"^perfsmith_{name} (\d+)", (host.home / "metrics").read_text(), re.M)[1])
 
 
+@once
 def test_from_first_sample_to_staged_deployment_through_a_crash(fleet, tmp_path):
     program = build(tmp_path / "sqlite", "sqlite_workload.c", RELOCATIONS, "-l:libsqlite3.a", "-lm")
     hook = HOOK.format("5 3")
@@ -128,6 +127,7 @@ def test_from_first_sample_to_staged_deployment_through_a_crash(fleet, tmp_path)
     fleet.hosts[0].wait(lambda: fleet.jobs()[0]["state"] == "stopped", "the rollout has stopped")
 
 
+@once
 def test_a_host_may_refuse_and_a_canarys_rollback_stops_the_rest(fleet, tmp_path):
     program, other = (build(tmp_path / str(version), "two_moods.c", RELOCATIONS,
                             f"-DVERSION={version}") for version in (1, 2))
@@ -153,6 +153,23 @@ def test_a_host_may_refuse_and_a_canarys_rollback_stops_the_rest(fleet, tmp_path
     assert [job["state"] for job in fleet.jobs()] == ["stopped"]
     assert len(refuser.events("refused")) == 1 and not spared.events("deployed")
     assert all(host.binary.read_bytes() == program.read_bytes() for host in fleet.hosts)
+
+
+def test_single_rounds_take_a_binary_through_a_worker(fleet, moods):
+    host, worker = fleet.hosts[0], fleet.workers[0]
+    for machine in host, worker:
+        machine.install(moods[0])
+    host.serve("a 0")
+    host.configure({"restart": "true", "watch": "1ms"}, "true", min_branches=0)
+    benchmark = SURE_GAIN.replace("FEW", "a 1").replace("MANY", "a 40").format(worker.binary)
+    worker.configure({"benchmark": worker.script("benchmark", benchmark), "duet": "yes"}, "true",
+                     benchmark_budget="2min")
+    while not fleet.jobs():
+        host.perfsmith("daemon", "--config", host.config, "--once")
+    pause(host)
+    assert '"accepted"' in worker.perfsmith("worker", "--config", worker.config, "--once").stderr
+    assert '"healthy"' in host.perfsmith("daemon", "--config", host.config, "--once").stderr
+    assert host.is_optimized() and fleet.sql("SELECT by_daemon FROM attempts") == "1"
 
 
 def test_a_worker_needs_a_fleet_and_the_rights_of_a_worker(perfsmith, postgres, database):

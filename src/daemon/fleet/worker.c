@@ -11,6 +11,9 @@
 #define LONGEST_IDLE_SECONDS 5.0
 #define UPKEEP_SECONDS 2.0
 
+/* Adding up the sizes reads a row for every window of the fleet. */
+enum { UPKEEPS_PER_SIZE_CHECK = 30 };
+
 /* Workers on one machine each take the first folder that no other holds. Returns its lock. */
 static int take_folder(Context *context, GError **error)
 {
@@ -32,11 +35,11 @@ static int take_folder(Context *context, GError **error)
     }
 }
 
-static bool tidy(Context *context, Store **store, GError **error)
+static bool tidy(Context *context, Store **store, bool checks_size, GError **error)
 {
     g_autoptr(Config) config = context_config(context);
     Retention retention = config->retention;
-    retention.max_bytes = config->fleet_max_bytes;
+    retention.max_bytes = checks_size ? config->fleet_max_bytes : 0;
     return context_store(context, store, error) &&
            store_upkeep(*store, &retention, clock_ns(CLOCK_REALTIME), &context->monitor, error);
 }
@@ -46,9 +49,9 @@ static void *keep_tidy(void *data)
 {
     Context *context = data;
     g_autoptr(Store) store = NULL;
-    while (context_sleep(context, UPKEEP_SECONDS)) {
+    for (unsigned count = 0; context_sleep(context, UPKEEP_SECONDS); count++) {
         g_autoptr(GError) error = NULL;
-        if (!tidy(context, &store, &error) && !error_is(error, ERROR_CANCELLED))
+        if (!tidy(context, &store, count % UPKEEPS_PER_SIZE_CHECK == 0, &error))
             context_trouble(context, "upkeep", NULL, error);
     }
     return NULL;
@@ -97,7 +100,7 @@ static bool serve(Context *context, GError **error)
 static bool work_once(Context *context, GError **error)
 {
     g_autoptr(Store) store = NULL;
-    return work_off_queue(context, &store, error) && tidy(context, &store, error);
+    return work_off_queue(context, &store, error) && tidy(context, &store, true, error);
 }
 
 bool worker_run(const DaemonOptions *options, GError **error)

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "daemon/memo.h"
+#include "daemon/watch/news.h"
 #include "daemon/watch/service.h"
 #include "optimize/deploy/stored.h"
 #include "store/rollout.h"
-#include "store/standing.h"
 
 enum { FIRST_RETRY_SECONDS = 1, LONGEST_RETRY_SECONDS = 30 };
 
@@ -28,20 +28,13 @@ static bool advance(const Progress *progress, Stage stage)
     return true;
 }
 
-/* A person's rollback is done already, and bars nothing. */
-static bool has_failed_its_watch(const Ticket *ticket)
-{
-    return g_strcmp0(ticket->ending, ACTION_ROLLED_BACK) == 0 &&
-           !g_str_equal(ticket->reason, BY_HAND);
-}
-
 static bool decide(const Progress *progress, const char *ending, const char *reason)
 {
     Ticket *ticket = progress->ticket;
     ticket->ending = g_strdup(ending);
     ticket->reason = g_strdup(reason);
     ticket->ended_ns = clock_ns(CLOCK_REALTIME);
-    if (has_failed_its_watch(ticket))
+    if (ticket_failed_its_watch(ticket))
         return advance(progress, STAGE_ROLL_BACK);
     context_log(progress->service.context,
                 g_str_equal(ending, OUTCOME_FAILED) ? LOG_ERROR : LOG_INFO, ending, ticket->path,
@@ -49,55 +42,10 @@ static bool decide(const Progress *progress, const char *ending, const char *rea
     return advance(progress, STAGE_REPORT);
 }
 
-static bool log_event(const Progress *progress, int64_t time_ns, const char *action,
-                      const char *reason, GError **error)
-{
-    const Ticket *ticket = progress->ticket;
-    const DeploymentEvent event = {
-        .time_ns = time_ns,
-        .host = progress->config->host,
-        .path = ticket->path,
-        .action = action,
-        .attempt_id = ticket->attempt,
-        .original_hash = ticket->original_hash,
-        .candidate_hash = ticket->candidate_hash,
-        .reason = reason,
-    };
-    return store_log_event(progress->store, &event, error);
-}
-
-static const char *outcome_of(const Ticket *ticket)
-{
-    const char *const still_deployed[] = {ACTION_HEALTHY, ACTION_UNWATCHED, NULL};
-    return !ticket->ending || g_strv_contains(still_deployed, ticket->ending) ? OUTCOME_DEPLOYED
-                                                                              : ticket->ending;
-}
-
-/* Tells the store all that has happened so far; it ignores what it has heard before. */
 static bool tell_store(Progress *progress, GError **error)
 {
-    const Ticket *ticket = progress->ticket;
     Store *store = context_store(progress->service.context, &progress->store, error);
-    bool is_barred = has_failed_its_watch(ticket);
-    if (!store ||
-        (is_barred && !store_bar_candidate(store, progress->config->host, ticket->candidate_hash,
-                                           ticket->reason, error)))
-        return false;
-    if (ticket->deployed_ns &&
-        !log_event(progress, ticket->deployed_ns, ACTION_DEPLOYED, NULL, error))
-        return false;
-    if (ticket->ending &&
-        !log_event(progress, ticket->ended_ns, ticket->ending, ticket->reason, error))
-        return false;
-    g_autoptr(Memo) memo = memo_load(store, progress->config, ticket->path, error);
-    if (!memo)
-        return false;
-    memo->attempt = ticket->attempt;
-    memo->faults = g_strcmp0(ticket->ending, OUTCOME_FAILED) == 0 ? memo->faults + 1 : 0;
-    memo_set_outcome(memo, outcome_of(ticket), "%s",
-                     ticket->reason ? ticket->reason
-                                    : "it is being watched, from when the new code first runs");
-    return memo_save(memo, store, progress->config, error);
+    return store && news_tell(store, progress->config, progress->ticket, error);
 }
 
 /* The configuration may have been reloaded, or its commands changed, since the gates. */
@@ -217,18 +165,29 @@ static bool restart_and_watch(Progress *progress, GError **error)
            decide(progress, ACTION_HEALTHY, "it was watched, and stayed well");
 }
 
-static bool roll_back(Progress *progress, GError **error)
+static bool restore_original(const Progress *progress, GError **error)
 {
-    Context *context = progress->service.context;
     const Ticket *ticket = progress->ticket;
     g_autoptr(Deployment) latest = NULL;
     if (!find_latest(progress, &latest, error))
         return false;
-    if (is_candidate_in_place(ticket, latest)) {
-        g_autoptr(Deployment) undone =
-            deploy_rollback(NULL, ticket->path, ticket->candidate_hash, &context->monitor, error);
-        if (!undone)
-            return false;
+    if (!is_candidate_in_place(ticket, latest))
+        return true;
+    g_autoptr(Deployment) undone = deploy_rollback(NULL, ticket->path, ticket->candidate_hash,
+                                                   &progress->service.context->monitor, error);
+    return undone != NULL;
+}
+
+static bool roll_back(Progress *progress, GError **error)
+{
+    Context *context = progress->service.context;
+    const Ticket *ticket = progress->ticket;
+    g_autoptr(GError) cause = NULL;
+    if (!restore_original(progress, &cause)) {
+        if (context_store(context, &progress->store, NULL))
+            news_tell_stuck(progress->store, progress->config, ticket, cause, NULL);
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
     }
     metrics_add(context->metrics, METRIC_ROLLBACKS, 1);
     context_log(context, LOG_WARNING, OUTCOME_ROLLED_BACK, ticket->path, "%s", ticket->reason);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/key_file.h"
+#include "store/rollout.h"
 
 enum { TICKET_VERSION = 1 };
 
@@ -26,6 +27,12 @@ void ticket_free(Ticket *ticket)
     g_free(ticket->ending);
     g_free(ticket->reason);
     g_free(ticket);
+}
+
+bool ticket_failed_its_watch(const Ticket *ticket)
+{
+    return g_strcmp0(ticket->ending, ACTION_ROLLED_BACK) == 0 &&
+           !g_str_equal(ticket->reason, BY_HAND);
 }
 
 bool ticket_save(const Ticket *ticket, const char *folder, GError **error)

@@ -36,6 +36,9 @@ Ticket *ticket_new(const char *path, int64_t attempt);
 void ticket_free(Ticket *ticket);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ticket, ticket_free)
 
+/* Not so after a person's rollback, which is done already and bars nothing. */
+bool ticket_failed_its_watch(const Ticket *ticket);
+
 /* One that is done is removed. */
 bool ticket_save(const Ticket *ticket, const char *folder, GError **error);
 

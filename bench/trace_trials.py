@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from delays import Patcher
-from timing import cpu_seconds_together, estimate
+from timing import estimate
 from trace_study import Record, Study, by_input, mean_time
 
 TRIALS = int(os.environ.get("TRIALS", "20"))
 ROUNDS = 5
 DELAY = 0.05
-CALIBRATION_STEPS = 30_000_000
+CALIBRATION_STEPS = 80_000_000
 WAYS = ("in turns", "stored baseline")
 
 
@@ -46,15 +46,25 @@ def fresh_copy(study: Study, name: str) -> Path:
     return Path(shutil.copy(study.program, path))
 
 
+def take_turns(study: Study, name: str, build: Path, rounds: int,
+               *options: str) -> tuple[list[Record], list[Record]]:
+    """The runs of the unchanged program, and those of the build."""
+    both = study.run(name, study.compared, rounds, *options, "--baseline",
+                     shlex.join(study.command(fresh_copy(study, "old"))), build=build)
+    return [run for run in both if run["baseline"]], [run for run in both if not run["baseline"]]
+
+
+def added_share(old: list[Record], new: list[Record]) -> float:
+    """Of the plain time of all compared inputs, as measured."""
+    return sum(map(mean_time, by_input(new))) / sum(map(mean_time, by_input(old))) - 1
+
+
 def try_build(study: Study, name: str, build: Path, stored: list[Record]) -> Trial:
     """One campaign, judged by the runs that took turns with it and by those of long before."""
-    both = study.run(name, study.compared, ROUNDS, "--selection", "full", "--baseline",
-                     shlex.join(study.command(fresh_copy(study, "old"))), build=build)
-    old, new = ([run for run in both if run["baseline"] == side] for side in (True, False))
-    old_seconds, new_seconds = (sum(map(mean_time, by_input(runs))) for runs in (old, new))
+    old, new = take_turns(study, name, build, ROUNDS, "--selection", "full")
     return Trial(dict(zip(WAYS, [study.regressed(name), study.regressed("baseline", name)])),
                  dict(zip(WAYS, [plain_timing_alarms(old, new), plain_timing_alarms(stored, new)])),
-                 100 * (new_seconds / old_seconds - 1))
+                 100 * added_share(old, new))
 
 
 class Injector:
@@ -79,13 +89,9 @@ class Injector:
 
     def steps_of_a_delay(self) -> float:
         """At the machine's present pace. A long delay is timed: a short one drowns in noise."""
-        study = self.study
         build = self.write(min(self.sites, key=lambda name: self.calls[name]), CALIBRATION_STEPS)
-        times = [cpu_seconds_together([study.program, build], [*study.script, *map(str, row)])
-                 for row in study.compared * 2]
-        originals, delayed = zip(*times)
-        added = math.fsum(delayed) / math.fsum(originals) - 1
-        return CALIBRATION_STEPS * DELAY / added
+        old, new = take_turns(self.study, "calibration", build, 2, "--plain-only", "--no-store")
+        return CALIBRATION_STEPS * DELAY / added_share(old, new)
 
 
 def show_score(study: Study, way: str, delayed: dict[str, Trial], unchanged: list[Trial]) -> None:

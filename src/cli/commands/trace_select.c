@@ -4,7 +4,7 @@
 #include "measure/trace/select.h"
 #include "views/trace_verdict.h"
 
-enum { DEFAULT_BUDGET_PERCENT = 3, DEFAULT_FUNCTIONS = 20 };
+enum { DEFAULT_BUDGET_PERCENT = 2, DEFAULT_FUNCTIONS = 20 };
 
 /* Below this the model is no yardstick. */
 static const double POOR_R_SQUARED = 0.8;
@@ -37,7 +37,7 @@ static int run(Cli *cli, GError **error)
     int most = DEFAULT_FUNCTIONS;
     gboolean only_flags = FALSE;
     const GOptionEntry entries[] = {
-        {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &overhead, "The overhead to allow (default: 3%)",
+        {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &overhead, "The overhead to allow (default: 2%)",
          "PERCENT"},
         {"max-functions", 0, 0, G_OPTION_ARG_INT, &most, "Choose at most N (default: 20)", "N"},
         {"flags", 0, 0, G_OPTION_ARG_NONE, &only_flags, "Print only uftrace's flags"},

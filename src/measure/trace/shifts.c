@@ -13,7 +13,7 @@ static const double PRIOR_WEIGHT = 0.05;
  * can tell from a change. So a shift must also exceed these multiples of the difference between
  * repeated runs and of the gap between the paces.
  */
-static const double SCATTER_MARGIN = 1;
+static const double SCATTER_MARGIN = 0.7;
 static const double PACE_MARGIN = 0.2;
 /* A shift of this many margins is so plain that the function is left out of the pace. */
 static const double PLAIN_SHIFT = 2;

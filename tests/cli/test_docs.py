@@ -27,6 +27,12 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
 
 
+def own_options(words):
+    """Not those of the workload, or of a command in quotes."""
+    own = re.sub(r"'.*?'", "", f" {words}").partition(" -- ")[0]
+    return re.findall(r"(?<= )--?[a-zA-Z][\w-]*", own)
+
+
 def test_examples_use_only_options_that_exist():
     known = {command.name: {name for option in command.options for name in option.names}
              for command in read_commands(str(PERFSMITH))}
@@ -34,6 +40,6 @@ def test_examples_use_only_options_that_exist():
     used = [(page.name, command, option)
             for page in PAGES + list((ROOT / "web" / "app").glob("*.js"))
             for command, rest in example.findall(page.read_text())
-            for option in re.findall(r"(?<= )--?[a-zA-Z][\w-]*", f" {rest}".partition(" -- ")[0])]
+            for option in own_options(rest)]
     assert len(used) > 50
     assert [use for use in used if use[2] not in known[use[1]]] == []

@@ -109,7 +109,8 @@ static const char *why_no_candidate_will_do(int fd, const struct statx *status)
         return "it has file capabilities, and rewritten code must not inherit them";
     if (status->stx_nlink > 1)
         return "it is hard-linked, and its other names would keep the old code; "
-               "make them symlinks";
+               "make them symlinks, or drop the one that perf record made with "
+               "'perf buildid-cache --purge PATH'";
     return NULL;
 }
 

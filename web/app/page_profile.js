@@ -102,7 +102,7 @@ async function profileViews(params, profile) {
   if (profile.events.length === 0 && profile.has_branches) {
     const command = `perfsmith export ${params.id ? `store:${params.id}` : "INPUT"} --to bolt`;
     const explanation = "This profile was taken for BOLT, and has no samples of time to draw.";
-    return [emptyState("Only branches", explanation, command), factsCard(profile)];
+    return emptyState("Only branches", explanation, command);
   }
   if (profile.events.length === 0) {
     return emptyState(

@@ -10,6 +10,7 @@
 enum {
     SMALL_WINDOW_BYTES = 1 << 16,
     LARGE_WINDOW_BYTES = 1 << 18,
+    READ_AHEAD_FILE_BYTES = 1 << 22,
     LARGE_FILE_BYTES = 1 << 24,
     /* The kernel's copy is four times slower on some processors if it is off by 16 bytes. */
     WINDOW_ALIGNMENT = 64,
@@ -51,8 +52,16 @@ bool stream_open(Stream *stream, const char *directory, const char *name, GError
 
 void stream_clear(Stream *stream)
 {
+    g_clear_pointer(&stream->ahead, read_ahead_stop);
     g_clear_pointer(&stream->path, g_free);
     g_clear_pointer(&stream->buffer, g_aligned_free);
+}
+
+bool stream_read_ahead(Stream *stream)
+{
+    if (stream->size >= READ_AHEAD_FILE_BYTES)
+        stream->ahead = read_ahead_start(stream->path);
+    return stream->ahead != NULL;
 }
 
 static void move_to(Stream *stream, uint64_t position)
@@ -68,9 +77,26 @@ static size_t window_bytes(const Stream *stream)
                                            : LARGE_WINDOW_BYTES;
 }
 
+static bool take_piece(Stream *stream)
+{
+    Cursor piece;
+    uint64_t offset;
+    /* The file may have grown since it was opened. */
+    if (!stream->ahead ||
+        !read_ahead_take(stream->ahead, stream_position(stream), &piece, &offset) ||
+        offset + piece.size > stream->size)
+        return false;
+    stream->window = piece;
+    stream->window_offset = offset;
+    return true;
+}
+
 bool stream_refill(Stream *stream, GError **error)
 {
     move_to(stream, stream_position(stream));
+    if (take_piece(stream))
+        return true;
+    g_clear_pointer(&stream->ahead, read_ahead_stop);
     size_t wanted = MIN(stream->size - stream->window_offset, window_bytes(stream));
     if (wanted == 0) {
         g_clear_pointer(&stream->buffer, g_aligned_free);

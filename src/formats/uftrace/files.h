@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
+#include "formats/uftrace/read_ahead.h"
 
 /* The content of a text file as one string, from byte `start`. ERROR_NOT_FOUND if it is absent. */
 char *uftrace_read_text(const char *directory, const char *name, size_t start, GError **error);
@@ -18,11 +19,15 @@ typedef struct {
     uint64_t window_offset;
     uint8_t *buffer;
     Cursor window;
+    ReadAhead *ahead; /* or NULL */
 } Stream;
 
 bool stream_open(Stream *stream, const char *directory, const char *name, GError **error);
 void stream_clear(Stream *stream);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Stream, stream_clear)
+
+/* Before the first read. That holds a thread and a descriptor; false if the file is too short. */
+bool stream_read_ahead(Stream *stream);
 
 /* Moves the window up to the current position. At the end of the file, frees it. */
 bool stream_refill(Stream *stream, GError **error);

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+enum { MOST_FILES_READ_AHEAD = 8 };
+
 struct TracedThread {
     Replay *replay;
     CallTree *tree;
@@ -35,6 +37,8 @@ TracedThread *traced_thread_open(Replay *replay, uint32_t tid, GError **error)
     g_autofree char *name = g_strdup_printf("%u.dat", tid);
     if (!stream_open(&thread->stream, replay->tree->tasks->directory, name, error))
         g_clear_pointer(&thread, traced_thread_free);
+    else if (replay->files_read_ahead < MOST_FILES_READ_AHEAD)
+        replay->files_read_ahead += stream_read_ahead(&thread->stream);
     return thread;
 }
 

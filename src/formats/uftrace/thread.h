@@ -13,6 +13,7 @@ typedef struct {
     uint64_t first_time; /* of any entry or exit; UINT64_MAX before there is one */
     uint64_t last_time;
     uint32_t cut_files;
+    uint32_t files_read_ahead;
 } Replay;
 
 typedef struct TracedThread TracedThread;

@@ -49,7 +49,7 @@ def fresh_copy(study: Study, name: str) -> Path:
 def take_turns(study: Study, name: str, build: Path, rounds: int,
                *options: str) -> tuple[list[Record], list[Record]]:
     """The runs of the unchanged program, and those of the build."""
-    both = study.run(name, study.compared, rounds, *options, "--baseline",
+    both = study.run(name, study.compared, rounds, *options, "--baseline-command",
                      shlex.join(study.command(fresh_copy(study, "old"))), build=build)
     return [run for run in both if run["baseline"]], [run for run in both if not run["baseline"]]
 

@@ -145,7 +145,7 @@ def test_two_builds_take_turns(perfsmith, phases, tmp_path):
     (tmp_path / "inputs.csv").write_text(INPUTS)
     slow = build(tmp_path / "slow", "traced_phases.c", "-O0", "-DSLOW_SORT=20")
     run = ["trace", "run", "-x", "ci", "-i", "inputs.csv", "-r", 2, "-u", "-P sort --no-libcall"]
-    turns = [*run, "--baseline", f"{phases} {{parses}} {{sorts}}", "--",
+    turns = [*run, "--baseline-command", f"{phases} {{parses}} {{sorts}}", "--",
              slow, "{parses}", "{sorts}"]
     perfsmith(*turns)
     runs = records(perfsmith)
@@ -180,7 +180,7 @@ def test_pandas_takes_the_records(perfsmith, phases):
     ("run", 2, "after --"),
     ("run -- ./absent", 1, "absent"),
     ("run --plain-only --traced-only -- true", 2, "does not go with"),
-    ("run --plain true --baseline true -- true", 2, "does not go with"),
+    ("run --plain true --baseline-command true -- true", 2, "does not go with"),
     ("run --core 100000 -- true", 2, "CPU 100000"),
     ("run --fail-pattern ( -- true", 2, "--fail-pattern"),
     ("run -D size -- true", 2, "NAME=VALUE"),

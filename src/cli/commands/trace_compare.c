@@ -47,8 +47,9 @@ static void warn_of_blind_spots(Cli *cli, const TraceComparison *comparison)
                      "Only whole runs decided. To find smaller changes, run both builds on the "
                      "same inputs with the same --selection.");
     else if (!comparison->took_turns && comparison->noise_percent > NOISY_PERCENT)
-        monitor_note(&cli->monitor, "This machine's speed is unsteady. To find smaller changes, "
-                                    "let the builds take turns: 'trace run --baseline CMD'.");
+        monitor_note(&cli->monitor,
+                     "This machine's speed is unsteady. To find smaller changes, "
+                     "let the builds take turns: 'trace run --baseline-command CMD'.");
 }
 
 static int compare(Cli *cli, const CompareOptions *options, GError **error)
@@ -112,7 +113,7 @@ static const Command command = {
     .summary = "Say whether a new build regressed, and which functions moved",
     .description =
         "Takes the latest build of each experiment; of one alone, the two that last took\n"
-        "turns ('trace run --baseline'), or else its last two builds.\n"
+        "turns ('trace run --baseline-command'), or else its last two builds.\n"
         "The exit status is 3 if the new build regressed.",
     .min_operands = 1,
     .max_operands = 2,

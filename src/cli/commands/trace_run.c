@@ -69,7 +69,7 @@ static bool parse(Cli *cli, Arguments *to, GError **error)
         {"selection", 's', 0, text, &to->selection, "Trace what 'trace select' chose for it",
          "EXPERIMENT"},
         {"plain", 0, 0, text, &to->plain, "The command of the plain runs, if another", "CMD"},
-        {"baseline", 0, 0, text, &to->baseline,
+        {"baseline-command", 0, 0, text, &to->baseline,
          "An older build's command, to run in turns with it for 'trace compare'", "CMD"},
         {"plain-only", 0, 0, flag, &to->plain_only, "Make no traced runs"},
         {"traced-only", 0, 0, flag, &to->traced_only, "Make no plain runs"},
@@ -97,7 +97,8 @@ static bool check(const Cli *cli, const Arguments *arguments, GError **error)
         return fail(error, ERROR_USAGE,
                     "--plain-only does not go with --traced-only, --uftrace or --selection");
     if (arguments->plain && (arguments->traced_only || arguments->baseline))
-        return fail(error, ERROR_USAGE, "--plain does not go with --traced-only or --baseline");
+        return fail(error, ERROR_USAGE,
+                    "--plain does not go with --traced-only or --baseline-command");
     if (arguments->experiment &&
         (!*arguments->experiment || !g_utf8_validate(arguments->experiment, -1, NULL)))
         return fail(error, ERROR_USAGE, "--experiment takes a name in UTF-8");
@@ -165,7 +166,7 @@ static GPtrArray *run_campaign(Cli *cli, const Arguments *arguments, Store *stor
     g_auto(GStrv) baseline = NULL;
     g_autoptr(GRegex) pattern = NULL;
     if (!flags || !split_if_given(arguments->plain, "--plain", &plain, error) ||
-        !split_if_given(arguments->baseline, "--baseline", &baseline, error) ||
+        !split_if_given(arguments->baseline, "--baseline-command", &baseline, error) ||
         (arguments->failure_pattern &&
          !(pattern = compile_pattern(arguments->failure_pattern, error))))
         return NULL;

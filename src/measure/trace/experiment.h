@@ -15,7 +15,7 @@ typedef struct {
 
 bool build_filter_takes(const BuildFilter *filter, const TraceRun *run);
 
-/* The latest run that the filter takes, other than one of `--baseline`; NULL if there is none. */
+/* The latest run that the filter takes, but for a paired baseline's; NULL if there is none. */
 const TraceRun *runs_latest(const GPtrArray *runs, const BuildFilter *filter);
 
 /* The runs that succeeded and are of this build. */

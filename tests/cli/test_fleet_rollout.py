@@ -161,9 +161,8 @@ def test_single_rounds_take_a_binary_through_a_worker(fleet, moods):
         machine.install(moods[0])
     host.serve("a 0")
     host.configure({"restart": "true", "watch": "1ms"}, "true", min_branches=0)
-    benchmark = SURE_GAIN.replace("FEW", "a 1").replace("MANY", "a 40").format(worker.binary)
-    worker.configure({"benchmark": worker.script("benchmark", benchmark), "duet": "yes"}, "true",
-                     benchmark_budget="2min")
+    benchmark = SURE_GAIN.replace("FEW", "a 1").replace("MANY", "a 150").format(worker.binary)
+    worker.configure({"benchmark": worker.script("benchmark", benchmark), "duet": "yes"}, "true")
     while not fleet.jobs():
         host.perfsmith("daemon", "--config", host.config, "--once")
     pause(host)

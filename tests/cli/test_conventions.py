@@ -70,7 +70,7 @@ def test_an_option_is_spelled_alike_in_every_command(commands):
             forms[option.long].add((option.short, value_name(option)))
             meanings[option.short or option.long].add(option.long)
             assert re.fullmatch(r"--[a-z0-9]+(-[a-z0-9]+)*", option.long)
-    assert {name: found for name, found in (forms | meanings).items() if len(found) > 1} == {}
+    assert [item for item in [*forms.items(), *meanings.items()] if len(item[1]) > 1] == []
     manual = (ROOT / "docs" / "conventions.md").read_text()
     shared = [short for short in meanings if len(short) == 2
               and sum(short in option.names for one in commands for option in one.options) > 1]

@@ -1,7 +1,7 @@
 #include "events/collector.h"
 
 #include "events/sample_batch.h"
-#include "symbols/unwind.h"
+#include "symbols/unwind/unwind.h"
 
 /* A record has no room for a longer call chain. */
 enum { MAX_DEPTH = MAX_RECORD_SIZE / sizeof(uint64_t) + 1 };

@@ -2,10 +2,10 @@
 
 #include "base/cleanup.h"
 #include "events/lineage.h"
+#include "symbols/files/rooted_file.h"
 #include "symbols/jit/description.h"
 #include "symbols/jit/home.h"
 #include "symbols/jit/runtime.h"
-#include "symbols/rooted_file.h"
 
 enum {
     ANSWER_CACHE_BITS = 12,

@@ -1,7 +1,7 @@
 #include "record/binaries.h"
 
 #include "base/file.h"
-#include "symbols/rooted_file.h"
+#include "symbols/files/rooted_file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 
 #include "events/collector.h"
 #include "record/tracker.h"
-#include "symbols/unwind.h"
+#include "symbols/unwind/unwind.h"
 
 enum {
     COPIED_STACK_SIZE = 16 << 10,

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "symbols/elf_symbols.h"
-#include "symbols/rooted_file.h"
+#include "symbols/elf/elf_symbols.h"
+#include "symbols/files/rooted_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

@@ -72,16 +72,6 @@ void symbolizer_add_binary(Symbolizer *symbolizer, const Module *module, ElfFile
     binary_cache_put(symbolizer->binaries, module, file);
 }
 
-LocationId symbolizer_locate_address(Symbolizer *symbolizer, Profile *profile, ModuleId module,
-                                     uint64_t address)
-{
-    g_autoptr(Binary) binary = symbolizer_binary_of(symbolizer, profile, module);
-    uint64_t offset;
-    if (!binary || !elf_file_address_to_offset(binary_file(binary), address, &offset))
-        return ID_NONE;
-    return profile_add_location(profile, module, offset);
-}
-
 bool symbolizer_find_function(Symbolizer *symbolizer, const Module *module, uint64_t offset,
                               FunctionExtent *extent)
 {

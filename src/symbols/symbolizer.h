@@ -55,13 +55,6 @@ ElfFile *symbolizer_find_binary(Symbolizer *symbolizer, const Module *module);
  */
 void symbolizer_add_binary(Symbolizer *symbolizer, const Module *module, ElfFile *file);
 
-/*
- * For formats that hold link-time addresses: adds the location of `address` in the ELF file
- * `module`, for symbolizer_name_profile() to name. ID_NONE if the file is not at hand.
- */
-LocationId symbolizer_locate_address(Symbolizer *symbolizer, Profile *profile, ModuleId module,
-                                     uint64_t address);
-
 /* Where a function lies. */
 typedef struct {
     uint64_t offset;  /* as in a Location */

@@ -1,8 +1,8 @@
 /* What the files of this folder share behind symbolizer.h. */
 #pragma once
 
-#include "symbols/binary_cache.h"
-#include "symbols/kernel.h"
+#include "symbols/files/binary_cache.h"
+#include "symbols/kernel/kernel.h"
 
 struct Symbolizer {
     Search *search;

@@ -1,6 +1,6 @@
 #include "views/annotation.h"
 
-#include "symbols/listing.h"
+#include "symbols/listing/listing.h"
 #include "views/lookup.h"
 
 /* The sampled places of one body of code, before it is worth listing. */

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "symbols/kallsyms.h"
+#include "symbols/kernel/kallsyms.h"
 
 #include <sys/mman.h>
 

@@ -1,6 +1,6 @@
 #include "formats/lnt/binary.h"
 
-#include "symbols/listing.h"
+#include "symbols/listing/listing.h"
 
 #include <sys/stat.h>
 

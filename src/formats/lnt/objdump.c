@@ -1,5 +1,5 @@
 /* Runs objdump with LNT's arguments, but without a shell, and reads GNU's and LLVM's output. */
-#include "symbols/objdump.h"
+#include "symbols/listing/objdump.h"
 #include "formats/lnt/binary.h"
 
 #include <inttypes.h>

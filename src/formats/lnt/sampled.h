@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/lnt/model.h"
-#include "symbols/listing.h"
+#include "symbols/listing/listing.h"
 
 /* A function's code is listed if it has more than this share of some total. */
 #define LNT_FUNCTION_CUT_OFF 0.005

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "symbols/files/rooted_file.h"
 #include "symbols/jit/runtime.h"
-#include "symbols/rooted_file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

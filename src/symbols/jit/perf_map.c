@@ -1,6 +1,6 @@
 /* /tmp/perf-PID.map: one line "START SIZE NAME" for each piece, in hex. */
+#include "symbols/files/line_reader.h"
 #include "symbols/jit/parsers.h"
-#include "symbols/line_reader.h"
 
 static bool take_field(char **text, uint64_t *value)
 {

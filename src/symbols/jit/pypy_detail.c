@@ -1,6 +1,6 @@
 /* A trace's bytes and lines, which a PyPy log has under jit-backend-dump and jit-log-opt. */
+#include "symbols/files/line_reader.h"
 #include "symbols/jit/parsers.h"
-#include "symbols/line_reader.h"
 
 #include <elf.h>
 #include <stdlib.h>

@@ -3,8 +3,8 @@
  * For each trace there come, in this order and each only if its category is on: the number of its
  * loop, its bytes, its addresses and name, and its operations.
  */
+#include "symbols/files/line_reader.h"
 #include "symbols/jit/parsers.h"
-#include "symbols/line_reader.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

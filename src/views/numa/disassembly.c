@@ -1,8 +1,8 @@
 #include "views/numa/disassembly.h"
 
 #include "base/order.h"
-#include "symbols/listing.h"
-#include "symbols/objdump.h"
+#include "symbols/listing/listing.h"
+#include "symbols/listing/objdump.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 #include "support/test.h"
-#include "symbols/listing.h"
+#include "symbols/listing/listing.h"
 #include "symbols/range_index.h"
 
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
-#include "symbols/binary.h"
+#include "symbols/files/binary.h"
 
 #include "base/text.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/elf/elf_symbols.h"
 
 #include <elfutils/libdwelf.h>
 

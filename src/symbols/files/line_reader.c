@@ -1,4 +1,4 @@
-#include "symbols/line_reader.h"
+#include "symbols/files/line_reader.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
-#include "symbols/kallsyms.h"
+#include "symbols/kernel/kallsyms.h"
 
 #include "base/cleanup.h"
-#include "symbols/elf_symbols.h"
-#include "symbols/line_reader.h"
-#include "symbols/symbol_table.h"
+#include "symbols/elf/elf_symbols.h"
+#include "symbols/elf/symbol_table.h"
+#include "symbols/files/line_reader.h"
 
 #include <fcntl.h>
 

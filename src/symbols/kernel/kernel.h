@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "symbols/search.h"
+#include "symbols/files/search.h"
 
 typedef struct KernelNames KernelNames;
 

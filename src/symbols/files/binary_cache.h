@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/binary.h"
+#include "symbols/files/binary.h"
 
 typedef struct BinaryCache BinaryCache;
 

@@ -1,8 +1,8 @@
-#include "symbols/search.h"
+#include "symbols/files/search.h"
 
 #include "base/cleanup.h"
-#include "symbols/debuginfod.h"
-#include "symbols/rooted_file.h"
+#include "symbols/files/debuginfod.h"
+#include "symbols/files/rooted_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <sys/auxv.h>

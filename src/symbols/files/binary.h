@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "symbols/debug_info.h"
-#include "symbols/search.h"
-#include "symbols/symbol_table.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/elf/symbol_table.h"
+#include "symbols/files/search.h"
 
 typedef struct Binary Binary;
 

@@ -1,4 +1,4 @@
-#include "symbols/rooted_file.h"
+#include "symbols/files/rooted_file.h"
 
 #include "base/cleanup.h"
 

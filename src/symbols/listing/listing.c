@@ -1,8 +1,8 @@
-#include "symbols/listing.h"
+#include "symbols/listing/listing.h"
 
 #include "base/bulk_text.h"
 #include "base/order.h"
-#include "symbols/objdump.h"
+#include "symbols/listing/objdump.h"
 #include "symbols/symbolizer_private.h"
 
 #include <Zydis/Zydis.h>

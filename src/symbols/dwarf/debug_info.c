@@ -1,4 +1,4 @@
-#include "symbols/debug_info.h"
+#include "symbols/dwarf/debug_info.h"
 
 #include "base/order.h"
 #include "symbols/range_index.h"

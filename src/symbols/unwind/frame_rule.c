@@ -1,4 +1,4 @@
-#include "symbols/frame_rule.h"
+#include "symbols/unwind/frame_rule.h"
 
 #include <dwarf.h>
 

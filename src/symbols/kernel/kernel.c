@@ -1,7 +1,7 @@
-#include "symbols/kernel.h"
+#include "symbols/kernel/kernel.h"
 
 #include "base/clock.h"
-#include "symbols/kallsyms.h"
+#include "symbols/kernel/kallsyms.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "symbols/elf_symbols.h"
+#include "symbols/elf/elf_symbols.h"
 
 enum { DIGIT_BITS = 10, DIGIT_VALUES = 1 << DIGIT_BITS };
 

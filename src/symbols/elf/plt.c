@@ -1,8 +1,8 @@
 /* Names the stubs of the procedure linkage table, which have no symbols, from the relocations. */
 #include "base/cursor.h"
 #include "base/id_table.h"
-#include "symbols/elf_symbols.h"
-#include "symbols/symbol_table.h"
+#include "symbols/elf/elf_symbols.h"
+#include "symbols/elf/symbol_table.h"
 
 enum { X86_STUB_SIZE = 16, X86_SHORT_STUB_SIZE = 8, X86_PUSH = 0x68, X86_BND_PREFIX = 0xf2 };
 static const uint8_t ENDBR64[] = {0xf3, 0x0f, 0x1e, 0xfa};

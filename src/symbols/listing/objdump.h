@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/child.h"
-#include "symbols/listing.h"
+#include "symbols/listing/listing.h"
 
 /* Appends the instructions of `code`, which has bytes. `binary` holds them too, or is NULL. */
 bool objdump_list(Listing *listing, const FunctionCode *code, const ElfFile *binary,

@@ -1,7 +1,7 @@
-#include "symbols/unwind.h"
+#include "symbols/unwind/unwind.h"
 
-#include "symbols/frame_rule.h"
 #include "symbols/symbolizer_private.h"
+#include "symbols/unwind/frame_rule.h"
 
 #include <stdlib.h>
 

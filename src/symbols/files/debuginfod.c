@@ -1,4 +1,4 @@
-#include "symbols/debuginfod.h"
+#include "symbols/files/debuginfod.h"
 
 #include "base/cleanup.h"
 #include "base/library.h"

@@ -1,4 +1,4 @@
-#include "symbols/binary_cache.h"
+#include "symbols/files/binary_cache.h"
 
 #include "base/clock.h"
 

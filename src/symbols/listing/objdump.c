@@ -1,4 +1,4 @@
-#include "symbols/objdump.h"
+#include "symbols/listing/objdump.h"
 
 #include "base/file.h"
 #include "base/text.h"

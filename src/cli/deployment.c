@@ -1,8 +1,8 @@
 #include "cli/deployment.h"
 
 #include "base/text.h"
-#include "optimize/deploy/running.h"
-#include "optimize/deploy/stored.h"
+#include "deploy/running.h"
+#include "deploy/stored.h"
 #include "store/rollout.h"
 
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "optimize/deploy/deploy.h"
+#include "deploy/deploy.h"
 
 /* Says what `path` holds now and who still runs the old code, and notes it in the store. */
 bool cli_report_deployed(Cli *cli, const char *path, GError **error);

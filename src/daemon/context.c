@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/json.h"
-#include "optimize/deploy/deploy.h"
+#include "deploy/deploy.h"
 #include "store/when.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 #include "optimize/doctor.h"
 
 #include "base/file.h"
+#include "deploy/deploy.h"
 #include "measure/stand_in.h"
 #include "optimize/bolt_program.h"
-#include "optimize/deploy/deploy.h"
 #include "optimize/eligibility.h"
 #include "record/branches/options.h"
 #include "record/probe.h"

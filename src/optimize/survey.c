@@ -1,7 +1,7 @@
 #include "optimize/survey.h"
 
 #include "base/clock.h"
-#include "optimize/deploy/deploy.h"
+#include "deploy/deploy.h"
 #include "optimize/eligibility.h"
 #include "optimize/job.h"
 #include "optimize/recording.h"

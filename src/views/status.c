@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "optimize/deploy/running.h"
-#include "optimize/deploy/stored.h"
+#include "deploy/running.h"
+#include "deploy/stored.h"
 #include "store/standing.h"
 #include "store/when.h"
 #include "views/cells.h"

@@ -1,6 +1,6 @@
 #include "cli/deployment.h"
 #include "cli/quantities.h"
-#include "optimize/deploy/stored.h"
+#include "deploy/stored.h"
 
 static bool deploy(Cli *cli, const char *path, const char *candidate, int64_t attempt,
                    GError **error)

@@ -3,7 +3,7 @@
 #include "cli/optimize_targets.h"
 
 #include "base/text.h"
-#include "optimize/deploy/stored.h"
+#include "deploy/stored.h"
 #include "optimize/eligibility.h"
 #include "optimize/lineage.h"
 #include "views/attempts.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/monitor.h"
-#include "optimize/deploy/deploy.h"
+#include "deploy/deploy.h"
 #include "optimize/eligibility.h"
 
 #include <sys/stat.h>

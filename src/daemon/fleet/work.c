@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "daemon/decide/workshop.h"
-#include "optimize/deploy/deploy.h"
+#include "deploy/deploy.h"
 #include "store/history.h"
 #include "symbols/elf_file.h"
 

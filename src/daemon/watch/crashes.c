@@ -1,7 +1,7 @@
 #include "daemon/watch/crashes.h"
 
 #include "base/file.h"
-#include "optimize/deploy/running.h"
+#include "deploy/running.h"
 #include "record/cgroups.h"
 #include "record/perf_event.h"
 #include "record/session.h"

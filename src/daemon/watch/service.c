@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/id_table.h"
 #include "daemon/decide/workshop.h"
-#include "optimize/deploy/running.h"
+#include "deploy/running.h"
 
 #include <poll.h>
 #include <sys/mman.h>

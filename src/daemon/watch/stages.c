@@ -4,7 +4,7 @@
 #include "daemon/memo.h"
 #include "daemon/watch/news.h"
 #include "daemon/watch/service.h"
-#include "optimize/deploy/stored.h"
+#include "deploy/stored.h"
 #include "store/rollout.h"
 
 enum { FIRST_RETRY_SECONDS = 1, LONGEST_RETRY_SECONDS = 30 };

@@ -1,7 +1,7 @@
 /* Where deployment meets the store: candidates come from it, and what happens is noted in it. */
 #pragma once
 
-#include "optimize/deploy/deploy.h"
+#include "deploy/deploy.h"
 #include "store/attempts.h"
 
 /* The evidence borrows the attempt's strings. */

@@ -1,8 +1,8 @@
-#include "optimize/deploy/journal.h"
+#include "deploy/journal.h"
 
 #include "base/file.h"
 #include "base/trust.h"
-#include "optimize/deploy/record_file.h"
+#include "deploy/record_file.h"
 
 #include <fcntl.h>
 #include <poll.h>

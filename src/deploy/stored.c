@@ -1,4 +1,4 @@
-#include "optimize/deploy/stored.h"
+#include "deploy/stored.h"
 
 #include "base/file.h"
 #include "store/standing.h"

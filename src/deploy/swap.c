@@ -1,8 +1,8 @@
-#include "optimize/deploy/swap.h"
+#include "deploy/swap.h"
 
 #include "base/clock.h"
 #include "base/spare.h"
-#include "optimize/deploy/attributes.h"
+#include "deploy/attributes.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 /* The atomic exchange of an installed file, and the recovery of one that was cut short. */
 #pragma once
 
-#include "optimize/deploy/installed.h"
-#include "optimize/deploy/journal.h"
+#include "deploy/installed.h"
+#include "deploy/journal.h"
 
 /*
  * A durable copy of `source` in the installed file's folder, with its attributes. It has no name

@@ -1,4 +1,4 @@
-#include "optimize/deploy/attributes.h"
+#include "deploy/attributes.h"
 
 #include <errno.h>
 #include <linux/limits.h>

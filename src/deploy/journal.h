@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "optimize/deploy/deploy.h"
+#include "deploy/deploy.h"
 
 /* An exchange that has been announced and not yet seen to its end. */
 typedef struct {

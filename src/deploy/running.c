@@ -1,4 +1,4 @@
-#include "optimize/deploy/running.h"
+#include "deploy/running.h"
 
 #include "base/cleanup.h"
 #include "base/spare.h"

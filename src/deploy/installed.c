@@ -1,4 +1,4 @@
-#include "optimize/deploy/installed.h"
+#include "deploy/installed.h"
 
 #include <fcntl.h>
 #include <gelf.h>

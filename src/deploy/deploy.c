@@ -1,7 +1,7 @@
-#include "optimize/deploy/deploy.h"
+#include "deploy/deploy.h"
 
 #include "base/clock.h"
-#include "optimize/deploy/swap.h"
+#include "deploy/swap.h"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "optimize/deploy/record_file.h"
+#include "deploy/record_file.h"
 
 #include "base/file.h"
 #include "base/key_file.h"

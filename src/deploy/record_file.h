@@ -1,7 +1,7 @@
 /* A PathRecord as text. docs/deploy.md specifies the format. */
 #pragma once
 
-#include "optimize/deploy/journal.h"
+#include "deploy/journal.h"
 
 char *record_file_format(const PathRecord *record);
 

@@ -1,7 +1,7 @@
 #include "daemon/memo.h"
 
 #include "daemon/decide/fingerprint.h"
-#include "store/standing.h"
+#include "store/binary_status.h"
 
 enum { MEMO_VERSION = 1 };
 
@@ -57,13 +57,13 @@ static char *format(const Memo *memo)
 
 Memo *memo_load(Store *store, const Config *config, const char *path, GError **error)
 {
-    g_autoptr(GPtrArray) standings = store_list_standings(store, config->host, path, error);
+    g_autoptr(GPtrArray) standings = store_list_binary_statuses(store, config->host, path, error);
     if (!standings)
         return NULL;
     Memo *memo = g_new(Memo, 1);
     *memo = (Memo){.path = g_strdup(path), .fingerprint = fingerprint_new()};
     if (standings->len > 0) {
-        const Standing *standing = standings->pdata[0];
+        const BinaryStatus *standing = standings->pdata[0];
         memo->share = standing->share;
         parse(memo, standing->memo);
     }
@@ -102,7 +102,7 @@ bool memo_save_as(const Memo *memo, Store *store, const Config *config, const ch
                   const char *reason, GError **error)
 {
     g_autofree char *text = format(memo);
-    const Standing standing = {
+    const BinaryStatus standing = {
         .host = config->host,
         .path = memo->path,
         .state = state,
@@ -111,5 +111,5 @@ bool memo_save_as(const Memo *memo, Store *store, const Config *config, const ch
         .attempt_id = memo->attempt,
         .memo = text,
     };
-    return store_set_standing(store, &standing, error);
+    return store_set_binary_status(store, &standing, error);
 }

@@ -260,13 +260,13 @@ static Deployment *describe(const PathRecord *record)
         return NULL;
     Deployment *deployment = deployment_copy(active ? active : latest(record));
     if (active)
-        deployment->standing = DEPLOYMENT_ACTIVE;
+        deployment->state = DEPLOYMENT_ACTIVE;
     else if (hash || error_is(cause, ERROR_UNSUPPORTED))
-        deployment->standing = DEPLOYMENT_REPLACED;
+        deployment->state = DEPLOYMENT_REPLACED;
     else if (error_is(cause, ERROR_NOT_FOUND))
-        deployment->standing = DEPLOYMENT_MISSING;
+        deployment->state = DEPLOYMENT_MISSING;
     else
-        deployment->standing = DEPLOYMENT_UNREADABLE;
+        deployment->state = DEPLOYMENT_UNREADABLE;
     return deployment;
 }
 
@@ -278,7 +278,7 @@ bool deploy_forget(const char *state, const char *path, const Monitor *monitor, 
     if (held.record->deployments->len == 0)
         return fail_as_not_deployed(&held, error);
     g_autoptr(Deployment) now = describe(held.record);
-    if (now && (now->standing == DEPLOYMENT_ACTIVE || now->standing == DEPLOYMENT_UNREADABLE))
+    if (now && (now->state == DEPLOYMENT_ACTIVE || now->state == DEPLOYMENT_UNREADABLE))
         return fail(error, ERROR_FAILED, "%s may still need its original; roll it back instead",
                     now->path);
 

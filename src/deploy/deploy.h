@@ -37,7 +37,7 @@ typedef enum {
     DEPLOYMENT_REPLACED, /* someone has put another there since */
     DEPLOYMENT_MISSING,
     DEPLOYMENT_UNREADABLE,
-} DeploymentStanding;
+} DeploymentState;
 
 typedef struct {
     char *path;     /* absolute, without symlinks */
@@ -47,7 +47,7 @@ typedef struct {
     int64_t time;           /* of the deployment, in seconds since 1970 */
     int64_t original_mtime; /* nanoseconds since 1970 */
     DeployEvidence evidence;
-    DeploymentStanding standing;
+    DeploymentState state;
 } Deployment;
 
 void deployment_free(Deployment *deployment);
@@ -77,7 +77,7 @@ bool deploy_forget(const char *state, const char *path, const Monitor *monitor, 
 bool deploy_find(const char *state, const char *path, const Monitor *monitor,
                  Deployment **deployment, GError **error);
 
-/* The same, whatever its standing; so NULL means that it was rolled back, or never deployed. */
+/* The same, whatever its state; so NULL means that it was rolled back, or never deployed. */
 bool deploy_find_latest(const char *state, const char *path, const Monitor *monitor,
                         Deployment **deployment, GError **error);
 

@@ -1,7 +1,7 @@
 #include "deploy/stored.h"
 
 #include "base/file.h"
-#include "store/standing.h"
+#include "store/deployment_log.h"
 
 #include <math.h>
 

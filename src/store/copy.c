@@ -2,8 +2,9 @@
 
 #include "base/file.h"
 #include "store/attempts.h"
+#include "store/binary_status.h"
+#include "store/deployment_log.h"
 #include "store/history/slice.h"
-#include "store/standing.h"
 #include "store/when.h"
 
 enum { ROWS_PER_PAGE = 200 };
@@ -226,20 +227,20 @@ static bool copy_events(Copy *copy, GError **error)
     return events != NULL;
 }
 
-static bool copy_standings(Copy *copy, GError **error)
+static bool copy_statuses(Copy *copy, GError **error)
 {
-    g_autoptr(GPtrArray) standings = store_list_standings(copy->from, NULL, NULL, error);
-    for (size_t i = 0; standings && i < standings->len; i++) {
-        Standing *standing = standings->pdata[i];
-        standing->attempt_id = new_id(copy->attempt_ids, standing->attempt_id);
+    g_autoptr(GPtrArray) statuses = store_list_binary_statuses(copy->from, NULL, NULL, error);
+    for (size_t i = 0; statuses && i < statuses->len; i++) {
+        BinaryStatus *status = statuses->pdata[i];
+        status->attempt_id = new_id(copy->attempt_ids, status->attempt_id);
         int64_t theirs =
             db_query_int(copy->to->db, "SELECT time_ns FROM standings WHERE host = ? AND path = ?",
-                         DB_ARGS(db_text(standing->host), db_text(standing->path)), error);
+                         DB_ARGS(db_text(status->host), db_text(status->path)), error);
         if (theirs < 0 ||
-            (theirs < standing->time_ns && !store_set_standing(copy->to, standing, error)))
+            (theirs < status->time_ns && !store_set_binary_status(copy->to, status, error)))
             return false;
     }
-    return standings != NULL;
+    return statuses != NULL;
 }
 
 bool store_copy(Store *from, Store *to, CopyCounts *counts, const Monitor *monitor, GError **error)
@@ -251,5 +252,5 @@ bool store_copy(Store *from, Store *to, CopyCounts *counts, const Monitor *monit
     g_autoptr(Transaction) snapshot = db_begin_read(from->db, error);
     /* Code goes after the profiles, or a sweep could find it unused. */
     return snapshot && copy_profiles(&copy, error) && copy_tables(&copy, error) &&
-           copy_attempts(&copy, error) && copy_events(&copy, error) && copy_standings(&copy, error);
+           copy_attempts(&copy, error) && copy_events(&copy, error) && copy_statuses(&copy, error);
 }

@@ -1,7 +1,7 @@
 #include "store/rollout.h"
 
+#include "store/deployment_log.h"
 #include "store/internal.h"
-#include "store/standing.h"
 
 #define PLACE_HELD_NS (10 * NS_PER_MINUTE)
 

@@ -18,24 +18,24 @@ typedef struct {
     ProfileKind last;
     int64_t from;
     int64_t to;
-} Stretch;
+} ProfileRange;
 
-static void add_stretch(Sql *sql, const Stretch *stretch)
+static void add_range(Sql *sql, const ProfileRange *range)
 {
     sql_add(sql, " WHERE kind IN (", NULL);
-    for (ProfileKind kind = stretch->first; kind <= stretch->last; kind++)
-        sql_add(sql, kind < stretch->last ? "?, " : "?)", DB_ARGS(db_int(kind)));
+    for (ProfileKind kind = range->first; kind <= range->last; kind++)
+        sql_add(sql, kind < range->last ? "?, " : "?)", DB_ARGS(db_int(kind)));
     sql_add(sql, " AND start_ns >= ? AND start_ns < ?",
-            DB_ARGS(db_int(stretch->from), db_int(stretch->to)));
+            DB_ARGS(db_int(range->from), db_int(range->to)));
 }
 
-/* The start of the first profile in the stretch that meets `condition`, 0 if none does, or -1. */
-static int64_t find_first(Db *db, Stretch stretch, const char *condition, GError **error)
+/* The start of the first profile in the range that meets `condition`, 0 if none does, or -1. */
+static int64_t find_first(Db *db, ProfileRange range, const char *condition, GError **error)
 {
     int64_t first = 0;
-    for (ProfileKind kind = stretch.first; kind <= stretch.last; kind++) {
+    for (ProfileKind kind = range.first; kind <= range.last; kind++) {
         g_autoptr(Sql) sql = sql_new("SELECT start_ns FROM profiles", NULL);
-        add_stretch(sql, &(Stretch){kind, kind, stretch.from, first ? first : stretch.to});
+        add_range(sql, &(ProfileRange){kind, kind, range.from, first ? first : range.to});
         g_string_append_printf(sql->text, " AND %s ORDER BY start_ns LIMIT 1", condition);
         g_autoptr(Rows) rows = sql_query(db, sql, error);
         if (!rows)
@@ -46,10 +46,11 @@ static int64_t find_first(Db *db, Stretch stretch, const char *condition, GError
 }
 
 /* The rows that belong to a profile go after it, so that one that arrives meanwhile stays whole. */
-static bool remove_profiles(Db *db, const Stretch *stretch, const char *condition, GError **error)
+static bool remove_profiles(Db *db, const ProfileRange *range, const char *condition,
+                            GError **error)
 {
     g_autoptr(Sql) profiles = sql_new("DELETE FROM profiles", NULL);
-    add_stretch(profiles, stretch);
+    add_range(profiles, range);
     g_string_append_printf(profiles->text, " AND %s", condition);
     if (!sql_run(db, profiles, error))
         return false;
@@ -57,7 +58,7 @@ static bool remove_profiles(Db *db, const Stretch *stretch, const char *conditio
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         g_autoptr(Sql) sql = sql_new("DELETE FROM ", NULL);
         g_string_append_printf(sql->text, "%s AS owned", tables[i]);
-        add_stretch(sql, stretch);
+        add_range(sql, range);
         sql_add(sql,
                 " AND NOT EXISTS (SELECT 1 FROM profiles p WHERE p.kind = owned.kind"
                 " AND p.start_ns = owned.start_ns AND p.id = owned.profile_id)",
@@ -71,7 +72,7 @@ static bool remove_profiles(Db *db, const Stretch *stretch, const char *conditio
 /* Removes the oldest hour of rolled-up windows before `before`. 1 if there was one, 0 or -1. */
 static int drop_oldest_windows(Db *db, int64_t before, GError **error)
 {
-    Stretch hour = {PROFILE_WINDOW, PROFILE_MINUTE, 0, round_down(before, NS_PER_HOUR)};
+    ProfileRange hour = {PROFILE_WINDOW, PROFILE_MINUTE, 0, round_down(before, NS_PER_HOUR)};
     int64_t first = find_first(db, hour, "pending = 0", error);
     if (first <= 0)
         return (int)first;
@@ -95,9 +96,9 @@ static bool reopen_buckets(Db *db, const Chain *chain, int64_t cut, GError **err
         int64_t end = round_up(cut, span_of(kind));
         g_autoptr(Sql) sql = sql_new("UPDATE profiles SET pending = pending | ?",
                                      DB_ARGS(db_int(chain->pending_bit)));
-        add_stretch(sql, &(Stretch){below, below, cut, end});
+        add_range(sql, &(ProfileRange){below, below, cut, end});
         g_string_append_printf(sql->text, " AND %s", below == PROFILE_WINDOW ? "TRUE" : hosts);
-        if (!remove_profiles(db, &(Stretch){kind, kind, cut, end}, hosts, error) ||
+        if (!remove_profiles(db, &(ProfileRange){kind, kind, cut, end}, hosts, error) ||
             !sql_run(db, sql, error))
             return false;
     }
@@ -114,7 +115,7 @@ static bool cut_history(Store *store, int64_t cut, bool whole_hour, GError **err
         return false;
     if (cut < horizon)
         cut = whole_hour ? round_up(cut, NS_PER_HOUR) : round_down(cut, NS_PER_HOUR);
-    Stretch old = {PROFILE_WINDOW, PROFILE_DAY, 0, cut};
+    ProfileRange old = {PROFILE_WINDOW, PROFILE_DAY, 0, cut};
     int64_t first = find_first(db, old, "TRUE", error);
     if (first <= 0)
         return first == 0;

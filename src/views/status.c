@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "deploy/running.h"
 #include "deploy/stored.h"
-#include "store/standing.h"
+#include "store/binary_status.h"
 #include "store/when.h"
 #include "views/cells.h"
 
@@ -63,37 +63,38 @@ static gboolean has_path(const void *binary, const void *path)
 }
 
 /* Only the journal can say whether a file is deployed; the daemon's note may be out of date. */
-static void add_standing(GPtrArray *binaries, const Standing *standing)
+static void add_status(GPtrArray *binaries, const BinaryStatus *status)
 {
     guint index;
-    bool is_known = g_ptr_array_find_with_equal_func(binaries, standing->path, has_path, &index);
-    Binary *binary = is_known ? binaries->pdata[index] : add_binary(binaries, standing->path);
-    bool is_deployed = binary->deployment && binary->deployment->standing == DEPLOYMENT_ACTIVE;
-    bool says_deployed = g_strcmp0(standing->state, "deployed") == 0;
-    binary->share = standing->share;
-    binary->noted_ns = standing->time_ns;
+    bool is_known = g_ptr_array_find_with_equal_func(binaries, status->path, has_path, &index);
+    Binary *binary = is_known ? binaries->pdata[index] : add_binary(binaries, status->path);
+    bool is_deployed = binary->deployment && binary->deployment->state == DEPLOYMENT_ACTIVE;
+    bool says_deployed = g_strcmp0(status->state, "deployed") == 0;
+    binary->share = status->share;
+    binary->noted_ns = status->time_ns;
     if (is_deployed) {
-        if (says_deployed && standing->attempt_id == binary->attempt)
-            set_state(binary, standing->state, standing->reason);
+        if (says_deployed && status->attempt_id == binary->attempt)
+            set_state(binary, status->state, status->reason);
     } else if (!says_deployed) {
-        set_state(binary, standing->state, standing->reason);
+        set_state(binary, status->state, status->reason);
         g_clear_pointer(&binary->deployment, deployment_free);
-        binary->attempt = standing->attempt_id;
+        binary->attempt = status->attempt_id;
     } else if (!is_known) {
         set_state(binary, "not deployed", "the daemon's deployment is not in your journal");
     }
 }
 
-static void add_standings(GPtrArray *binaries, const char *location, const char *host,
-                          const Monitor *monitor)
+static void add_statuses(GPtrArray *binaries, const char *location, const char *host,
+                         const Monitor *monitor)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Store) store = store_open_read_only(location, &error);
-    g_autoptr(GPtrArray) standings = store ? store_list_standings(store, host, NULL, &error) : NULL;
-    if (!standings)
+    g_autoptr(GPtrArray) statuses =
+        store ? store_list_binary_statuses(store, host, NULL, &error) : NULL;
+    if (!statuses)
         monitor_warn(monitor, "the daemon's notes are left out: %s", error->message);
-    for (guint i = 0; standings && i < standings->len; i++)
-        add_standing(binaries, standings->pdata[i]);
+    for (guint i = 0; statuses && i < statuses->len; i++)
+        add_status(binaries, statuses->pdata[i]);
 }
 
 static void add_processes(GPtrArray *binaries)
@@ -120,10 +121,10 @@ GPtrArray *status_gather(const char *store_location, const char *host, const Mon
         Binary *binary = add_binary(binaries, deployment->path);
         binary->deployment = deployment;
         binary->attempt = deployment->evidence.attempt;
-        set_state(binary, journal_words[deployment->standing].state,
-                  journal_words[deployment->standing].reason);
+        set_state(binary, journal_words[deployment->state].state,
+                  journal_words[deployment->state].reason);
     }
-    add_standings(binaries, store_location, host ? host : g_get_host_name(), monitor);
+    add_statuses(binaries, store_location, host ? host : g_get_host_name(), monitor);
     add_processes(binaries);
     return binaries;
 }

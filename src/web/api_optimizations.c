@@ -1,5 +1,6 @@
 /* The routes that tell what the optimizer tried, and what became of it. */
-#include "store/standing.h"
+#include "store/binary_status.h"
+#include "store/deployment_log.h"
 #include "views/attempts.h"
 #include "web/route.h"
 
@@ -33,7 +34,7 @@ static Table *standings_table(const GPtrArray *standings)
     Table *table = table_new((const Column[]){
         {"time"}, {"host"}, {"binary"}, {"build_id"}, {"state"}, {"reason"}, {"attempt_id"}, {0}});
     for (size_t i = 0; i < standings->len; i++) {
-        const Standing *standing = standings->pdata[i];
+        const BinaryStatus *standing = standings->pdata[i];
         table_add_time(table, standing->time_ns);
         table_add_text(table, standing->host);
         table_add_text(table, standing->path);
@@ -78,8 +79,8 @@ static bool answer_standings(Request *request, GError **error)
     Store *store = request_store(request, error);
     if (!store)
         return false;
-    g_autoptr(GPtrArray) standings = store_list_standings(store, request_text(request, "host"),
-                                                          request_text(request, "binary"), error);
+    g_autoptr(GPtrArray) standings = store_list_binary_statuses(
+        store, request_text(request, "host"), request_text(request, "binary"), error);
     return standings && request_answer_rows(request, "standings", standings_table(standings));
 }
 

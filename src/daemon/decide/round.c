@@ -1,7 +1,7 @@
 #include "daemon/decide/round.h"
 
 #include "daemon/fleet/host.h"
-#include "store/standing.h"
+#include "store/binary_status.h"
 
 /* All builds of one path. */
 typedef struct {
@@ -127,7 +127,7 @@ static bool retire(Round *round, const char *path, double share, GError **error)
     if (!memo)
         return false;
     if (!memo->original_hash || !g_file_test(path, G_FILE_TEST_EXISTS))
-        return store_remove_standing(round->store, round->config->host, path, error);
+        return store_remove_binary_status(round->store, round->config->host, path, error);
     memo->share = share;
     return memo_save(memo, round->store, round->config, error);
 }
@@ -135,9 +135,9 @@ static bool retire(Round *round, const char *path, double share, GError **error)
 static bool retire_cold(Round *round, const GArray *ranked, GError **error)
 {
     g_autoptr(GPtrArray) standings =
-        store_list_standings(round->store, round->config->host, NULL, error);
+        store_list_binary_statuses(round->store, round->config->host, NULL, error);
     for (guint i = 0; standings && i < standings->len; i++) {
-        const Standing *standing = standings->pdata[i];
+        const BinaryStatus *standing = standings->pdata[i];
         double share = share_of(ranked, standing->path);
         if ((share == 0 || share < round->config->threshold) &&
             !retire(round, standing->path, share, error))

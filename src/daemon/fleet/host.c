@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "daemon/fleet/offer.h"
+#include "store/deployment_log.h"
 #include "store/rollout.h"
-#include "store/standing.h"
 
 #define OUTCOME_REQUESTED "requested"
 

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/decide/workshop.h"
+#include "store/deployment_log.h"
 #include "store/rollout.h"
-#include "store/standing.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "daemon/watch/news.h"
 
 #include "daemon/memo.h"
+#include "store/deployment_log.h"
 #include "store/rollout.h"
-#include "store/standing.h"
 
 static bool log_events(Store *store, const char *host, const Ticket *ticket, GError **error)
 {

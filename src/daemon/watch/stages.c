@@ -96,13 +96,13 @@ static bool find_latest(const Progress *progress, Deployment **latest, GError **
     const char *path = progress->ticket->path;
     if (!deploy_find_latest(NULL, path, &progress->service.context->monitor, latest, error))
         return false;
-    return !*latest || (*latest)->standing != DEPLOYMENT_UNREADABLE ||
+    return !*latest || (*latest)->state != DEPLOYMENT_UNREADABLE ||
            fail(error, ERROR_FAILED, "%s cannot be read", path);
 }
 
 static bool is_candidate_in_place(const Ticket *ticket, const Deployment *latest)
 {
-    return latest && latest->standing == DEPLOYMENT_ACTIVE &&
+    return latest && latest->state == DEPLOYMENT_ACTIVE &&
            g_strcmp0(latest->deployed_hash, ticket->candidate_hash) == 0;
 }
 

@@ -1,10 +1,11 @@
 #include "fixture.h"
 
 #include "store/attempts.h"
+#include "store/binary_status.h"
 #include "store/db/url.h"
+#include "store/deployment_log.h"
 #include "store/experiments.h"
 #include "store/schema.h"
-#include "store/standing.h"
 
 #include <math.h>
 
@@ -53,18 +54,18 @@ TEST(an_attempt_comes_back_whole)
     assert_failure(failure, ERROR_NOT_FOUND, "no attempt");
 }
 
-TEST(a_standing_is_replaced_and_an_event_logged_once)
+TEST(a_status_is_replaced_and_an_event_logged_once)
 {
     g_auto(Fixture) f = fixture_new();
-    OK(store_set_standing(f.store, &(Standing){.path = "/a", .state = "hot", .share = 0.1},
-                          &error));
-    OK(store_set_standing(f.store, &(Standing){.path = "/b", .state = "hot", .share = 0.2},
-                          &error));
-    OK(store_set_standing(f.store, &(Standing){.path = "/a", .state = "deployed", .share = 0.5},
-                          &error));
-    g_autoptr(GPtrArray) standings = OK(store_list_standings(f.store, NULL, NULL, &error));
-    g_assert_cmpuint(standings->len, ==, 2);
-    g_assert_cmpstr(((Standing *)standings->pdata[0])->state, ==, "deployed");
+    OK(store_set_binary_status(f.store, &(BinaryStatus){.path = "/a", .state = "hot", .share = 0.1},
+                               &error));
+    OK(store_set_binary_status(f.store, &(BinaryStatus){.path = "/b", .state = "hot", .share = 0.2},
+                               &error));
+    OK(store_set_binary_status(
+        f.store, &(BinaryStatus){.path = "/a", .state = "deployed", .share = 0.5}, &error));
+    g_autoptr(GPtrArray) statuses = OK(store_list_binary_statuses(f.store, NULL, NULL, &error));
+    g_assert_cmpuint(statuses->len, ==, 2);
+    g_assert_cmpstr(((BinaryStatus *)statuses->pdata[0])->state, ==, "deployed");
 
     DeploymentEvent event = {.time_ns = 5, .path = "/a", .action = "deployed"};
     OK(store_log_event(f.store, &event, &error));

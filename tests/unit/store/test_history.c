@@ -1,9 +1,10 @@
 #include "fixture.h"
 
 #include "store/attempts.h"
+#include "store/binary_status.h"
 #include "store/copy.h"
+#include "store/deployment_log.h"
 #include "store/experiments.h"
-#include "store/standing.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -288,7 +289,7 @@ TEST(a_copy_takes_everything_once)
     OK(store_log_event(
         from.store, &(DeploymentEvent){.path = "/bin/app", .action = "deployed", .attempt_id = id},
         &error));
-    OK(store_set_standing(from.store, &(Standing){.path = "/bin/app"}, &error));
+    OK(store_set_binary_status(from.store, &(BinaryStatus){.path = "/bin/app"}, &error));
     OK(store_add_run(from.store, "e", NULL, "{}", &error));
     OK(store_bar_candidate(from.store, NULL, hash, "crashed", &error));
     for (int64_t hour = 0; hour < 3; hour++)

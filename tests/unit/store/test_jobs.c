@@ -1,8 +1,8 @@
 #include "fixture.h"
 
+#include "store/deployment_log.h"
 #include "store/outbox.h"
 #include "store/rollout.h"
-#include "store/standing.h"
 
 enum { LONG_LEASE = 1000 };
 

@@ -1,4 +1,4 @@
-#include "store/standing.h"
+#include "store/deployment_log.h"
 
 #include "store/db/record.h"
 #include "store/internal.h"
@@ -13,14 +13,6 @@ static const Field event_fields[] = {
     FIELD(DeploymentEvent, candidate_hash, FIELD_TEXT),
     FIELD(DeploymentEvent, reason, FIELD_TEXT),
     {0},
-};
-
-static const Field standing_fields[] = {
-    FIELD(Standing, time_ns, FIELD_INT), FIELD(Standing, host, FIELD_TEXT),
-    FIELD(Standing, path, FIELD_TEXT),   FIELD(Standing, build_id, FIELD_TEXT),
-    FIELD(Standing, state, FIELD_TEXT),  FIELD(Standing, reason, FIELD_TEXT),
-    FIELD(Standing, share, FIELD_REAL),  FIELD(Standing, attempt_id, FIELD_INT),
-    FIELD(Standing, memo, FIELD_TEXT),   {0},
 };
 
 bool store_log_event(Store *store, const DeploymentEvent *event, GError **error)
@@ -42,35 +34,6 @@ GPtrArray *store_list_events(Store *store, const char *host, const char *path, s
     sql_add(sql, " ORDER BY time_ns DESC", NULL);
     sql_limit(sql, limit);
     return record_list(store->db, sql, event_fields, sizeof(DeploymentEvent), error);
-}
-
-bool store_set_standing(Store *store, const Standing *standing, GError **error)
-{
-    Standing current = *standing;
-    current.time_ns = time_or_now(standing->time_ns);
-    current.host = host_or_this(standing->host);
-    g_autoptr(Sql) sql = record_insert(standing_fields, "standings", &current);
-    sql_add(sql,
-            " ON CONFLICT (host, path) DO UPDATE SET time_ns = excluded.time_ns,"
-            " build_id = excluded.build_id, state = excluded.state, reason = excluded.reason,"
-            " share = excluded.share, attempt_id = excluded.attempt_id, memo = excluded.memo",
-            NULL);
-    return sql_run(store->db, sql, error);
-}
-
-bool store_remove_standing(Store *store, const char *host, const char *path, GError **error)
-{
-    return db_run(store->db, "DELETE FROM standings WHERE host = ? AND path = ?",
-                  DB_ARGS(db_text(host_or_this(host)), db_text(path)), error);
-}
-
-GPtrArray *store_list_standings(Store *store, const char *host, const char *path, GError **error)
-{
-    g_autoptr(Sql) sql = record_select(standing_fields, "standings");
-    sql_match(sql, "host", host);
-    sql_match(sql, "path", path);
-    sql_add(sql, " ORDER BY share DESC NULLS LAST, host, path", NULL);
-    return record_list(store->db, sql, standing_fields, sizeof(Standing), error);
 }
 
 bool store_bar_candidate(Store *store, const char *host, const char *candidate_hash,

@@ -1,6 +1,6 @@
 /*
- * Where each binary stands on each host, and what has happened to it. This is the record that
- * people read; what a rollback relies on is the journal on the host's own disk.
+ * What has been deployed and rolled back on each host, and which candidates are barred. This is the
+ * record that people read; what a rollback relies on is the journal on the host's own disk.
  *
  * Strings may be NULL. A NULL host is this machine when writing, and every host when listing.
  * Listed items own their strings, and are freed with their array.
@@ -26,25 +26,6 @@ bool store_log_event(Store *store, const DeploymentEvent *event, GError **error)
 /* Of DeploymentEvent, newest first. A NULL path is every path; a limit of 0 is none. */
 GPtrArray *store_list_events(Store *store, const char *host, const char *path, size_t limit,
                              GError **error);
-
-typedef struct {
-    int64_t time_ns; /* 0: now */
-    const char *host;
-    const char *path;
-    const char *build_id;
-    const char *state; /* one word of the daemon's */
-    const char *reason;
-    double share;       /* of the host's samples, from 0 to 1 */
-    int64_t attempt_id; /* or 0 */
-    const char *memo;   /* whatever else the daemon must remember, as JSON or other text */
-} Standing;
-
-/* Replaces the standing of this host and path. */
-bool store_set_standing(Store *store, const Standing *standing, GError **error);
-bool store_remove_standing(Store *store, const char *host, const char *path, GError **error);
-
-/* Of Standing, largest share first. A NULL path is every path. */
-GPtrArray *store_list_standings(Store *store, const char *host, const char *path, GError **error);
 
 /* A bar holds for every host of the store: that is how one rollback stops a rollout. */
 bool store_bar_candidate(Store *store, const char *host, const char *candidate_hash,

@@ -305,7 +305,7 @@ bool deploy_find(const char *state, const char *path, const Monitor *monitor,
 {
     if (!deploy_find_latest(state, path, monitor, deployment, error))
         return false;
-    if (*deployment && (*deployment)->standing != DEPLOYMENT_ACTIVE)
+    if (*deployment && (*deployment)->state != DEPLOYMENT_ACTIVE)
         g_clear_pointer(deployment, deployment_free);
     return true;
 }

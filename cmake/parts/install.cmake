@@ -32,7 +32,7 @@ install(FILES ${MANUALS}/completion/perfsmith.bash RENAME perfsmith
 install(FILES ${MANUALS}/completion/perfsmith.fish
         DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 install(DIRECTORY docs TYPE DOC)
-install(FILES README.md TYPE DOC OPTIONAL)
+install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
 install(FILES packaging/debian/copyright TYPE DOC)
 
 configure_file(cmake/InstallByPrefix.cmake.in InstallByPrefix.cmake @ONLY)

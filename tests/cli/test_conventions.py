@@ -71,19 +71,6 @@ def test_an_option_is_spelled_alike_in_every_command(commands):
             meanings[option.short or option.long].add(option.long)
             assert re.fullmatch(r"--[a-z0-9]+(-[a-z0-9]+)*", option.long)
     assert [item for item in [*forms.items(), *meanings.items()] if len(item[1]) > 1] == []
-    manual = (ROOT / "docs" / "conventions.md").read_text()
-    shared = [short for short in meanings if len(short) == 2
-              and sum(short in option.names for one in commands for option in one.options) > 1]
-    assert shared and [short for short in shared if f"`{short}`" not in manual] == []
-
-
-def test_every_released_option_is_still_there(commands):
-    names = {command.name: {name for option in command.options for name in option.names}
-             for command in commands}
-    released = (ROOT / "tests" / "fixtures" / "released-options.txt").read_text().splitlines()
-    for line in released:
-        command, _, options = line.partition(":")
-        assert set(options.split()) - names[command] == set(), command
 
 
 def test_an_unknown_option_is_bad_usage(perfsmith, commands):

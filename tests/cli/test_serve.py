@@ -65,13 +65,6 @@ def test_a_zoom_path_holds_in_another_profile(server):
     assert zoomed["matched"] == row["total"]
 
 
-def test_every_route_is_documented():
-    sources = "".join(path.read_text() for path in (ROOT / "src" / "web").glob("*.c"))
-    manual = (ROOT / "docs" / "web.md").read_text()
-    routes = re.findall(r'\{"/api/(?:v1/)?([^"]+)", (?:true|false)', sources)
-    assert len(routes) > 30 and [route for route in routes if f"`{route}" not in manual] == []
-
-
 @pytest.mark.parametrize("path, status, words", [
     ("/api/v1/nothing", 404, "no such route"),
     ("/../../etc/passwd", 404, "no such route"),

@@ -2,19 +2,16 @@
 
 #include "base/cleanup.h"
 #include "base/spare.h"
+#include "base/proc_maps.h"
 
 #include <stdlib.h>
 
-#define DELETED " (deleted)"
-
 /* Turns the kernel's name for a mapped file into its installed path; true if they differ. */
-static bool strip_to_installed_path(GString *mapped)
+static bool strip_to_installed_path(char *mapped)
 {
-    g_string_replace(mapped, "\\012", "\n", 0);
-    size_t length = mapped->len;
-    if (g_str_has_suffix(mapped->str, DELETED))
-        g_string_truncate(mapped, length - strlen(DELETED));
-    return strlen(spare_path_restore(mapped->str)) != length;
+    size_t length = strlen(mapped);
+    proc_maps_cut_deleted(mapped);
+    return strlen(spare_path_restore(mapped)) != length;
 }
 
 static void note_runner(GArray *runners, pid_t pid, bool is_stale)
@@ -28,19 +25,12 @@ static void note_runner(GArray *runners, pid_t pid, bool is_stale)
 
 static void scan_process(pid_t pid, GHashTable *found)
 {
-    g_autofree char *file = g_strdup_printf("/proc/%d/maps", pid);
-    g_autoptr(FILE) maps = fopen(file, "re");
-    g_autofree char *line = NULL;
-    g_autoptr(GString) mapped = g_string_new(NULL);
-    size_t capacity = 0;
-    while (maps && getline(&line, &capacity, maps) > 0) {
-        const char *name = strchr(line, '/');
-        const char *permissions = strchr(line, ' ');
-        if (!name || !permissions || permissions[3] != 'x')
+    g_autoptr(ProcMaps) maps = proc_maps_open(pid, pid);
+    for (MapsEntry entry; proc_maps_next(maps, &entry);) {
+        if (!entry.executable)
             continue;
-        g_string_append_len(g_string_truncate(mapped, 0), name, strcspn(name, "\n"));
-        bool is_stale = strip_to_installed_path(mapped);
-        GArray *runners = g_hash_table_lookup(found, mapped->str);
+        bool is_stale = strip_to_installed_path(entry.name);
+        GArray *runners = g_hash_table_lookup(found, entry.name);
         if (runners)
             note_runner(runners, pid, is_stale);
     }

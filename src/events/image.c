@@ -88,9 +88,7 @@ static Image describe(const Change *map, GString *scratch)
         return (Image){.module = {.kind = MODULE_ANONYMOUS, .path = map->name}};
 
     g_string_assign(scratch, map->name);
-    bool was_deleted = g_str_has_suffix(scratch->str, DELETED_SUFFIX);
-    if (was_deleted)
-        g_string_truncate(scratch, scratch->len - strlen(DELETED_SUFFIX));
+    bool was_deleted = proc_maps_cut_deleted(scratch->str);
     return (Image){
         .module = {.kind = MODULE_ELF, .path = spare_path_restore(scratch->str)},
         .device = map->device,

@@ -3,9 +3,9 @@
 
 #include "events/records.h"
 #include "profile/profile.h"
+#include "base/proc_maps.h"
 
 #define KERNEL_IMAGE_NAME "[kernel.kallsyms]"
-#define DELETED_SUFFIX " (deleted)"
 
 typedef struct {
     Module module; /* as far as the records tell */

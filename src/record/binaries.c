@@ -227,7 +227,7 @@ static void identify_file(Binaries *binaries, uint32_t pid, const Mapping *mappi
             hand_over(binaries, held);
     } else if (!module->build_id && g_file_test(module->path, G_FILE_TEST_EXISTS)) {
         /* Nothing could tell later that the file now at this path is another one. */
-        g_string_printf(binaries->text, "%s (deleted)", module->path);
+        g_string_printf(binaries->text, "%s" DELETED_SUFFIX, module->path);
         module->path = binaries->text->str;
     }
 

@@ -1,10 +1,9 @@
 #include "record/procfs.h"
 
 #include "base/cleanup.h"
+#include "base/proc_maps.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/sysmacros.h>
 
 static int compare_ints(const void *left, const void *right)
 {
@@ -91,37 +90,30 @@ static void load_name(TaskTable *tasks, pid_t pid, pid_t tid)
     task_table_apply(tasks, &(Change){.kind = CHANGE_NAME, .pid = pid, .tid = tid, .name = name});
 }
 
-static void load_map(TaskTable *tasks, pid_t pid, char *line)
+static void load_map(TaskTable *tasks, pid_t pid, const MapsEntry *entry)
 {
-    enum { FIELD_COUNT = 7 };
-    Change map = {.kind = CHANGE_MAP, .pid = pid};
-    uint64_t end;
-    char permissions[sizeof "rwxp"];
-    unsigned major_number;
-    unsigned minor_number;
-    int name_start = 0;
-    int fields = sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-                        &map.start, &end, permissions, &map.file_offset, &major_number,
-                        &minor_number, &map.inode, &name_start);
-    if (fields != FIELD_COUNT || !strchr(permissions, 'x'))
-        return;
-    line[strcspn(line, "\n")] = '\0';
-    map.length = end - map.start;
-    map.device = makedev(major_number, minor_number);
-    map.name = line + name_start;
+    Change map = {
+        .kind = CHANGE_MAP,
+        .pid = pid,
+        .name = entry->name,
+        .start = entry->start,
+        .length = entry->end - entry->start,
+        .file_offset = entry->file_offset,
+        .device = entry->device,
+        .inode = entry->inode,
+    };
     task_table_apply(tasks, &map);
 }
 
 /* False if the thread has no memory: it is the kernel's, or has ended. */
 static bool load_maps(TaskTable *tasks, pid_t pid, pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/maps", pid, tid);
-    g_autoptr(FILE) maps = fopen(path, "re");
-    g_autofree char *line = NULL;
-    size_t capacity = 0;
+    g_autoptr(ProcMaps) maps = proc_maps_open(pid, tid);
     bool found = false;
-    for (; maps && getline(&line, &capacity, maps) > 0; found = true)
-        load_map(tasks, pid, line);
+    for (MapsEntry entry; proc_maps_next(maps, &entry); found = true) {
+        if (entry.executable)
+            load_map(tasks, pid, &entry);
+    }
     return found;
 }
 

@@ -2,11 +2,12 @@
 
 #include "base/clock.h"
 #include "base/order.h"
+#include "base/proc_maps.h"
 #include "formats/uftrace/files.h"
 
 #define BUILD_ID_MARK " build-id:"
 
-enum { MAX_FORK_DEPTH = 4096, MAP_FIELDS_BEFORE_PATH = 4 };
+enum { MAX_FORK_DEPTH = 4096 };
 
 static void free_session(void *data)
 {
@@ -227,21 +228,16 @@ AddressView tasks_view(const Tasks *tasks, const TracedProcess *process, uint64_
 /* "START-END r-xp 00000000 00:00 0   PATH build-id:HEX" */
 static void add_mapping(Tasks *tasks, Session *session, char *line)
 {
-    ImageMapping mapping = {.start = g_ascii_strtoull(line, &line, 16)};
-    if (*line != '-')
+    MapsEntry entry;
+    if (!proc_maps_parse_line(line, &entry))
         return;
-    mapping.end = g_ascii_strtoull(line + 1, &line, 16);
-    for (int skipped = 0; skipped < MAP_FIELDS_BEFORE_PATH; skipped++) {
-        line += strspn(line, " ");
-        line += strcspn(line, " ");
-    }
-    line += strspn(line, " ");
-    char *build_id = g_strrstr(line, BUILD_ID_MARK);
+    char *build_id = g_strrstr(entry.name, BUILD_ID_MARK);
     if (build_id) {
         *build_id = '\0';
         build_id += strlen(BUILD_ID_MARK);
     }
-    mapping.image = intern_image(tasks, line, build_id);
+    ImageMapping mapping = {entry.start, entry.end,
+                            .image = intern_image(tasks, entry.name, build_id)};
     g_array_append_val(session->mappings, mapping);
 }
 

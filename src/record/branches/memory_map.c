@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/spare.h"
+#include "base/proc_maps.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -20,33 +21,21 @@ static void read_status(MemoryMap *map, pid_t tid)
     map->resident_bytes = resident ? strtoull(resident + strlen(RESIDENT), NULL, 10) << 10 : 0;
 }
 
-static char *skip_field(char *text)
-{
-    text += strcspn(text, " ");
-    return text + strspn(text, " ");
-}
-
-/* "START-END PERMISSIONS OFFSET DEVICE INODE NAME". The other lines of smaps fail. */
 static bool parse_region(char *line, Region *region)
 {
-    static const char DELETED[] = " (deleted)";
-    char *rest;
-    region->start = strtoull(line, &rest, 16);
-    if (*rest != '-')
+    MapsEntry entry;
+    if (!proc_maps_parse_line(line, &entry))
         return false;
-    region->end = strtoull(rest + 1, &rest, 16);
-    char *permissions = skip_field(rest);
-    if (strlen(permissions) < strlen("rwxp"))
-        return false;
-    region->writable = permissions[1] == 'w';
-    region->executable = permissions[2] == 'x';
-    region->shared = permissions[3] == 's';
-    char *inode = skip_field(skip_field(skip_field(permissions)));
-    region->inode = strtoull(inode, NULL, 10);
-    char *name = skip_field(inode);
-    if (g_str_has_suffix(name, DELETED))
-        name[strlen(name) - strlen(DELETED)] = '\0';
-    region->name = spare_path_restore(name);
+    proc_maps_cut_deleted(entry.name);
+    *region = (Region){
+        .start = entry.start,
+        .end = entry.end,
+        .inode = entry.inode,
+        .name = spare_path_restore(entry.name),
+        .writable = entry.writable,
+        .executable = entry.executable,
+        .shared = entry.shared,
+    };
     return true;
 }
 

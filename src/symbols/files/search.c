@@ -3,13 +3,13 @@
 #include "base/cleanup.h"
 #include "symbols/files/debuginfod.h"
 #include "symbols/files/rooted_file.h"
+#include "base/proc_maps.h"
 
 #include <elfutils/libdwelf.h>
 #include <sys/auxv.h>
 #include <zlib.h>
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
-#define DELETED_SUFFIX " (deleted)"
 
 enum {
     MAX_REMEMBERED_WARNINGS = 4096,
@@ -248,8 +248,8 @@ static void try_module_path(Hunt *hunt, const Module *module)
     if (module->kind != MODULE_ELF)
         return;
     g_autofree char *path = g_strdup(module->path);
-    if (module->build_id && g_str_has_suffix(path, DELETED_SUFFIX))
-        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+    if (module->build_id)
+        proc_maps_cut_deleted(path);
     try_recorded_path(hunt, path);
     if (hunt->search->symfs && module->build_id) {
         g_autofree char *name = g_path_get_basename(path);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "symbols/files/rooted_file.h"
 #include "symbols/jit/runtime.h"
+#include "base/proc_maps.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -101,13 +102,12 @@ bool is_jitdump_path(const char *path, pid_t *own_pid)
 
 static char *find_mapped_dump(const JitHome *home)
 {
-    g_auto(GStrv) lines = read_proc(home->pid, "maps", '\n');
-    for (char **line = lines; line && *line; line++) {
-        const char *path = strchr(*line, '/');
+    g_autoptr(ProcMaps) maps = proc_maps_open(home->pid, home->pid);
+    for (MapsEntry entry; proc_maps_next(maps, &entry);) {
         pid_t owner;
         /* A forked child has its parent's mapped too. */
-        if (path && is_jitdump_path(path, &owner) && owner == home->own_pid)
-            return g_strdup(path);
+        if (is_jitdump_path(entry.name, &owner) && owner == home->own_pid)
+            return g_strdup(entry.name);
     }
     return NULL;
 }

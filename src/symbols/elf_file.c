@@ -251,8 +251,10 @@ const ElfSymbol *elf_file_functions(ElfFile *file, size_t *count)
 {
     if (!file->functions) {
         GElf_Shdr header;
-        bool is_stripped = !elf_file_section_of_type(file, SHT_SYMTAB, &header);
-        file->functions = elf_symbols_read(file, is_stripped ? SHT_DYNSYM : SHT_SYMTAB);
+        Elf_Scn *table = elf_file_section_of_type(file, SHT_SYMTAB, &header);
+        if (!table)
+            table = elf_file_section_of_type(file, SHT_DYNSYM, &header);
+        file->functions = elf_symbols_read(file->elf, elf_file_machine(file), table);
     }
     *count = file->functions->len;
     return (const ElfSymbol *)file->functions->data;

@@ -1,3 +1,4 @@
+#include "symbols/stored_code.h"
 #include "symbols/symbolizer_private.h"
 
 enum { MAX_BUCKET_BITS = 16, PREFETCH_DISTANCE = 8 };
@@ -259,5 +260,5 @@ void symbolizer_name_profile(Symbolizer *symbolizer, Profile *profile, NameDetai
                         count, detail);
     }
     if (detail == NAME_LINES)
-        add_lines_from_stored_code(profile);
+        stored_code_add_lines(profile);
 }

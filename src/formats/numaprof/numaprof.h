@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/json.h"
 #include "base/monitor.h"
 #include "profile/profile.h"
 
@@ -32,6 +33,9 @@ extern const char *const numa_metric_names[NUMA_METRICS];
 typedef struct {
     uint64_t of[NUMA_METRICS];
 } NumaStats;
+
+/* As an object with the counts that are not zero. */
+void numa_stats_write(Json *json, const char *key, const NumaStats *stats);
 
 /* Strings are interned, paths normalised, and NUMA_UNKNOWN stands for what is not known. */
 typedef struct {

@@ -4,12 +4,6 @@
 
 enum { NEWEST_VERSION = 2, SNIFFED_BYTES = 1 << 16, MAX_DISTANCES = 258, MAX_FREQUENCY = 1000000 };
 
-const char *const numa_metric_names[NUMA_METRICS] = {
-    "firstTouch",         "unpinnedFirstTouch", "unpinnedPageAccess", "unpinnedThreadAccess",
-    "unpinnedBothAccess", "localAccess",        "remoteAccess",       "localMcdramAccess",
-    "remoteMcdramAccess", "nonAlloc",
-};
-
 static const char *optional_text(Parser *parser, const Node *object, const char *key)
 {
     const Node *node = node_member(object, key);

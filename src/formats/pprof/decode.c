@@ -22,15 +22,6 @@ typedef struct {
     void (*decode)(Decoder *decoder, const void *message);
 } Handler;
 
-const char *decoder_string(Decoder *decoder, uint64_t index)
-{
-    if (index > 0 && index < decoder->strings->len)
-        return decoder->strings->pdata[index];
-    if (index > 0 && !decoder->is_cut)
-        decoder->problem = "a string index is past the end of the string table";
-    return NULL;
-}
-
 static void decode_fact(Decoder *decoder, const void *message)
 {
     const Pprof__Fact *fact = message;

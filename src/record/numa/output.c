@@ -22,16 +22,6 @@ static void write_counts(Json *json, const char *key, const uint64_t *counts, si
     json_end_array(json);
 }
 
-void numa_output_stats(Json *json, const char *key, const NumaStats *stats)
-{
-    json_begin_object(json, key);
-    for (size_t i = 0; i < NUMA_METRICS; i++) {
-        if (stats->of[i] > 0)
-            json_uint(json, numa_metric_names[i], stats->of[i]);
-    }
-    json_end_object(json);
-}
-
 static void write_sampling(Json *json, const NumaSampling *sampling)
 {
     json_begin_object(json, "sampling");
@@ -139,7 +129,7 @@ static void write_thread(const NumaOutput *output, Json *json, const RecordedThr
     const Topology *topology = output->ledger->topology;
     uint64_t start = MIN(output->start_time, thread->first_time);
     json_begin_object(json, NULL);
-    numa_output_stats(json, "stats", &thread->stats);
+    numa_stats_write(json, "stats", &thread->stats);
     json_int(json, "numa", recorded_thread_node(thread));
     write_policy(json, "memPolicy", recorded_thread_policy(thread));
     write_ints(json, "binding", thread->cpus);

@@ -17,5 +17,3 @@ GBytes *numa_output_write(const NumaOutput *output);
 
 /* Its "symbols", "instructions", "allocs" and "unrecovered". */
 void numa_output_code(const NumaOutput *output, Json *json);
-
-void numa_output_stats(Json *json, const char *key, const NumaStats *stats);

@@ -212,8 +212,8 @@ static void write_counts(const Tables *tables)
         json_begin_object(tables->json, names[side]);
         for (size_t i = 0; i < tables->entries->len; i++) {
             if (!is_zero(&entries[i].counts.sides[side]))
-                numa_output_stats(tables->json, hex(key, entries[i].address),
-                                  &entries[i].counts.sides[side]);
+                numa_stats_write(tables->json, hex(key, entries[i].address),
+                                 &entries[i].counts.sides[side]);
         }
         json_end_object(tables->json);
     }

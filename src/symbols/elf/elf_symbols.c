@@ -110,18 +110,16 @@ static bool is_string_table(const Elf_Data *data)
     return data && data->d_buf && data->d_size > 0 && !((char *)data->d_buf)[data->d_size - 1];
 }
 
-GArray *elf_symbols_read(const ElfFile *file, uint32_t table_type)
+GArray *elf_symbols_read(Elf *elf, uint16_t machine, Elf_Scn *section)
 {
-    Elf *elf = elf_file_handle(file);
     GArray *symbols = g_array_new(FALSE, FALSE, sizeof(ElfSymbol));
     GElf_Shdr header;
-    Elf_Scn *section = elf_file_section_of_type(file, table_type, &header);
-    Elf_Data *table = section ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *table = gelf_getshdr(section, &header) ? elf_getdata(section, NULL) : NULL;
     Elf_Data *names = table ? elf_getdata(elf_getscn(elf, header.sh_link), NULL) : NULL;
     if (!is_string_table(names))
         return symbols;
 
-    TableReader reader = {names->d_buf, names->d_size, .machine = elf_file_machine(file)};
+    TableReader reader = {names->d_buf, names->d_size, .machine = machine};
     g_autofree bool *is_code = find_code_sections(elf, &reader.section_count);
     reader.is_code = is_code;
     size_t count = MIN(table->d_size / gelf_fsize(elf, ELF_T_SYM, 1, EV_CURRENT), INT32_MAX);

@@ -3,8 +3,8 @@
 
 #include "symbols/elf_file.h"
 
-/* Those of the table of this type: SHT_SYMTAB or SHT_DYNSYM. Empty if there is none. */
-GArray *elf_symbols_read(const ElfFile *file, uint32_t table_type);
+/* Those of a section of type SHT_SYMTAB or SHT_DYNSYM; none for NULL. */
+GArray *elf_symbols_read(Elf *elf, uint16_t machine, Elf_Scn *section);
 
 /* One symbol "NAME@plt" for each stub. The names go into `strings`. */
 GArray *elf_symbols_of_plt(ElfFile *file, GStringChunk *strings);

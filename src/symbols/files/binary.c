@@ -105,6 +105,13 @@ static ElfFile *file_with(Binary *binary, const char *section)
     return binary->debug_file ? binary->debug_file : binary->file;
 }
 
+static GArray *read_symbols(const ElfFile *file, uint32_t table_type)
+{
+    GElf_Shdr header;
+    return elf_symbols_read(elf_file_handle(file), elf_file_machine(file),
+                            elf_file_section_of_type(file, table_type, &header));
+}
+
 static SymbolTable *table_of(Binary *binary, TableKind kind)
 {
     if (binary->tables[kind])
@@ -112,7 +119,7 @@ static SymbolTable *table_of(Binary *binary, TableKind kind)
     ElfFile *file = kind == TABLE_FULL ? file_with(binary, ".symtab") : binary->file;
     GArray *symbols = kind == TABLE_PLT
                           ? elf_symbols_of_plt(file, binary->stub_names)
-                          : elf_symbols_read(file, kind == TABLE_FULL ? SHT_SYMTAB : SHT_DYNSYM);
+                          : read_symbols(file, kind == TABLE_FULL ? SHT_SYMTAB : SHT_DYNSYM);
     binary->symbols[kind] = symbols;
     binary->tables[kind] = symbol_table_new(file, (ElfSymbol *)symbols->data, symbols->len);
     binary->weight += (uint64_t)symbols->len * BYTES_PER_SYMBOL;

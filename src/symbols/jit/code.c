@@ -6,18 +6,11 @@
 enum {
     MAX_FILE_GIB = 4,
     MAX_FILES = UINT8_MAX,
-    MAX_PIECES = 1 << 23,
-    /* PyPy's times are converted at today's rate, which is off by up to this for the distant past.
-     */
-    INVERSE_CLOCK_DRIFT = 10000,
 };
 
 struct JitCode {
-    GArray *files; /* of JitFile, without their marks */
-    GArray *pieces;
-    GStringChunk *strings;
+    PieceList list;
     PypyParser *pypy;
-    uint64_t now;
     size_t sorted_count;
     /* The pieces as a search tree with its root in the middle: the highest end under each. */
     uint64_t *reaches;
@@ -44,60 +37,29 @@ ClockPair clock_pair_now(void)
 JitCode *jit_code_new(const ClockPair *earlier, const ClockPair *later)
 {
     JitCode *code = g_new0(JitCode, 1);
-    code->files = g_array_new(FALSE, FALSE, sizeof(JitFile));
-    code->pieces = g_array_new(FALSE, FALSE, sizeof(JitPiece));
-    code->strings = g_string_chunk_new(1 << 16);
-    code->pypy = pypy_parser_new(code, earlier, later);
-    code->now = later ? later->time : 0;
+    code->list.files = g_array_new(FALSE, FALSE, sizeof(JitFile));
+    code->list.pieces = g_array_new(FALSE, FALSE, sizeof(JitPiece));
+    code->list.strings = g_string_chunk_new(1 << 16);
+    code->pypy = pypy_parser_new(&code->list, earlier, later);
+    code->list.now = later ? later->time : 0;
     return code;
 }
 
 void jit_code_free(JitCode *code)
 {
     pypy_parser_free(code->pypy);
-    g_array_unref(code->files);
-    g_array_unref(code->pieces);
-    g_string_chunk_free(code->strings);
+    g_array_unref(code->list.files);
+    g_array_unref(code->list.pieces);
+    g_string_chunk_free(code->list.strings);
     g_free(code->reaches);
     g_free(code);
 }
 
-const char *jit_code_intern(JitCode *code, const char *text)
-{
-    return g_string_chunk_insert(code->strings, text);
-}
-
-bool jit_code_is_within_limits(const JitCode *code, GError **error)
-{
-    return code->pieces->len < MAX_PIECES ||
-           fail(error, ERROR_LIMIT, "it lists more than the limit of %d pieces of code",
-                MAX_PIECES);
-}
-
-JitPiece *jit_code_add(JitCode *code, const JitPiece *piece)
-{
-    JitPiece added = *piece;
-    added.order = code->pieces->len;
-    added.file = code->files->len - 1;
-    const JitFile *file = &g_array_index(code->files, JitFile, added.file);
-    if (file->until && added.time > file->until) {
-        bool may_drift = file->format == JIT_PYPY_LOG && code->now > file->until;
-        uint64_t slack = may_drift ? (code->now - file->until) / INVERSE_CLOCK_DRIFT : 0;
-        if (added.time - file->until > slack)
-            return NULL;
-        added.time = file->until;
-    }
-    if (added.start >= added.end)
-        return NULL;
-    g_array_append_val(code->pieces, added);
-    return &g_array_index(code->pieces, JitPiece, added.order);
-}
-
 bool jit_code_start_following(JitCode *code, const JitFile *file, GError **error)
 {
-    if (code->files->len >= MAX_FILES)
+    if (code->list.files->len >= MAX_FILES)
         return fail(error, ERROR_LIMIT, "there are more than the limit of %d files", MAX_FILES);
-    g_array_append_vals(code->files, &(JitFile){file->format, file->fd, file->until}, 1);
+    g_array_append_vals(code->list.files, &(JitFile){file->format, file->fd, file->until}, 1);
     if (file->format == JIT_PYPY_LOG)
         pypy_parser_open(code->pypy, file->fd);
     return true;
@@ -117,19 +79,19 @@ bool jit_code_read(JitCode *code, const JitFile *file, GError **error)
         return false;
     if (file->format == JIT_PYPY_LOG)
         return jit_code_follow(code, true, error);
-    return file->format == JIT_DUMP ? jitdump_read(code, file, error)
-                                    : perf_map_read(code, file, error);
+    return file->format == JIT_DUMP ? jitdump_read(&code->list, file, error)
+                                    : perf_map_read(&code->list, file, error);
 }
 
 void jit_code_forget_files(JitCode *code)
 {
-    for (size_t i = 0; i < code->files->len; i++)
-        g_array_index(code->files, JitFile, i).fd = -1;
+    for (size_t i = 0; i < code->list.files->len; i++)
+        g_array_index(code->list.files, JitFile, i).fd = -1;
 }
 
 size_t jit_code_count(const JitCode *code)
 {
-    return code->pieces->len;
+    return code->list.pieces->len;
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -140,13 +102,13 @@ static int compare_starts(const void *left, const void *right)
 
 const JitPiece *jit_code_pieces(JitCode *code, size_t *count)
 {
-    if (code->sorted_count != code->pieces->len) {
-        g_array_sort(code->pieces, compare_starts);
-        code->sorted_count = code->pieces->len;
+    if (code->sorted_count != code->list.pieces->len) {
+        g_array_sort(code->list.pieces, compare_starts);
+        code->sorted_count = code->list.pieces->len;
         g_clear_pointer(&code->reaches, g_free);
     }
-    *count = code->pieces->len;
-    return (const JitPiece *)code->pieces->data;
+    *count = code->list.pieces->len;
+    return (const JitPiece *)code->list.pieces->data;
 }
 
 static uint64_t fill_reaches(const JitPiece *pieces, uint64_t *reaches, size_t low, size_t high)
@@ -229,7 +191,7 @@ JitMatch jit_code_find(JitCode *code, uint64_t address, uint64_t time)
 
 JitDescription *jit_code_describe(const JitCode *code, const JitPiece *piece)
 {
-    const JitFile *file = &g_array_index(code->files, JitFile, piece->file);
+    const JitFile *file = &g_array_index(code->list.files, JitFile, piece->file);
     JitDescription *description =
         jit_description_new(piece->start, piece->name, piece->source, piece->line);
     bool is_of_fair_size = piece->end - piece->start <= MAX_JIT_PIECE_BYTES;

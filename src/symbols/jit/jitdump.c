@@ -50,7 +50,7 @@ static bool read_header(int fd, Header *header)
 }
 
 typedef struct {
-    JitCode *code;
+    PieceList *list;
     int fd;
     Header header;
     uint64_t file_size;
@@ -88,13 +88,14 @@ static void add_load(Dump *dump, Cursor body, uint64_t position, uint32_t record
     if (body.failed)
         return;
     g_autofree char *name = g_strndup((const char *)body.data + body.position, cursor_left(&body));
-    JitPiece piece = {start, saturating_add(start, size), time, jit_code_intern(dump->code, name)};
+    JitPiece piece = {start, saturating_add(start, size), time,
+                      piece_list_intern(dump->list, name)};
     if (cursor_string(&body) && size <= record_size - body.position)
         piece.bytes_at = position + body.position;
     if (dump->lines_address == start)
         piece.lines_at = dump->lines_at;
     dump->lines_at = 0;
-    jit_code_add(dump->code, &piece);
+    piece_list_add(dump->list, &piece);
     uint32_t place = id_table_intern(&dump->by_index, index, 0, dump->loads->len);
     g_array_set_size(dump->loads, MAX(dump->loads->len, place + 1));
     g_array_index(dump->loads, JitPiece, place) = piece;
@@ -112,7 +113,7 @@ static void add_move(Dump *dump, Cursor body, uint64_t time)
     piece.end = saturating_add(start, piece.end - piece.start);
     piece.start = start;
     piece.time = time;
-    jit_code_add(dump->code, &piece);
+    piece_list_add(dump->list, &piece);
 }
 
 /* Returns the record's size, or 0 at one that is cut or is garbage, as CPython leaves on a fork. */
@@ -137,7 +138,7 @@ static uint32_t read_record(Dump *dump, uint64_t position)
     return size;
 }
 
-bool jitdump_read(JitCode *code, const JitFile *file, GError **error)
+bool jitdump_read(PieceList *list, const JitFile *file, GError **error)
 {
     struct stat status;
     if (fstat(file->fd, &status) < 0)
@@ -147,14 +148,14 @@ bool jitdump_read(JitCode *code, const JitFile *file, GError **error)
         return true;
     g_autofree uint8_t *window = g_malloc(WINDOW_SIZE);
     g_autoptr(GArray) loads = g_array_new(FALSE, FALSE, sizeof(JitPiece));
-    Dump dump = {code, file->fd, .file_size = status.st_size, .window = window, .loads = loads};
+    Dump dump = {list, file->fd, .file_size = status.st_size, .window = window, .loads = loads};
     if (!read_header(file->fd, &dump.header))
         return fail(error, ERROR_CORRUPT, "it has no jitdump header at offset 0");
     uint64_t position = dump.header.size;
     for (uint32_t size = 1; size > 0 && position < dump.file_size; position += size)
-        size = jit_code_is_within_limits(code, NULL) ? read_record(&dump, position) : 0;
+        size = piece_list_is_within_limits(list, NULL) ? read_record(&dump, position) : 0;
     id_table_clear(&dump.by_index);
-    return jit_code_is_within_limits(code, error);
+    return piece_list_is_within_limits(list, error);
 }
 
 /* A record of lines, being read. */

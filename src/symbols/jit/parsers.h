@@ -1,23 +1,18 @@
-/* What JitCode and the parser of each format need of each other. */
+/* The parser of each format of JIT file. */
 #pragma once
 
-#include "symbols/jit/code.h"
 #include "symbols/jit/description.h"
+#include "symbols/jit/piece_list.h"
 
-/* Sets the piece's order and file. Returns it in place until the next call; NULL if left out. */
-JitPiece *jit_code_add(JitCode *code, const JitPiece *piece);
-const char *jit_code_intern(JitCode *code, const char *text);
-bool jit_code_is_within_limits(const JitCode *code, GError **error);
+bool perf_map_read(PieceList *list, const JitFile *file, GError **error);
 
-bool perf_map_read(JitCode *code, const JitFile *file, GError **error);
-
-bool jitdump_read(JitCode *code, const JitFile *file, GError **error);
+bool jitdump_read(PieceList *list, const JitFile *file, GError **error);
 void jitdump_add_detail(int fd, const JitPiece *piece, JitDescription *description);
 
 /* Outlasts one log, because a forked child's bridges belong to the loops of its parent's. */
 typedef struct PypyParser PypyParser;
 
-PypyParser *pypy_parser_new(JitCode *code, const ClockPair *earlier, const ClockPair *later);
+PypyParser *pypy_parser_new(PieceList *list, const ClockPair *earlier, const ClockPair *later);
 void pypy_parser_free(PypyParser *parser);
 void pypy_parser_open(PypyParser *parser, int fd);
 bool pypy_parser_read(PypyParser *parser, bool is_over, GError **error);

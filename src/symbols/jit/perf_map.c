@@ -11,7 +11,7 @@ static bool take_field(char **text, uint64_t *value)
     return blanks > 0;
 }
 
-bool perf_map_read(JitCode *code, const JitFile *file, GError **error)
+bool perf_map_read(PieceList *list, const JitFile *file, GError **error)
 {
     g_auto(LineReader) reader = line_reader_at(file->fd, 0);
     size_t next_mark = 0;
@@ -22,12 +22,12 @@ bool perf_map_read(JitCode *code, const JitFile *file, GError **error)
             continue;
         while (next_mark < file->mark_count && file->marks[next_mark].size <= reader.line_at)
             time = file->marks[next_mark++].time;
-        if (!jit_code_is_within_limits(code, error))
+        if (!piece_list_is_within_limits(list, error))
             return false;
         JitPiece *piece =
-            jit_code_add(code, &(JitPiece){start, saturating_add(start, MAX(size, 1)), time});
+            piece_list_add(list, &(JitPiece){start, saturating_add(start, MAX(size, 1)), time});
         if (piece)
-            piece->name = jit_code_intern(code, line);
+            piece->name = piece_list_intern(list, line);
     }
     return line_reader_check(&reader, error);
 }

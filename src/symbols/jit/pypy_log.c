@@ -33,7 +33,7 @@ typedef struct {
 } Loop;
 
 struct PypyParser {
-    JitCode *code;
+    PieceList *list;
     ClockPair origin;
     double ns_per_tick; /* 0 if times cannot be converted */
     IdTable loop_index;
@@ -54,10 +54,10 @@ struct PypyParser {
     JitPiece *last_added;
 };
 
-PypyParser *pypy_parser_new(JitCode *code, const ClockPair *earlier, const ClockPair *later)
+PypyParser *pypy_parser_new(PieceList *list, const ClockPair *earlier, const ClockPair *later)
 {
     PypyParser *parser = g_new0(PypyParser, 1);
-    parser->code = code;
+    parser->list = list;
     if (earlier && later && later->ticks > earlier->ticks && later->time > earlier->time) {
         parser->origin = *earlier;
         parser->ns_per_tick =
@@ -116,14 +116,14 @@ static Loop describe_loop(PypyParser *parser, char *label, int64_t number)
     if (pypy_split_position(label, &function, &file, &loop.line)) {
         g_string_printf(parser->scratch, "%s (%s:%u)", function, file, loop.line);
         if (g_strcmp0(parser->last_source, file) != 0)
-            parser->last_source = jit_code_intern(parser->code, file);
+            parser->last_source = piece_list_intern(parser->list, file);
         loop.source = parser->last_source;
     } else if (*label) {
         g_string_assign(parser->scratch, label);
     } else {
         g_string_printf(parser->scratch, "PyPy loop %" PRId64, number);
     }
-    loop.name = jit_code_intern(parser->code, parser->scratch->str);
+    loop.name = piece_list_intern(parser->list, parser->scratch->str);
     return loop;
 }
 
@@ -171,13 +171,13 @@ static void begin_bridge(PypyParser *parser, char *text, JitPiece *trace)
             g_string_printf(parser->scratch, "bridge of PyPy guard 0x%" PRIx64, guard);
         else
             g_string_printf(parser->scratch, "bridge of PyPy loop %" PRId64, parser->bridged_loop);
-        trace->name = jit_code_intern(parser->code, parser->scratch->str);
+        trace->name = piece_list_intern(parser->list, parser->scratch->str);
         return;
     }
     Loop *loop = &g_array_index(parser->loops, Loop, index);
     if (!loop->bridge_name) {
         g_string_append(g_string_assign(parser->scratch, "bridge of "), loop->name);
-        loop->bridge_name = jit_code_intern(parser->code, parser->scratch->str);
+        loop->bridge_name = piece_list_intern(parser->list, parser->scratch->str);
     }
     trace->name = loop->bridge_name;
     trace->source = loop->source;
@@ -187,8 +187,8 @@ static void begin_bridge(PypyParser *parser, char *text, JitPiece *trace)
 static void add_stubs(PypyParser *parser, uint64_t first_trace)
 {
     if (first_trace > STUBS_SPAN)
-        jit_code_add(parser->code, &(JitPiece){(first_trace - STUBS_SPAN) / PAGE * PAGE,
-                                               first_trace, .name = STUBS_NAME});
+        piece_list_add(parser->list, &(JitPiece){(first_trace - STUBS_SPAN) / PAGE * PAGE,
+                                                 first_trace, .name = STUBS_NAME});
 }
 
 static void finish_trace(PypyParser *parser)
@@ -203,7 +203,7 @@ static void finish_trace(PypyParser *parser)
     trace->lead_in = has_table ? trace->start - parser->table : 0;
     if (has_table && parser->dump_address == parser->table)
         trace->bytes_at = parser->dump_at;
-    JitPiece *added = jit_code_add(parser->code, trace);
+    JitPiece *added = piece_list_add(parser->list, trace);
     parser->last_added = has_table ? added : NULL;
     *trace = (JitPiece){0};
     parser->table = parser->dump_at = 0;
@@ -283,7 +283,7 @@ bool pypy_parser_read(PypyParser *parser, bool is_over, GError **error)
     parser->last_added = NULL;
     for (char *line; (line = line_reader_next(&parser->reader, is_over));) {
         if (read_marker(parser, line)) {
-            if (!jit_code_is_within_limits(parser->code, error))
+            if (!piece_list_is_within_limits(parser->list, error))
                 return false;
         } else if (parser->block == IN_ADDRESSES) {
             read_address_line(parser, line);

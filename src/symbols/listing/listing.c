@@ -3,6 +3,7 @@
 #include "base/bulk_text.h"
 #include "base/order.h"
 #include "symbols/listing/objdump.h"
+#include "symbols/stored_code.h"
 #include "symbols/symbolizer_private.h"
 
 #include <Zydis/Zydis.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "record/session.h"
+#include "record/event_set.h"
 #include "store/store.h"
 #include "symbols/symbolizer.h"
 

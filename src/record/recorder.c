@@ -26,9 +26,9 @@ struct Recorder {
     struct perf_event_attr attr;
     EventLayout layout;
     char *command;
-    Session *session;
+    EventSet *event_set;
     Tracker *tracker;
-    JitWatch *jit;
+    LiveJit *jit;
     int64_t stopped_ns; /* monotonic; 0 while it samples */
     Profile *profile;
     Collector *collector;
@@ -85,22 +85,22 @@ static bool open_events(Recorder *recorder, const RecorderOptions *options, GErr
     if (!choose_event(recorder, options, method, error))
         return false;
     recorder->layout = event_layout_of(&recorder->attr);
-    recorder->session = session_new(&options->target, ring_size_for(&recorder->attr), error);
-    if (!recorder->session || !session_add_event(recorder->session, &recorder->attr, error))
+    recorder->event_set = event_set_new(&options->target, ring_size_for(&recorder->attr), error);
+    if (!recorder->event_set || !event_set_add(recorder->event_set, &recorder->attr, error))
         return false;
     if (method != BRANCHES_BY_LOOK_AHEAD)
         return true;
-    recorder->look_ahead = look_ahead_start(recorder->session, &options->branches, error);
+    recorder->look_ahead = look_ahead_start(recorder->event_set, &options->branches, error);
     return recorder->look_ahead;
 }
 
-static void watch_jit(Recorder *recorder, const RecorderOptions *options)
+static void name_jit_code(Recorder *recorder, const RecorderOptions *options)
 {
-    JitWatchOptions chosen = {options->jit_reader, options->jit_switches, options->monitor};
-    recorder->jit = jit_watch_new(&chosen);
-    tracker_watch_jit(recorder->tracker, recorder->jit);
+    LiveJitOptions chosen = {options->jit_reader, options->jit_switches, options->monitor};
+    recorder->jit = live_jit_new(&chosen);
+    tracker_name_jit_code(recorder->tracker, recorder->jit);
     for (size_t i = 0; options->stacks != STACKS_NONE && i < options->target.pid_count; i++)
-        jit_watch_advise_on_stacks(recorder->jit, options->target.pids[i]);
+        live_jit_advise_on_stacks(recorder->jit, options->target.pids[i]);
 }
 
 Recorder *recorder_start(const RecorderOptions *options, GError **error)
@@ -112,13 +112,13 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
         set_error(error, ERROR_USAGE, "DWARF stacks need a symbolizer");
         return NULL;
     }
-    if (!open_events(recorder, options, error) || !session_begin(recorder->session, error))
+    if (!open_events(recorder, options, error) || !event_set_begin(recorder->event_set, error))
         return NULL;
     if (options->target.command)
         recorder->command = text_join_command(options->target.command->argv);
-    recorder->tracker = tracker_new(recorder->session, options->symbolizer);
+    recorder->tracker = tracker_new(recorder->event_set, options->symbolizer);
     tracker_set_reader(recorder->tracker, &options->reader);
-    watch_jit(recorder, options);
+    name_jit_code(recorder, options);
     begin_profile(recorder);
     return g_steal_pointer(&recorder);
 }
@@ -129,8 +129,8 @@ void recorder_free(Recorder *recorder)
     g_clear_pointer(&recorder->collector, collector_free);
     g_clear_pointer(&recorder->profile, profile_free);
     g_clear_pointer(&recorder->tracker, tracker_free);
-    g_clear_pointer(&recorder->jit, jit_watch_free);
-    g_clear_pointer(&recorder->session, session_free);
+    g_clear_pointer(&recorder->jit, live_jit_free);
+    g_clear_pointer(&recorder->event_set, event_set_free);
     g_free(recorder->command);
     g_free(recorder);
 }
@@ -167,11 +167,11 @@ static void handle_record(void *data, const PerfRecord *record)
 static void drain(Recorder *recorder)
 {
     uint64_t start = clock_ns(CLOCK_MONOTONIC);
-    session_drain(recorder->session, &recorder->layout, handle_record, recorder);
+    event_set_drain(recorder->event_set, &recorder->layout, handle_record, recorder);
     if (recorder->look_ahead)
         look_ahead_collect(recorder->look_ahead, start);
     tracker_tidy(recorder->tracker);
-    jit_watch_tidy(recorder->jit);
+    live_jit_tidy(recorder->jit);
 }
 
 /* Look-ahead's budget is a share of the time that the samples stand for. */
@@ -194,7 +194,7 @@ RecorderStop recorder_run(Recorder *recorder, double deadline, int wake_fd)
         double wait = SECONDS_BETWEEN_DRAINS;
         if (deadline > 0)
             wait = MIN(wait, deadline - monotonic_seconds());
-        stop = session_wait(recorder->session, wait, true, wake_fd, recorder->monitor);
+        stop = event_set_wait(recorder->event_set, wait, true, wake_fd, recorder->monitor);
         drain(recorder);
         account(recorder, &own_cpu_ns);
     } while (stop == RECORDER_TIME_UP && (deadline <= 0 || monotonic_seconds() < deadline));
@@ -241,7 +241,7 @@ void recorder_stop(Recorder *recorder)
 {
     if (recorder->look_ahead)
         look_ahead_stop(recorder->look_ahead);
-    session_stop(recorder->session);
+    event_set_stop(recorder->event_set);
     drain(recorder);
     tracker_count_lost(recorder->tracker);
     recorder->stopped_ns = clock_ns(CLOCK_MONOTONIC);
@@ -259,7 +259,7 @@ Profile *recorder_take(Recorder *recorder)
     tracker_end_profile(recorder->tracker, profile);
     profile->duration_ns = MAX(profile->duration_ns - since_stop, 0);
     begin_profile(recorder);
-    return jit_watch_name(recorder->jit, profile);
+    return live_jit_name(recorder->jit, profile);
 }
 
 void recorder_warn_of_losses(const Profile *profile, const Monitor *monitor)
@@ -276,7 +276,7 @@ void recorder_warn_of_losses(const Profile *profile, const Monitor *monitor)
 
 Child *recorder_child(const Recorder *recorder)
 {
-    return session_child(recorder->session);
+    return event_set_child(recorder->event_set);
 }
 
 Profile *record_profile(const RecorderOptions *options, double seconds, ChildResult *result,

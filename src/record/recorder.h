@@ -12,7 +12,7 @@
 #include "profile/profile.h"
 #include "record/binary_reader.h"
 #include "record/branches/options.h"
-#include "record/session.h"
+#include "record/event_set.h"
 
 typedef struct JitSwitches JitSwitches;
 typedef struct Symbolizer Symbolizer;

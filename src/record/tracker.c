@@ -15,11 +15,11 @@ enum { FEWEST_CHANGES_BETWEEN_SWEEPS = 256 };
 #define SECONDS_BETWEEN_RELOADS 1.0
 
 struct Tracker {
-    const Session *session;
+    const EventSet *event_set;
     Symbolizer *symbolizer;
     TaskTable *tasks;
     Binaries *binaries;
-    JitWatch *jit;           /* or NULL */
+    LiveJit *jit;            /* or NULL */
     GHashTable *known;       /* the pids whose maps are complete */
     GHashTable *ended;       /* the tasks that had ended at the last sweep */
     GHashTable *ended_since; /* the same, during a sweep */
@@ -54,16 +54,16 @@ static void learn_process(Tracker *tracker, uint32_t pid)
         procfs_load_process(tracker->tasks, (pid_t)pid);
 }
 
-Tracker *tracker_new(const Session *session, Symbolizer *symbolizer)
+Tracker *tracker_new(const EventSet *event_set, Symbolizer *symbolizer)
 {
     Tracker *tracker = g_new0(Tracker, 1);
-    tracker->session = session;
+    tracker->event_set = event_set;
     tracker->symbolizer = symbolizer;
     tracker->tasks = task_table_new(TASKS_PRESENT_ONLY);
     tracker->binaries = binaries_new(symbolizer);
     tracker->known = g_hash_table_new(NULL, NULL);
     tracker->ended = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) running = session_running_processes(session);
+    g_autoptr(GArray) running = event_set_running_processes(event_set);
     for (size_t i = 0; i < running->len; i++)
         learn_process(tracker, g_array_index(running, int, i));
     return tracker;
@@ -83,9 +83,9 @@ const TaskTable *tracker_tasks(const Tracker *tracker)
     return tracker->tasks;
 }
 
-void tracker_watch_jit(Tracker *tracker, JitWatch *watch)
+void tracker_name_jit_code(Tracker *tracker, LiveJit *jit)
 {
-    tracker->jit = watch;
+    tracker->jit = jit;
 }
 
 void tracker_set_reader(Tracker *tracker, const BinaryReader *reader)
@@ -110,7 +110,7 @@ void tracker_observe(Tracker *tracker, const PerfRecord *record, const EventLayo
         learn_process(tracker, change.pid);
     task_table_apply(tracker->tasks, &change);
     if (tracker->jit)
-        jit_watch_observe(tracker->jit, &change);
+        live_jit_observe(tracker->jit, &change);
 }
 
 static void add_cgroup(void *data, const char *folder G_GNUC_UNUSED, const char *path, uint64_t id)
@@ -121,7 +121,7 @@ static void add_cgroup(void *data, const char *folder G_GNUC_UNUSED, const char 
 static void list_cgroups(Tracker *tracker)
 {
     task_table_forget_cgroups(tracker->tasks);
-    const GPtrArray *folders = session_cgroups(tracker->session);
+    const GPtrArray *folders = event_set_cgroups(tracker->event_set);
     for (size_t i = 0; i < folders->len; i++)
         cgroup_walk(folders->pdata[i], add_cgroup, tracker->tasks);
     g_autofree char *mount_point = folders->len ? NULL : cgroup_mount_point(NULL);
@@ -211,7 +211,7 @@ Collector *tracker_begin_profile(Tracker *tracker, Profile *profile)
         .tasks = tracker->tasks,
         .hooks = {.identify = binaries_identify,
                   .data = tracker->binaries,
-                  .locate_anonymous = tracker->jit ? jit_watch_locate : NULL,
+                  .locate_anonymous = tracker->jit ? live_jit_locate : NULL,
                   .anonymous_data = tracker->jit},
         .symbolizer = tracker->symbolizer,
         .machine = own_machine(),
@@ -221,7 +221,7 @@ Collector *tracker_begin_profile(Tracker *tracker, Profile *profile)
 
 void tracker_count_lost(Tracker *tracker)
 {
-    tracker->lost = MAX(tracker->lost, session_count_lost(tracker->session));
+    tracker->lost = MAX(tracker->lost, event_set_count_lost(tracker->event_set));
 }
 
 void tracker_end_profile(Tracker *tracker, Profile *profile)

@@ -1,5 +1,5 @@
 /*
- * Keeps a TaskTable true for a live session: from its records, and from /proc for what they do not
+ * Keeps a TaskTable true for an event set: from its records, and from /proc for what they do not
  * tell (processes that ran before, or were moved into a cgroup, or whose records were lost). Its
  * memory follows the number of living tasks. Not for two threads at once.
  */
@@ -7,26 +7,26 @@
 
 #include "events/collector.h"
 #include "record/binary_reader.h"
-#include "record/jit_watch.h"
-#include "record/session.h"
+#include "record/event_set.h"
+#include "record/live_jit.h"
 
 typedef struct Tracker Tracker;
 
-/* Makes an event report what a tracker needs. One event of a session is enough. */
+/* Makes an event report what a tracker needs. One event of an event set is enough. */
 void tracker_ask_for_changes(const Target *target, struct perf_event_attr *attr);
 
 /*
- * Call it after session_begin(). `symbolizer` may be NULL; it unwinds, and is given the binaries
+ * Call it after event_set_begin(). `symbolizer` may be NULL; it unwinds, and is given the binaries
  * that it could not find by their paths. Both must outlive the tracker.
  */
-Tracker *tracker_new(const Session *session, Symbolizer *symbolizer);
+Tracker *tracker_new(const EventSet *event_set, Symbolizer *symbolizer);
 void tracker_free(Tracker *tracker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tracker, tracker_free)
 
 const TaskTable *tracker_tasks(const Tracker *tracker);
 
-/* From now on `watch`, which must outlive the tracker, locates code in anonymous memory. */
-void tracker_watch_jit(Tracker *tracker, JitWatch *watch);
+/* From now on `jit`, which must outlive the tracker, locates code in anonymous memory. */
+void tracker_name_jit_code(Tracker *tracker, LiveJit *jit);
 
 /* See binaries_set_reader(). Call it before the first sample. */
 void tracker_set_reader(Tracker *tracker, const BinaryReader *reader);
@@ -46,7 +46,7 @@ Collector *tracker_begin_profile(Tracker *tracker, Profile *profile);
 /* Ends it: sets its duration and the count of samples that LOST records told of. */
 void tracker_end_profile(Tracker *tracker, Profile *profile);
 
-/* Corrects the count of lost samples by session_count_lost(). */
+/* Corrects the count of lost samples by event_set_count_lost(). */
 void tracker_count_lost(Tracker *tracker);
 
 /* EM_X86_64, ...; 0 for a machine whose stacks we cannot unwind. */

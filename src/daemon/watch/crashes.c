@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "deploy/running.h"
 #include "record/cgroups.h"
+#include "record/event_set.h"
 #include "record/perf_event.h"
-#include "record/session.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -19,7 +19,7 @@ enum { RING_SIZE = 512 << 10, MAX_ID_SIZE = 32 };
 struct Crashes {
     char *path;
     ino_t inode;
-    Session *session;
+    EventSet *event_set;
     EventLayout layout;
     GHashTable *runners; /* the pids that have the file mapped */
     bool saw_it_run;
@@ -73,7 +73,7 @@ static char *find_parent(const char *name, GError **error)
     return folder ? folder : find_parent(parent, error);
 }
 
-static Session *open_session(char *const *cgroups, GError **error)
+static EventSet *open_session(char *const *cgroups, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (char *const *name = cgroups; name && *name; name++) {
@@ -84,7 +84,7 @@ static Session *open_session(char *const *cgroups, GError **error)
     }
     g_auto(GStrv) parents = g_strv_builder_end(builder);
     const Target target = {.cgroups = cgroups ? parents : NULL, .machine = !cgroups};
-    return session_new(&target, RING_SIZE, error);
+    return event_set_new(&target, RING_SIZE, error);
 }
 
 static void add_present_runners(Crashes *crashes)
@@ -113,13 +113,14 @@ Crashes *crashes_watch(const char *path, char *const *cgroups, GError **error)
     *crashes = (Crashes){
         .path = g_strdup(path),
         .inode = status.st_ino,
-        .session = open_session(cgroups, error),
+        .event_set = open_session(cgroups, error),
         .layout = event_layout_of(&attr),
         .runners = g_hash_table_new(NULL, NULL),
     };
     g_autofree char *filter = fatal_signal_filter();
-    if (!crashes->session || !session_add_event(crashes->session, &attr, error) ||
-        !session_filter(crashes->session, filter, error) || !session_begin(crashes->session, error))
+    if (!crashes->event_set || !event_set_add(crashes->event_set, &attr, error) ||
+        !event_set_filter(crashes->event_set, filter, error) ||
+        !event_set_begin(crashes->event_set, error))
         return NULL;
     add_present_runners(crashes);
     return g_steal_pointer(&crashes);
@@ -127,7 +128,7 @@ Crashes *crashes_watch(const char *path, char *const *cgroups, GError **error)
 
 void crashes_free(Crashes *crashes)
 {
-    g_clear_pointer(&crashes->session, session_free);
+    g_clear_pointer(&crashes->event_set, event_set_free);
     g_hash_table_unref(crashes->runners);
     g_free(crashes->path);
     g_free(crashes);
@@ -166,7 +167,7 @@ static void handle_record(void *data, const PerfRecord *record)
 
 void crashes_update(Crashes *crashes)
 {
-    session_drain(crashes->session, &crashes->layout, handle_record, crashes);
+    event_set_drain(crashes->event_set, &crashes->layout, handle_record, crashes);
 }
 
 unsigned crashes_count(const Crashes *crashes)

@@ -11,7 +11,7 @@ enum { MAX_FORK_DEPTH = 4096 };
 
 static void free_session(void *data)
 {
-    Session *session = data;
+    UftraceSession *session = data;
     g_free(session->id);
     g_free(session->program);
     g_clear_pointer(&session->mappings, g_array_unref);
@@ -85,8 +85,8 @@ static void add_session(Tasks *tasks, const char *line)
     g_autofree char *id = session_id_field(line);
     if (g_hash_table_contains(tasks->sessions, id))
         return;
-    Session *session = g_new(Session, 1);
-    *session = (Session){
+    UftraceSession *session = g_new(UftraceSession, 1);
+    *session = (UftraceSession){
         .number = g_hash_table_size(tasks->sessions) + 1,
         .time = time_field(line),
         .id = g_steal_pointer(&id),
@@ -101,7 +101,7 @@ static void add_library(Tasks *tasks, const char *line)
 {
     g_autofree char *id = session_id_field(line);
     g_autofree char *path = quoted_field(line, " libname=\"");
-    Session *session = g_hash_table_lookup(tasks->sessions, id);
+    UftraceSession *session = g_hash_table_lookup(tasks->sessions, id);
     if (!session)
         return;
     ImageMapping mapping = {
@@ -159,7 +159,7 @@ Tasks *tasks_read(const char *directory, bool has_relative_symbols, GError **err
     GHashTableIter sessions;
     g_hash_table_iter_init(&sessions, tasks->sessions);
     for (void *session; g_hash_table_iter_next(&sessions, NULL, &session);)
-        g_array_sort(((Session *)session)->loaded, compare_load_times);
+        g_array_sort(((UftraceSession *)session)->loaded, compare_load_times);
     return tasks;
 }
 
@@ -180,11 +180,11 @@ TracedProcess *tasks_process_of(Tasks *tasks, uint32_t tid)
 }
 
 /* The process's own latest session at `time`, or NULL; lowers `until` to before the next. */
-static Session *own_session(const TracedProcess *process, uint64_t time, uint64_t *until)
+static UftraceSession *own_session(const TracedProcess *process, uint64_t time, uint64_t *until)
 {
-    Session *latest = NULL;
+    UftraceSession *latest = NULL;
     for (size_t i = 0; i < process->sessions->len; i++) {
-        Session *session = process->sessions->pdata[i];
+        UftraceSession *session = process->sessions->pdata[i];
         if (session->time > time) {
             *until = session->time - 1;
             break;
@@ -194,13 +194,13 @@ static Session *own_session(const TracedProcess *process, uint64_t time, uint64_
     return latest;
 }
 
-static Session *inherited_session(const Tasks *tasks, const TracedProcess *process)
+static UftraceSession *inherited_session(const Tasks *tasks, const TracedProcess *process)
 {
     for (int depth = 0; depth < MAX_FORK_DEPTH; depth++) {
         uint64_t time = process->fork_time;
         uint64_t unused;
         process = g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(process->parent));
-        Session *session = process ? own_session(process, time, &unused) : NULL;
+        UftraceSession *session = process ? own_session(process, time, &unused) : NULL;
         if (session || !process)
             return session;
     }
@@ -226,7 +226,7 @@ AddressView tasks_view(const Tasks *tasks, const TracedProcess *process, uint64_
 }
 
 /* "START-END r-xp 00000000 00:00 0   PATH build-id:HEX" */
-static void add_mapping(Tasks *tasks, Session *session, char *line)
+static void add_mapping(Tasks *tasks, UftraceSession *session, char *line)
 {
     MapsEntry entry;
     if (!proc_maps_parse_line(line, &entry))
@@ -241,7 +241,7 @@ static void add_mapping(Tasks *tasks, Session *session, char *line)
     g_array_append_val(session->mappings, mapping);
 }
 
-static void load_mappings(Tasks *tasks, Session *session)
+static void load_mappings(Tasks *tasks, UftraceSession *session)
 {
     session->mappings = g_array_new(FALSE, FALSE, sizeof(ImageMapping));
     g_autofree char *name = g_strdup_printf("sid-%s.map", session->id);
@@ -253,7 +253,7 @@ static void load_mappings(Tasks *tasks, Session *session)
 
 CodePlace tasks_locate(Tasks *tasks, const AddressView *view, uint64_t address)
 {
-    Session *session = view->session;
+    UftraceSession *session = view->session;
     if (!session)
         return (CodePlace){0};
     if (!session->mappings)

@@ -18,7 +18,7 @@ typedef struct {
     char *program;
     GArray *mappings; /* of ImageMapping; NULL until first used */
     GArray *loaded;   /* of ImageMapping, by time */
-} Session;
+} UftraceSession;
 
 typedef struct {
     uint32_t pid;
@@ -37,11 +37,11 @@ typedef struct {
     GHashTable *images;      /* by path and build id */
 } Tasks;
 
-/* What addresses mean to a thread during a stretch of time. */
+/* What addresses mean to a thread for a time. */
 typedef struct {
-    Session *session; /* or NULL */
-    uint32_t loaded;  /* how many of the session's libraries had been loaded */
-    uint64_t until;   /* the last nanosecond of the stretch */
+    UftraceSession *session; /* or NULL */
+    uint32_t loaded;         /* how many of the session's libraries had been loaded */
+    uint64_t until;          /* the last nanosecond of that time */
 } AddressView;
 
 typedef struct {

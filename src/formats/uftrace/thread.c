@@ -167,7 +167,7 @@ static bool replay_call(TracedThread *thread, Record record)
 
 static void label_root(const TracedThread *thread)
 {
-    const Session *session = thread->view.session;
+    const UftraceSession *session = thread->view.session;
     g_autofree char *program = session ? g_path_get_basename(session->program) : NULL;
     Labels labels = {thread->process->pid, thread->tid, *thread->name ? thread->name : program};
     call_tree_label_root(thread->tree, thread->root, &labels);

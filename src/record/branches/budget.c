@@ -27,9 +27,9 @@ unsigned budget_timer_rate(double share, bool is_command)
     return (unsigned)CLAMP(share * NS_PER_SECOND / burst_ns, SLOWEST_TIMER, FASTEST_TIMER) | 1;
 }
 
-void budget_init(Budget *budget, Watch *watch, double share)
+void budget_init(Budget *budget, Snapshots *snapshots, double share)
 {
-    *budget = (Budget){.watch = watch, .share = share};
+    *budget = (Budget){.snapshots = snapshots, .share = share};
     g_mutex_init(&budget->lock);
     /* An advance, for the time until the first earnings come in. */
     budget->credit_ns = (int64_t)(share * NS_PER_SECOND / 5);
@@ -48,7 +48,7 @@ void budget_spend(Budget *budget, int64_t cost_ns)
     budget->credit_ns -= cost_ns;
     if (budget->credit_ns < 0 && !budget->is_paused) {
         int64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        watch_pause(budget->watch, true);
+        snapshots_pause(budget->snapshots, true);
         budget->pausing_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
         budget->is_paused = true;
     }
@@ -75,7 +75,7 @@ void budget_earn(Budget *budget, int64_t target_ns)
     int64_t bound = spell + earned + (int64_t)(budget->share * NS_PER_SECOND);
     budget->credit_ns = CLAMP(budget->credit_ns + earned, -MAX(bound, NS_PER_SECOND / 20), bound);
     if (budget->is_paused && budget->credit_ns >= spell) {
-        watch_pause(budget->watch, false);
+        snapshots_pause(budget->snapshots, false);
         budget->is_paused = false;
     }
     g_mutex_unlock(&budget->lock);

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "record/branches/watch.h"
+#include "record/branches/snapshots.h"
 
 typedef struct {
-    Watch *watch;
+    Snapshots *snapshots;
     double share; /* 0 for no limit */
     GMutex lock;
     int64_t credit_ns;
@@ -23,7 +23,7 @@ typedef struct {
  */
 unsigned budget_timer_rate(double share, bool is_command);
 
-void budget_init(Budget *budget, Watch *watch, double share);
+void budget_init(Budget *budget, Snapshots *snapshots, double share);
 void budget_clear(Budget *budget);
 
 void budget_spend(Budget *budget, int64_t cost_ns);

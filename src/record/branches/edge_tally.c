@@ -2,7 +2,7 @@
 
 enum { MOST_STEPS = 160 * 1000 };
 
-/* A straight run from `start` and the branch that ends it. A trace's first has no start. */
+/* A straight run from `start` and the branch that ends it. A path's first has no start. */
 typedef struct {
     LocationId start, from, to;
     uint32_t count : 31;
@@ -64,20 +64,19 @@ static Step locate_step(const EdgeSink *sink, LocationId start, const TakenBranc
     return step;
 }
 
-static uint64_t step_key(const Trace *trace, size_t index, uint64_t address_space)
+static uint64_t step_key(const BurstPath *path, size_t index, uint64_t address_space)
 {
-    uint64_t start = index ? trace->branches[index - 1].to : 0;
-    const TakenBranch *branch = &trace->branches[index];
+    uint64_t start = index ? path->branches[index - 1].to : 0;
+    const TakenBranch *branch = &path->branches[index];
     return hash_mix(hash_mix(hash_mix(address_space, start), branch->from), branch->to);
 }
 
-void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink)
+void edge_tally_add(EdgeTally *tally, const BurstPath *path, const EdgeSink *sink)
 {
-    if (tally->index.count + trace->count > MOST_STEPS ||
-        tally->branches + trace->count > INT32_MAX)
+    if (tally->index.count + path->count > MOST_STEPS || tally->branches + path->count > INT32_MAX)
         edge_tally_finish(tally, sink);
-    tally->branches += trace->count;
-    PerfSample thread = {.pid = trace->pid, .tid = trace->tid, .time = trace->time};
+    tally->branches += path->count;
+    PerfSample thread = {.pid = path->pid, .tid = path->tid, .time = path->time};
     tracker_meet(sink->tracker, &thread);
     locator_enter(collector_locator(sink->collector), &thread);
     ThreadView view =
@@ -85,10 +84,10 @@ void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink)
     uint64_t address_space = hash_mix(0, view.maps_serial);
 
     LocationId start = ID_NONE;
-    for (size_t i = 0; i < trace->count; i++) {
-        const TakenBranch *branch = &trace->branches[i];
+    for (size_t i = 0; i < path->count; i++) {
+        const TakenBranch *branch = &path->branches[i];
         uint32_t fresh = tally->index.count;
-        uint32_t id = id_table_intern(&tally->index, step_key(trace, i, address_space),
+        uint32_t id = id_table_intern(&tally->index, step_key(path, i, address_space),
                                       (uint32_t)branch->from, fresh);
         Step *step = &tally->steps[id];
         if (id == fresh || !step->is_in_file) {

@@ -1,5 +1,5 @@
 /*
- * Adds traces to a profile's branches and ranges. Hot code repeats itself, so a step of a trace is
+ * Adds bursts to a profile's branches and ranges. Hot code repeats itself, so a step of a path is
  * counted by its addresses, and only now and then are the counts moved to the profile.
  */
 #pragma once
@@ -12,7 +12,7 @@ typedef struct EdgeTally EdgeTally;
 EdgeTally *edge_tally_new(void);
 void edge_tally_free(EdgeTally *tally);
 
-/* Where traces go: a profile, and what finds its locations. */
+/* Where bursts go: a profile, and what finds its locations. */
 typedef struct {
     Tracker *tracker;
     Collector *collector;
@@ -20,7 +20,7 @@ typedef struct {
     GHashTable *paths; /* only edges that touch these binaries are kept; NULL for all */
 } EdgeSink;
 
-void edge_tally_add(EdgeTally *tally, const Trace *trace, const EdgeSink *sink);
+void edge_tally_add(EdgeTally *tally, const BurstPath *path, const EdgeSink *sink);
 
 /* Moves the counts to the profile. Call it before the profile is read. */
 void edge_tally_flush(EdgeTally *tally, const EdgeSink *sink);

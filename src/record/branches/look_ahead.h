@@ -1,4 +1,4 @@
-/* The look-ahead part of a Recorder: a session of its own, and a reader thread for each CPU. */
+/* The look-ahead part of a Recorder: an event set of its own, and a reader thread for each CPU. */
 #pragma once
 
 #include "record/branches/options.h"
@@ -7,7 +7,7 @@
 typedef struct LookAhead LookAhead;
 
 /* Call it before `beside` begins, which must outlive it. */
-LookAhead *look_ahead_start(const Session *beside, const BranchOptions *options, GError **error);
+LookAhead *look_ahead_start(const EventSet *beside, const BranchOptions *options, GError **error);
 void look_ahead_free(LookAhead *look_ahead);
 
 void look_ahead_stop(LookAhead *look_ahead);

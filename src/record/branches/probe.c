@@ -54,7 +54,7 @@ static bool check_own_children(GError **error)
 
 static bool check_process(pid_t pid, GError **error)
 {
-    /* That a process is missing is for the session to say. */
+    /* That a process is missing is for the event set to say. */
     if (target_memory_is_allowed(pid) || (errno != EPERM && errno != EACCES))
         return true;
     if (yama_scope() == YAMA_DESCENDANTS && !may_read_any_process())

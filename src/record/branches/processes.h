@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/branches/memory_map.h"
-#include "record/branches/watch.h"
+#include "record/branches/snapshots.h"
 
 typedef struct Processes Processes;
 

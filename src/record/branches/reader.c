@@ -18,7 +18,7 @@ enum {
 };
 
 struct BurstReader {
-    ReaderCommons *commons;
+    ReadersState *shared;
     const Ring *ring;
     size_t index;
     GThread *thread;
@@ -51,7 +51,7 @@ static bool read_page(void *data, uint64_t address, uint8_t *bytes)
 {
     BurstReader *reader = data;
     if (++reader->pages_read % PAGES_BETWEEN_CHECKS == 0) {
-        if (watch_check(reader->commons->watch, &reader->snapshot, true) != BURST_KEPT)
+        if (snapshots_check(reader->shared->snapshots, &reader->snapshot, true) != BURST_KEPT)
             return false;
         reader->sure_branches = interpreter_progress(reader->interpreter);
     }
@@ -69,7 +69,7 @@ static CodeKind code_kind(void *data, uint64_t address)
 
 static Burst interpret(BurstReader *reader, uint64_t code_version)
 {
-    ReaderCommons *commons = reader->commons;
+    ReadersState *shared = reader->shared;
     BurstStart *start = &reader->snapshot.start;
     start->fs_base = thread_block_find(&reader->thread_blocks, &reader->memory, code_version,
                                        start->general[RSP]);
@@ -78,41 +78,41 @@ static Burst interpret(BurstReader *reader, uint64_t code_version)
     reader->stack_differs = false;
     reader->pages_read = reader->sure_branches = 0;
     page_forecast_begin(&reader->forecast, &reader->memory);
-    g_rw_lock_reader_lock(&commons->cache_use);
+    g_rw_lock_reader_lock(&shared->cache_use);
     Burst burst =
         interpreter_run(reader->interpreter, start, &source, reader->branches, BURST_BRANCHES);
-    g_rw_lock_reader_unlock(&commons->cache_use);
+    g_rw_lock_reader_unlock(&shared->cache_use);
     if (burst.end == END_CACHE_FULL) {
-        g_rw_lock_writer_lock(&commons->cache_use);
-        code_cache_empty(commons->cache);
-        g_rw_lock_writer_unlock(&commons->cache_use);
+        g_rw_lock_writer_lock(&shared->cache_use);
+        code_cache_empty(shared->cache);
+        g_rw_lock_writer_unlock(&shared->cache_use);
     }
     return burst;
 }
 
 static BurstFate look_ahead(BurstReader *reader, Burst *burst)
 {
-    ReaderCommons *commons = reader->commons;
+    ReadersState *shared = reader->shared;
     const Snapshot *snapshot = &reader->snapshot;
     /* A process outside our pid namespace has no number. */
     if (snapshot->pid <= 0 || snapshot->pid == getpid())
         return BURST_NOT_WANTED;
     if (!snapshot->is_64_bit)
         return DROPPED_32_BIT;
-    BurstFate fate = watch_check(commons->watch, snapshot, false);
+    BurstFate fate = snapshots_check(shared->snapshots, snapshot, false);
     int64_t way_out_ns = (int64_t)(snapshot->left_cpu_at - snapshot->time);
     if (fate == BURST_KEPT && !preemption_was_prompt(&reader->preemption, way_out_ns))
         return DROPPED_LATE;
     g_autoptr(MemoryMap) map = NULL;
     uint64_t code_version = 0;
     if (fate == BURST_KEPT)
-        fate = processes_find(commons->processes, snapshot, &map, &code_version);
+        fate = processes_find(shared->processes, snapshot, &map, &code_version);
     if (fate != BURST_KEPT)
         return fate;
 
     target_memory_enter(&reader->memory, map, snapshot->tid);
     *burst = interpret(reader, code_version);
-    fate = watch_check(commons->watch, snapshot, true);
+    fate = snapshots_check(shared->snapshots, snapshot, true);
     interpreter_forget(reader->interpreter);
     page_forecast_end(&reader->forecast);
     if (reader->memory.was_denied)
@@ -129,21 +129,21 @@ static BurstFate look_ahead(BurstReader *reader, Burst *burst)
 
 static BurstFate queue_trace(BurstReader *reader, const Burst *burst)
 {
-    ReaderCommons *commons = reader->commons;
-    if (commons->traces.length >= commons->most_traces)
+    ReadersState *shared = reader->shared;
+    if (shared->bursts.length >= shared->most_traces)
         return DROPPED_BACKLOG;
     const Snapshot *snapshot = &reader->snapshot;
     size_t bytes = burst->branch_count * sizeof(TakenBranch);
-    Trace *trace = g_malloc(sizeof(Trace) + bytes);
-    *trace = (Trace){snapshot->pid, snapshot->tid, snapshot->time, burst->branch_count};
-    memcpy(trace->branches, reader->branches, bytes);
-    GList *before = commons->traces.tail;
-    while (before && ((const Trace *)before->data)->time > trace->time)
+    BurstPath *path = g_malloc(sizeof(BurstPath) + bytes);
+    *path = (BurstPath){snapshot->pid, snapshot->tid, snapshot->time, burst->branch_count};
+    memcpy(path->branches, reader->branches, bytes);
+    GList *before = shared->bursts.tail;
+    while (before && ((const BurstPath *)before->data)->time > path->time)
         before = before->prev;
-    g_queue_insert_after(&commons->traces, before, trace);
+    g_queue_insert_after(&shared->bursts, before, path);
 
-    commons->statistics.ends[burst->end]++;
-    commons->statistics.branches += burst->branch_count;
+    shared->statistics.ends[burst->end]++;
+    shared->statistics.branches += burst->branch_count;
     return BURST_KEPT;
 }
 
@@ -158,24 +158,24 @@ static int64_t cost_of_turn(BurstReader *reader, const RingTraffic *traffic)
 
 static void take_turn(BurstReader *reader)
 {
-    ReaderCommons *commons = reader->commons;
+    ReadersState *shared = reader->shared;
     Snapshot *snapshot = &reader->snapshot;
     RingTraffic traffic;
     Burst burst = {0};
-    bool has_sample = watch_take(commons->watch, reader->index, snapshot, &traffic);
+    bool has_sample = snapshots_take(shared->snapshots, reader->index, snapshot, &traffic);
     BurstFate fate = has_sample ? look_ahead(reader, &burst) : BURST_NOT_WANTED;
     int64_t cost = cost_of_turn(reader, &traffic);
 
-    g_mutex_lock(&commons->lock);
-    BurstStatistics *statistics = &commons->statistics;
+    g_mutex_lock(&shared->lock);
+    BurstStatistics *statistics = &shared->statistics;
     statistics->fates[fate == BURST_KEPT ? queue_trace(reader, &burst) : fate]++;
     statistics->fates[DROPPED_LATE] += traffic.samples - has_sample;
     statistics->cost_ns += cost;
     interpreter_take_unmodelled(reader->interpreter, burst_statistics_add_unmodelled, statistics);
-    g_mutex_unlock(&commons->lock);
+    g_mutex_unlock(&shared->lock);
 
     explicit_bzero(snapshot, sizeof *snapshot);
-    budget_spend(&commons->budget, cost);
+    budget_spend(&shared->budget, cost);
 }
 
 static void *run_reader(void *data)
@@ -187,7 +187,7 @@ static void *run_reader(void *data)
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     reader->preemption = preemption_arrange(reader->ring->cpu);
     struct pollfd waits[] = {
-        [RING] = {reader->ring->fd, POLLIN}, [STOP] = {reader->commons->stop_fd, POLLIN}};
+        [RING] = {reader->ring->fd, POLLIN}, [STOP] = {reader->shared->stop_fd, POLLIN}};
     for (;;) {
         poll(waits, G_N_ELEMENTS(waits), -1);
         if (waits[STOP].revents || (waits[RING].revents & ~POLLIN))
@@ -196,14 +196,14 @@ static void *run_reader(void *data)
     }
 }
 
-BurstReader *burst_reader_start(ReaderCommons *commons, const Ring *ring, size_t index,
+BurstReader *burst_reader_start(ReadersState *shared, const Ring *ring, size_t index,
                                 GError **error)
 {
     BurstReader *reader = g_new0(BurstReader, 1);
-    reader->commons = commons;
+    reader->shared = shared;
     reader->ring = ring;
     reader->index = index;
-    reader->interpreter = interpreter_new(commons->cache);
+    reader->interpreter = interpreter_new(shared->cache);
     target_memory_init(&reader->memory);
     reader->thread = g_thread_try_new("look-ahead", run_reader, reader, NULL);
     if (reader->thread)

@@ -13,11 +13,11 @@ typedef struct {
     uint64_t time;
     size_t count;
     TakenBranch branches[];
-} Trace;
+} BurstPath;
 
 /* What the readers have in common. */
 typedef struct {
-    Watch *watch;
+    Snapshots *snapshots;
     Budget budget;
     Processes *processes;
     CodeCache *cache;
@@ -25,15 +25,15 @@ typedef struct {
     int stop_fd;
 
     GMutex lock;   /* of the rest */
-    GQueue traces; /* by time */
+    GQueue bursts; /* by time */
     size_t most_traces;
     BurstStatistics statistics;
-} ReaderCommons;
+} ReadersState;
 
 typedef struct BurstReader BurstReader;
 
-/* For the session's ring number `index`. */
-BurstReader *burst_reader_start(ReaderCommons *commons, const Ring *ring, size_t index,
+/* For the event set's ring number `index`. */
+BurstReader *burst_reader_start(ReadersState *shared, const Ring *ring, size_t index,
                                 GError **error);
 /* Waits for it to end, which it does once `stop_fd` is readable. */
 void burst_reader_free(BurstReader *reader);

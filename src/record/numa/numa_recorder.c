@@ -15,7 +15,7 @@ enum { RING_SIZE = 4 << 20 };
 
 struct NumaRecorder {
     NumaRecorderOptions options;
-    Session *session;
+    EventSet *event_set;
     Collector *collector;
     ObserverOptions parts;
     Observer *observer;
@@ -52,10 +52,10 @@ static bool add_fault_events(NumaRecorder *recorder, GError **error)
                      "this kernel does not tell page sizes, so a huge page counts as one page");
     }
     recorder->parts.fault_layout = event_layout_of(&attr);
-    if (!session_add_event(recorder->session, &attr, error))
+    if (!event_set_add(recorder->event_set, &attr, error))
         return false;
     attr.config = PERF_COUNT_SW_PAGE_FAULTS_MAJ;
-    return session_add_event(recorder->session, &attr, error);
+    return event_set_add(recorder->event_set, &attr, error);
 }
 
 static bool add_timer_event(NumaRecorder *recorder, const Target *target, GError **error)
@@ -67,7 +67,7 @@ static bool add_timer_event(NumaRecorder *recorder, const Target *target, GError
                      "sampling at %d Hz, which is kernel.perf_event_max_sample_rate", highest);
         frequency = highest;
     }
-    recorder->parts.ledger->sampling.frequency = frequency;
+    recorder->parts.tally->sampling.frequency = frequency;
     struct perf_event_attr attr =
         base_event(PERF_COUNT_SW_CPU_CLOCK, NS_PER_SECOND / frequency, OPERAND_REGISTER_MASK);
     attr.exclude_kernel = 1;
@@ -76,7 +76,7 @@ static bool add_timer_event(NumaRecorder *recorder, const Target *target, GError
     if (!perf_event_fit(&attr, error))
         return false;
     recorder->parts.timer_layout = event_layout_of(&attr);
-    return session_add_event(recorder->session, &attr, error);
+    return event_set_add(recorder->event_set, &attr, error);
 }
 
 static bool open_session(NumaRecorder *recorder, GError **error)
@@ -92,8 +92,8 @@ static bool open_session(NumaRecorder *recorder, GError **error)
     ChildOptions command = *options->command;
     command.envp = environment;
     Target target = {.command = &command};
-    recorder->session = session_new(&target, RING_SIZE, error);
-    return recorder->session && add_timer_event(recorder, &target, error) &&
+    recorder->event_set = event_set_new(&target, RING_SIZE, error);
+    return recorder->event_set && add_timer_event(recorder, &target, error) &&
            add_fault_events(recorder, error);
 }
 
@@ -102,14 +102,14 @@ NumaRecorder *numa_recorder_start(const NumaRecorderOptions *options, GError **e
     g_autoptr(NumaRecorder) recorder = g_new0(NumaRecorder, 1);
     recorder->options = *options;
     ObserverOptions *parts = &recorder->parts;
-    parts->ledger = ledger_new();
+    parts->tally = numa_tally_new();
     parts->symbolizer = options->symbolizer;
     if (!open_session(recorder, error))
         return NULL;
     recorder->start_time = clock_ns(CLOCK_MONOTONIC);
-    if (!session_begin(recorder->session, error))
+    if (!event_set_begin(recorder->event_set, error))
         return NULL;
-    parts->tracker = tracker_new(recorder->session, options->symbolizer);
+    parts->tracker = tracker_new(recorder->event_set, options->symbolizer);
     parts->places = profile_new();
     recorder->collector = tracker_begin_profile(parts->tracker, parts->places);
     parts->locator = collector_locator(recorder->collector);
@@ -122,24 +122,24 @@ void numa_recorder_free(NumaRecorder *recorder)
     g_clear_pointer(&recorder->observer, observer_free);
     g_clear_pointer(&recorder->collector, collector_free);
     g_clear_pointer(&recorder->parts.tracker, tracker_free);
-    g_clear_pointer(&recorder->session, session_free);
+    g_clear_pointer(&recorder->event_set, event_set_free);
     g_clear_pointer(&recorder->parts.allocations, allocations_free);
-    g_clear_pointer(&recorder->parts.ledger, ledger_free);
+    g_clear_pointer(&recorder->parts.tally, numa_tally_free);
     g_clear_pointer(&recorder->parts.places, profile_free);
     g_free(recorder);
 }
 
 Child *numa_recorder_child(const NumaRecorder *recorder)
 {
-    return session_child(recorder->session);
+    return event_set_child(recorder->event_set);
 }
 
 static void drain(NumaRecorder *recorder)
 {
     uint64_t start = clock_ns(CLOCK_MONOTONIC);
-    session_drain(recorder->session, &recorder->parts.timer_layout, observer_take_record,
-                  recorder->observer);
-    ledger_settle(recorder->parts.ledger);
+    event_set_drain(recorder->event_set, &recorder->parts.timer_layout, observer_take_record,
+                    recorder->observer);
+    numa_tally_settle(recorder->parts.tally);
     observer_take_allocations(recorder->observer, start);
     tracker_tidy(recorder->parts.tracker);
 }
@@ -149,11 +149,11 @@ RecorderStop numa_recorder_run(NumaRecorder *recorder, double seconds)
     double deadline = monotonic_seconds() + seconds;
     RecorderStop stop;
     do {
-        stop = session_wait(recorder->session, SECONDS_BETWEEN_DRAINS, true, -1,
-                            recorder->options.monitor);
+        stop = event_set_wait(recorder->event_set, SECONDS_BETWEEN_DRAINS, true, -1,
+                              recorder->options.monitor);
         drain(recorder);
     } while (stop == RECORDER_TIME_UP && (seconds == 0 || monotonic_seconds() < deadline));
-    session_stop(recorder->session);
+    event_set_stop(recorder->event_set);
     drain(recorder);
     tracker_count_lost(recorder->parts.tracker);
     tracker_end_profile(recorder->parts.tracker, recorder->parts.places);
@@ -162,23 +162,23 @@ RecorderStop numa_recorder_run(NumaRecorder *recorder, double seconds)
 
 static void explain(const NumaRecorder *recorder)
 {
-    const Ledger *ledger = recorder->parts.ledger;
+    const NumaTally *tally = recorder->parts.tally;
     const Monitor *monitor = recorder->options.monitor;
-    if (ledger->topology->node_count == 1)
+    if (tally->topology->node_count == 1)
         monitor_note(monitor, "This machine has one NUMA node, so all memory is local; the first "
                               "touches still show who would place each page.");
     if (own_machine() != EM_X86_64)
         monitor_warn(monitor, "data addresses are recovered only on x86-64, so this recording has "
                               "only first touches");
-    if (ledger->refusal)
+    if (tally->refusal)
         monitor_warn(monitor,
                      "move_pages was refused (%s), so the nodes of pages are missing; a container "
                      "needs a seccomp profile that allows it",
-                     g_strerror(ledger->refusal));
-    if (ledger->sampling.lost_records > 0)
+                     g_strerror(tally->refusal));
+    if (tally->sampling.lost_records > 0)
         monitor_warn(monitor, "records were lost, so the counts are too low; leave a CPU free for "
                               "the recorder, or raise kernel.perf_event_mlock_kb");
-    if (ledger->sampling.lost_allocations > 0)
+    if (tally->sampling.lost_allocations > 0)
         monitor_warn(monitor, "allocations were lost, so some sites are missing or wrong; raise "
                               "--min-allocation");
 }
@@ -186,12 +186,12 @@ static void explain(const NumaRecorder *recorder)
 Profile *numa_recorder_take(NumaRecorder *recorder, GError **error)
 {
     const ObserverOptions *parts = &recorder->parts;
-    parts->ledger->sampling.lost_records = parts->places->lost_samples;
+    parts->tally->sampling.lost_records = parts->places->lost_samples;
     if (parts->allocations)
-        parts->ledger->sampling.lost_allocations = allocations_lost(parts->allocations);
+        parts->tally->sampling.lost_allocations = allocations_lost(parts->allocations);
     explain(recorder);
     symbolizer_name_profile(parts->symbolizer, parts->places, NAME_LINES);
-    NumaOutput output = {parts->ledger, parts->places, parts->symbolizer,
+    NumaOutput output = {parts->tally, parts->places, parts->symbolizer,
                          recorder->options.command->argv, recorder->start_time};
     g_autoptr(GBytes) content = numa_output_write(&output);
     g_autoptr(NumaProfile) numa = numa_parse(content, NULL, error);

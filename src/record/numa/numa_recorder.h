@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/session.h"
+#include "record/event_set.h"
 #include "symbols/symbolizer.h"
 
 enum { NUMA_DEFAULT_FREQUENCY = 999, NUMA_DEFAULT_SMALLEST_ALLOCATION = 1024 };

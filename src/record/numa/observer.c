@@ -13,7 +13,7 @@ typedef struct {
 struct Observer {
     ObserverOptions with;
     GHashTable *processes; /* by pid */
-    GHashTable *threads;   /* the living, by tid; the ledger owns them */
+    GHashTable *threads;   /* the living, by tid; the tally owns them */
     GArray *operands;      /* of Operand */
     IdTable operand_index; /* by location */
 };
@@ -65,7 +65,7 @@ static RecordedThread *thread_of(Observer *observer, uint32_t pid, uint32_t tid,
     RecordedThread *thread = g_hash_table_lookup(observer->threads, GUINT_TO_POINTER(tid));
     if (!thread) {
         thread = recorded_thread_new(pid, tid, time);
-        g_ptr_array_add(observer->with.ledger->threads, thread);
+        g_ptr_array_add(observer->with.tally->threads, thread);
         g_hash_table_insert(observer->threads, GUINT_TO_POINTER(tid), thread);
         process_of(observer, pid)->thread_count++;
     }
@@ -75,8 +75,8 @@ static RecordedThread *thread_of(Observer *observer, uint32_t pid, uint32_t tid,
 
 static void forget_memory(Observer *observer, Process *process)
 {
-    ledger_settle(observer->with.ledger);
-    process_memory_subtract(process->memory, observer->with.ledger->pages);
+    numa_tally_settle(observer->with.tally);
+    process_memory_subtract(process->memory, observer->with.tally->pages);
     process_memory_free(process->memory);
     process->memory = process_memory_new();
 }
@@ -130,13 +130,13 @@ static void take_fault(Observer *observer, PerfSample *sample)
     event.address = sample->address - sample->address % size;
     event.page_span = size / SMALL_PAGE_SIZE;
     /* Balancing faults on old pages, and a new mapping is reported along with its neighbours. */
-    bool is_balancing = observer->with.ledger->topology->is_balancing;
+    bool is_balancing = observer->with.tally->topology->is_balancing;
     uint64_t not_before = is_balancing && block ? block->time : UINT64_MAX;
     for (uint64_t offset = 0; offset < size; offset += SMALL_PAGE_SIZE)
         event.new_pages +=
             process_memory_touch(event.memory, event.address + offset, sample->time, not_before);
     if (event.new_pages > 0)
-        g_array_append_val(observer->with.ledger->batch, event);
+        g_array_append_val(observer->with.tally->batch, event);
 }
 
 static bool find_in_file(const Observer *observer, const Location *location, Operand *operand)
@@ -182,7 +182,7 @@ static Operand operand_at(Observer *observer, const PerfSample *sample)
 
 static void take_tick(Observer *observer, PerfSample *sample)
 {
-    Ledger *ledger = observer->with.ledger;
+    NumaTally *tally = observer->with.tally;
     MemoryEvent event = enter(observer, sample);
     uint64_t registers[OPERAND_REGISTERS];
     cursor_copy(&sample->registers, registers, sizeof registers);
@@ -193,16 +193,16 @@ static void take_tick(Observer *observer, PerfSample *sample)
     if (is_our_own(observer, event.location))
         return;
     OperandKind kind = operand_address(&operand, registers, &event.address);
-    ledger->sampling.samples++;
+    tally->sampling.samples++;
     if (kind == OPERAND_ON_STACK) {
-        ledger->sampling.on_stack++;
+        tally->sampling.on_stack++;
     } else if (kind == OPERAND_UNKNOWN) {
-        ledger->sampling.without_address++;
-        ledger_counts(ledger, event.location)->without_address++;
+        tally->sampling.without_address++;
+        numa_tally_counts(tally, event.location)->without_address++;
     } else {
         const Block *block = process_memory_block_at(event.memory, event.address);
         event.site = block ? block->site : ID_NONE;
-        g_array_append_val(ledger->batch, event);
+        g_array_append_val(tally->batch, event);
     }
 }
 

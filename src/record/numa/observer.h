@@ -1,13 +1,13 @@
-/* Turns the NUMA recorder's records and logged allocations into the ledger's events. */
+/* Turns the NUMA recorder's records and logged allocations into the tally's events. */
 #pragma once
 
 #include "record/numa/allocations.h"
-#include "record/numa/ledger.h"
+#include "record/numa/tally.h"
 #include "record/tracker.h"
 
 /* All of these must outlive the observer. */
 typedef struct {
-    Ledger *ledger;
+    NumaTally *tally;
     Tracker *tracker;
     Profile *places; /* holds the locations */
     Locator *locator;

@@ -52,7 +52,7 @@ static void write_infos(const NumaOutput *output, Json *json)
     json_int(json, "duration", output->places->duration_ns);
     json_string(json, "tickUnit", "nanoseconds");
     json_string(json, "accessUnit", "samples of CPU time");
-    write_sampling(json, &output->ledger->sampling);
+    write_sampling(json, &output->tally->sampling);
     json_end_object(json);
 }
 
@@ -126,7 +126,7 @@ static void write_logs(Json *json, const RecordedThread *thread, uint64_t start)
 
 static void write_thread(const NumaOutput *output, Json *json, const RecordedThread *thread)
 {
-    const Topology *topology = output->ledger->topology;
+    const Topology *topology = output->tally->topology;
     uint64_t start = MIN(output->start_time, thread->first_time);
     json_begin_object(json, NULL);
     numa_stats_write(json, "stats", &thread->stats);
@@ -147,20 +147,20 @@ static void write_thread(const NumaOutput *output, Json *json, const RecordedThr
 
 GBytes *numa_output_write(const NumaOutput *output)
 {
-    const Ledger *ledger = output->ledger;
+    const NumaTally *tally = output->tally;
     GString *out = g_string_new(NULL);
     g_autoptr(Json) json = json_new(out);
     json_begin_object(json, NULL);
     write_infos(output, json);
     json_raw(json, "config", "{}");
     json_begin_object(json, "process");
-    write_counts(json, "maxAllocatedPages", ledger->peak_pages, ledger->topology->node_count);
+    write_counts(json, "maxAllocatedPages", tally->peak_pages, tally->topology->node_count);
     json_end_object(json);
     json_begin_array(json, "threads");
-    for (size_t i = 0; i < ledger->threads->len; i++)
-        write_thread(output, json, ledger->threads->pdata[i]);
+    for (size_t i = 0; i < tally->threads->len; i++)
+        write_thread(output, json, tally->threads->pdata[i]);
     json_end_array(json);
-    write_topology(json, ledger->topology);
+    write_topology(json, tally->topology);
     numa_output_code(output, json);
     json_end_object(json);
     g_string_append_c(out, '\n');

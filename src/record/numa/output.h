@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/json.h"
-#include "record/numa/ledger.h"
+#include "record/numa/tally.h"
 #include "symbols/symbolizer.h"
 
 typedef struct {
-    const Ledger *ledger;
-    const Profile *places; /* named; the ledger's locations are its */
+    const NumaTally *tally;
+    const Profile *places; /* named; the tally's locations are its */
     Symbolizer *symbolizer;
     char *const *command;
     uint64_t start_time; /* monotonic */

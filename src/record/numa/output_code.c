@@ -79,7 +79,7 @@ static bool is_zero(const NumaStats *stats)
 
 static void gather_entries(Tables *tables)
 {
-    const GArray *locations = tables->output->ledger->locations;
+    const GArray *locations = tables->output->tally->locations;
     for (LocationId id = 0; id < locations->len; id++) {
         const LocationCounts *counts = &g_array_index(locations, LocationCounts, id);
         if (!is_zero(&counts->sides[NUMA_ACCESS_SIDE]) || counts->without_address > 0) {

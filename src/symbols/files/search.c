@@ -1,9 +1,9 @@
 #include "symbols/files/search.h"
 
 #include "base/cleanup.h"
+#include "base/proc_maps.h"
 #include "symbols/files/debuginfod.h"
 #include "symbols/files/rooted_file.h"
-#include "base/proc_maps.h"
 
 #include <elfutils/libdwelf.h>
 #include <sys/auxv.h>
@@ -107,7 +107,7 @@ char *search_cached_kallsyms(const Search *search, const char *build_id)
                             NULL);
 }
 
-/* One search: what the file must be like, and the first that was. */
+/* What the file must be like, and the first that was. */
 typedef struct {
     Search *search;
     const char *root;
@@ -116,7 +116,7 @@ typedef struct {
     bool (*is_useful)(const ElfFile *file);
     ElfFile *found;
     char *other_build; /* the first file that was there, but is not the one */
-} Hunt;
+} WantedFile;
 
 static bool has_code(const ElfFile *file)
 {
@@ -146,73 +146,74 @@ static bool has_checksum(const ElfFile *file, uint32_t expected)
 }
 
 /* Takes the reference to `candidate`, which may be NULL. */
-static void consider(Hunt *hunt, ElfFile *candidate)
+static void consider(WantedFile *wanted, ElfFile *candidate)
 {
     g_autoptr(ElfFile) file = candidate;
-    if (!file || !hunt->is_useful(file))
+    if (!file || !wanted->is_useful(file))
         return;
-    bool matches = hunt->identity ? elf_file_has_identity(file, hunt->identity)
-                                  : !hunt->checksum || has_checksum(file, *hunt->checksum);
+    bool matches = wanted->identity ? elf_file_has_identity(file, wanted->identity)
+                                    : !wanted->checksum || has_checksum(file, *wanted->checksum);
     if (matches)
-        hunt->found = g_steal_pointer(&file);
-    else if (!hunt->other_build)
-        hunt->other_build = g_strdup(elf_file_path(file));
+        wanted->found = g_steal_pointer(&file);
+    else if (!wanted->other_build)
+        wanted->other_build = g_strdup(elf_file_path(file));
 }
 
-static void try_file(Hunt *hunt, const char *root, const char *path)
+static void try_file(WantedFile *wanted, const char *root, const char *path)
 {
-    if (hunt->found)
+    if (wanted->found)
         return;
     AUTO_FD int fd = rooted_file_open(root, path, NULL);
     g_autofree char *name = rooted_file_name(root, path);
     if (fd >= 0)
-        consider(hunt, elf_file_open_fd(fd, name, NULL));
+        consider(wanted, elf_file_open_fd(fd, name, NULL));
 }
 
 /* A path as the recorded process saw it. A file elsewhere serves only if it can be checked. */
-static void try_recorded_path(Hunt *hunt, const char *path)
+static void try_recorded_path(WantedFile *wanted, const char *path)
 {
-    const char *symfs = hunt->search->symfs;
-    bool can_check = hunt->identity || hunt->checksum;
+    const char *symfs = wanted->search->symfs;
+    bool can_check = wanted->identity || wanted->checksum;
     if (symfs) {
         /* Users fill this folder with symlinks that lead out of it, and with whole images. */
-        try_file(hunt, symfs, path);
+        try_file(wanted, symfs, path);
         g_autofree char *joined = rooted_file_name(symfs, path);
-        try_file(hunt, NULL, joined);
+        try_file(wanted, NULL, joined);
     }
-    if (hunt->root && (!symfs || can_check))
-        try_file(hunt, hunt->root, path);
-    if ((!symfs && !hunt->root) || can_check)
-        try_file(hunt, NULL, path);
+    if (wanted->root && (!symfs || can_check))
+        try_file(wanted, wanted->root, path);
+    if ((!symfs && !wanted->root) || can_check)
+        try_file(wanted, NULL, path);
 }
 
-static void try_debug_directories(Hunt *hunt, const char *relative)
+static void try_debug_directories(WantedFile *wanted, const char *relative)
 {
-    for (char **folder = hunt->search->debug_directories; folder && *folder; folder++) {
+    for (char **folder = wanted->search->debug_directories; folder && *folder; folder++) {
         g_autofree char *path = g_build_filename(*folder, relative, NULL);
-        try_file(hunt, NULL, path);
+        try_file(wanted, NULL, path);
     }
     g_autofree char *path = g_build_filename(SYSTEM_DEBUG_DIRECTORY, relative, NULL);
-    try_recorded_path(hunt, path);
+    try_recorded_path(wanted, path);
 }
 
-static void try_by_id(Hunt *hunt, const char *debug_suffix, const char *const *cache_suffixes)
+static void try_by_id(WantedFile *wanted, const char *debug_suffix,
+                      const char *const *cache_suffixes)
 {
-    g_auto(GStrv) ids = spellings(hunt->identity);
+    g_auto(GStrv) ids = spellings(wanted->identity);
     for (char **id = ids; *id; id++) {
         g_autofree char *relative = path_by_id("", *id, debug_suffix);
-        try_debug_directories(hunt, relative);
+        try_debug_directories(wanted, relative);
         for (const char *const *suffix = cache_suffixes; *suffix; suffix++) {
-            g_autofree char *path = path_by_id(hunt->search->build_id_cache, *id, *suffix);
-            try_file(hunt, NULL, path);
+            g_autofree char *path = path_by_id(wanted->search->build_id_cache, *id, *suffix);
+            try_file(wanted, NULL, path);
         }
     }
 }
 
-static void try_download(Hunt *hunt, DebuginfodKind kind)
+static void try_download(WantedFile *wanted, DebuginfodKind kind)
 {
-    Search *search = hunt->search;
-    if (hunt->found || !search->may_download || !is_build_id(hunt->identity))
+    Search *search = wanted->search;
+    if (wanted->found || !search->may_download || !is_build_id(wanted->identity))
         return;
     g_autoptr(GError) error = NULL;
     if (!search->debuginfod &&
@@ -221,14 +222,14 @@ static void try_download(Hunt *hunt, DebuginfodKind kind)
         search->may_download = false;
         return;
     }
-    g_auto(GStrv) ids = spellings(hunt->identity);
-    for (char **id = ids; *id && !hunt->found; id++)
-        consider(hunt, debuginfod_fetch(search->debuginfod, kind, *id));
+    g_auto(GStrv) ids = spellings(wanted->identity);
+    for (char **id = ids; *id && !wanted->found; id++)
+        consider(wanted, debuginfod_fetch(search->debuginfod, kind, *id));
 }
 
-static void try_debug_file_by_id(Hunt *hunt)
+static void try_debug_file_by_id(WantedFile *wanted)
 {
-    try_by_id(hunt, ".debug", (const char *[]){"/debug", "/elf", NULL});
+    try_by_id(wanted, ".debug", (const char *[]){"/debug", "/elf", NULL});
 }
 
 static ElfFile *open_own_vdso(void)
@@ -241,86 +242,86 @@ static ElfFile *open_own_vdso(void)
     return elf_file_open_bytes(bytes, "[vdso]", NULL);
 }
 
-static void try_module_path(Hunt *hunt, const Module *module)
+static void try_module_path(WantedFile *wanted, const Module *module)
 {
     if (module->kind == MODULE_VDSO && (module->build_id || g_str_equal(module->path, "[vdso]")))
-        consider(hunt, open_own_vdso());
+        consider(wanted, open_own_vdso());
     if (module->kind != MODULE_ELF)
         return;
     g_autofree char *path = g_strdup(module->path);
     if (module->build_id)
         proc_maps_cut_deleted(path);
-    try_recorded_path(hunt, path);
-    if (hunt->search->symfs && module->build_id) {
+    try_recorded_path(wanted, path);
+    if (wanted->search->symfs && module->build_id) {
         g_autofree char *name = g_path_get_basename(path);
-        g_autofree char *beside = g_build_filename(hunt->search->symfs, name, NULL);
-        try_file(hunt, NULL, beside);
+        g_autofree char *beside = g_build_filename(wanted->search->symfs, name, NULL);
+        try_file(wanted, NULL, beside);
     }
 }
 
 ElfFile *search_binary(Search *search, const Module *module)
 {
-    Hunt hunt = {search, module->root, module->build_id, .is_useful = has_code};
+    WantedFile wanted = {search, module->root, module->build_id, .is_useful = has_code};
     if (module->kind == MODULE_KERNEL) {
-        try_debug_file_by_id(&hunt);
-        try_download(&hunt, DEBUGINFOD_DEBUG_FILE);
+        try_debug_file_by_id(&wanted);
+        try_download(&wanted, DEBUGINFOD_DEBUG_FILE);
     } else {
-        try_module_path(&hunt, module);
-        try_by_id(&hunt, "", (const char *[]){"/elf", "/vdso", "", NULL});
-        try_download(&hunt, DEBUGINFOD_EXECUTABLE);
+        try_module_path(&wanted, module);
+        try_by_id(&wanted, "", (const char *[]){"/elf", "/vdso", "", NULL});
+        try_download(&wanted, DEBUGINFOD_EXECUTABLE);
     }
-    g_autofree char *other_build = hunt.other_build;
-    if (!hunt.found && other_build && module->kind == MODULE_ELF)
+    g_autofree char *other_build = wanted.other_build;
+    if (!wanted.found && other_build && module->kind == MODULE_ELF)
         search_warn_once(search,
                          "%s is not the build that was recorded (build id %s), so it is not used; "
                          "put that build beneath a folder and name it with --symfs",
                          other_build, module->build_id);
-    return hunt.found;
+    return wanted.found;
 }
 
-static void try_debug_link(Hunt *hunt, const char *binary_path, const char *link)
+static void try_debug_link(WantedFile *wanted, const char *binary_path, const char *link)
 {
     g_autofree char *folder = g_path_get_dirname(binary_path);
     g_autofree char *beside = g_build_filename(folder, link, NULL);
     g_autofree char *hidden = g_build_filename(folder, ".debug", link, NULL);
-    try_recorded_path(hunt, beside);
-    try_recorded_path(hunt, hidden);
-    try_debug_directories(hunt, beside);
-    try_debug_directories(hunt, link);
+    try_recorded_path(wanted, beside);
+    try_recorded_path(wanted, hidden);
+    try_debug_directories(wanted, beside);
+    try_debug_directories(wanted, link);
 }
 
 ElfFile *search_debug_file(Search *search, const ElfFile *binary, const char *root,
                            const char *path)
 {
-    Hunt hunt = {search, root, elf_file_build_id(binary), .is_useful = has_symbols};
-    try_debug_file_by_id(&hunt);
+    WantedFile wanted = {search, root, elf_file_build_id(binary), .is_useful = has_symbols};
+    try_debug_file_by_id(&wanted);
     uint32_t checksum;
     const char *link = dwelf_elf_gnu_debuglink(elf_file_handle(binary), &checksum);
     if (link) {
-        hunt.checksum = &checksum;
-        try_debug_link(&hunt, path, link);
-        try_debug_link(&hunt, elf_file_path(binary), link);
+        wanted.checksum = &checksum;
+        try_debug_link(&wanted, path, link);
+        try_debug_link(&wanted, elf_file_path(binary), link);
     }
-    try_download(&hunt, DEBUGINFOD_DEBUG_FILE);
-    g_autofree char *other_build = hunt.other_build;
-    if (!hunt.found && other_build)
+    try_download(&wanted, DEBUGINFOD_DEBUG_FILE);
+    g_autofree char *other_build = wanted.other_build;
+    if (!wanted.found && other_build)
         search_warn_once(search, "the debug file %s is for another build of %s, so it is not used",
                          other_build, path);
-    return hunt.found;
+    return wanted.found;
 }
 
 ElfFile *search_shared_debug_file(Search *search, const ElfFile *debug_file, const char *root,
                                   const char *path, const char *build_id)
 {
-    Hunt hunt = {search, root, build_id, .is_useful = has_symbols};
-    try_debug_file_by_id(&hunt);
+    WantedFile wanted = {search, root, build_id, .is_useful = has_symbols};
+    try_debug_file_by_id(&wanted);
     g_autofree char *folder = g_path_get_dirname(elf_file_path(debug_file));
     g_autofree char *whole = path[0] == '/' ? g_strdup(path) : g_build_filename(folder, path, NULL);
-    try_recorded_path(&hunt, whole);
-    try_download(&hunt, DEBUGINFOD_DEBUG_FILE);
-    g_free(hunt.other_build);
-    if (!hunt.found)
+    try_recorded_path(&wanted, whole);
+    try_download(&wanted, DEBUGINFOD_DEBUG_FILE);
+    g_free(wanted.other_build);
+    if (!wanted.found)
         search_warn_once(search, "%s gives no source lines without %s, which is missing",
                          elf_file_path(debug_file), path);
-    return hunt.found;
+    return wanted.found;
 }

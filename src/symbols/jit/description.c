@@ -1,6 +1,6 @@
 #include "symbols/jit/description.h"
 
-#include "symbols/symbolizer_private.h"
+#include "symbols/stored_code.h"
 
 enum { ID_DIGITS = 20 };
 

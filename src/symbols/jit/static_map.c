@@ -47,8 +47,8 @@ static void open_next(Sweep *sweep)
     g_tree_insert(sweep->open, (void *)piece, NULL);
 }
 
-/* The next stretch that one piece holds. It ends at the sweep's new address. NULL at the end. */
-static const JitPiece *next_stretch(Sweep *sweep, uint64_t *start)
+/* The next range that one piece holds. It ends at the sweep's new address. NULL at the end. */
+static const JitPiece *next_range(Sweep *sweep, uint64_t *start)
 {
     if (!newest_open(sweep) && sweep->next < sweep->count)
         open_next(sweep);
@@ -87,7 +87,7 @@ bool jit_write_static_map(JitCode *code, uint32_t first_order, MapOutput output,
     sweep.was_overwritten = was_overwritten;
     g_autoptr(GString) text = g_string_new(NULL);
     uint64_t start;
-    for (const JitPiece *piece; (piece = next_stretch(&sweep, &start));) {
+    for (const JitPiece *piece; (piece = next_range(&sweep, &start));) {
         if (piece->order >= first_order)
             append_line(text, start, sweep.address, piece->name);
         if (text->len < CHUNK_SIZE)

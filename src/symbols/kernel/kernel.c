@@ -132,7 +132,7 @@ typedef struct {
     char *owner; /* the module as kallsyms calls it */
     const LocationId *locations;
     size_t count;
-} Job;
+} KernelNaming;
 
 /* What to add to a recorded address of the image, to undo KASLR. */
 static bool find_image_shift(const Module *image, Kallsyms *symbols, uint64_t *shift)
@@ -146,18 +146,19 @@ static bool find_image_shift(const Module *image, Kallsyms *symbols, uint64_t *s
 }
 
 /* Returns how many locations are still unnamed. A NULL `owner` takes symbols of any. */
-static size_t name_from(const Job *job, Kallsyms *symbols, uint64_t shift, const char *owner)
+static size_t name_from(const KernelNaming *naming, Kallsyms *symbols, uint64_t shift,
+                        const char *owner)
 {
     size_t unnamed = 0;
-    for (size_t i = 0; i < job->count; i++) {
-        const Location *location = profile_location(job->profile, job->locations[i]);
+    for (size_t i = 0; i < naming->count; i++) {
+        const Location *location = profile_location(naming->profile, naming->locations[i]);
         if (location->frame_count > 0)
             continue;
         const char *found_owner;
         const char *name = kallsyms_find(symbols, location->offset + shift, &found_owner);
         if (name && (!owner || g_str_equal(owner, found_owner))) {
             g_autofree char *readable = demangle(name);
-            profile_set_frames(job->profile, job->locations[i], &(Frame){readable}, 1);
+            profile_set_frames(naming->profile, naming->locations[i], &(Frame){readable}, 1);
         } else {
             unnamed++;
         }
@@ -165,56 +166,59 @@ static size_t name_from(const Job *job, Kallsyms *symbols, uint64_t shift, const
     return unnamed;
 }
 
-static size_t name_from_list(const Job *job, Kallsyms *symbols, const char *path, bool is_running)
+static size_t name_from_list(const KernelNaming *naming, Kallsyms *symbols, const char *path,
+                             bool is_running)
 {
     uint64_t shift;
     if (!symbols)
         return 0;
-    if (kallsyms_is_empty(symbols) || !find_image_shift(job->image, symbols, &shift)) {
-        search_warn_once(job->names->search,
+    if (kallsyms_is_empty(symbols) || !find_image_shift(naming->image, symbols, &shift)) {
+        search_warn_once(naming->names->search,
                          "kernel code is left unnamed: %s does not show the kernel's addresses; "
                          "read it as root, or see the sysctl kernel.kptr_restrict",
                          path);
         return 0;
     }
     /* Code outside the image moves on its own, so a list from another boot cannot place it. */
-    if (job->module == job->image)
-        return name_from(job, symbols, shift, shift == 0 ? NULL : "");
-    if (!is_running || !job->module->anchor_address)
-        return shift == 0 ? name_from(job, symbols, 0, job->owner) : 0;
-    uint64_t address = current_load_address(job->owner, job->module->build_id);
-    return address ? name_from(job, symbols, address - job->module->anchor_address, job->owner) : 0;
+    if (naming->module == naming->image)
+        return name_from(naming, symbols, shift, shift == 0 ? NULL : "");
+    if (!is_running || !naming->module->anchor_address)
+        return shift == 0 ? name_from(naming, symbols, 0, naming->owner) : 0;
+    uint64_t address = current_load_address(naming->owner, naming->module->build_id);
+    return address
+               ? name_from(naming, symbols, address - naming->module->anchor_address, naming->owner)
+               : 0;
 }
 
-static void name_from_running_kernel(const Job *job)
+static void name_from_running_kernel(const KernelNaming *naming)
 {
-    OpenList *list = &job->names->running;
+    OpenList *list = &naming->names->running;
     bool is_old = list->path && monotonic_seconds() - list->opened > MAX_AGE_SECONDS;
     if (is_old) {
         /* The image never changes, so what lies in it needs no new reading. */
         uint64_t shift;
-        if (list->symbols && job->module == job->image &&
-            find_image_shift(job->image, list->symbols, &shift) &&
-            name_from(job, list->symbols, shift, "") == 0)
+        if (list->symbols && naming->module == naming->image &&
+            find_image_shift(naming->image, list->symbols, &shift) &&
+            name_from(naming, list->symbols, shift, "") == 0)
             return;
         close_list(list);
     }
-    name_from_list(job, open_list(job->names, list, PROC_KALLSYMS), PROC_KALLSYMS, true);
+    name_from_list(naming, open_list(naming->names, list, PROC_KALLSYMS), PROC_KALLSYMS, true);
 }
 
 /* perf's copy is of some earlier boot, but is quicker to read than the kernel's own list. */
-static bool name_from_perf_cache(const Job *job, size_t *unnamed)
+static bool name_from_perf_cache(const KernelNaming *naming, size_t *unnamed)
 {
-    if (job->module != job->image || !job->image->anchor_address)
+    if (naming->module != naming->image || !naming->image->anchor_address)
         return false;
-    g_autofree char *path = search_cached_kallsyms(job->names->search, job->image->build_id);
+    g_autofree char *path = search_cached_kallsyms(naming->names->search, naming->image->build_id);
     if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR) || access(path, R_OK) != 0)
         return false;
-    Kallsyms *symbols = open_list(job->names, &job->names->copy, path);
+    Kallsyms *symbols = open_list(naming->names, &naming->names->copy, path);
     uint64_t shift;
-    if (!symbols || !find_image_shift(job->image, symbols, &shift))
+    if (!symbols || !find_image_shift(naming->image, symbols, &shift))
         return false;
-    *unnamed = name_from(job, symbols, shift, "");
+    *unnamed = name_from(naming, symbols, shift, "");
     return true;
 }
 
@@ -229,15 +233,15 @@ void kernel_names_apply(KernelNames *names, Profile *profile, ModuleId module_id
         return;
     g_autofree char *owner = loadable_module_name(module->path);
     const Module *image = module_is_kernel_image(module) ? module : find_image(profile);
-    Job job = {names, profile, image, module, owner, locations, count};
+    KernelNaming naming = {names, profile, image, module, owner, locations, count};
     if (names->given_path) {
-        name_from_list(&job, open_list(names, &names->copy, names->given_path), names->given_path,
-                       false);
+        name_from_list(&naming, open_list(names, &names->copy, names->given_path),
+                       names->given_path, false);
         return;
     }
-    bool was_cached = name_from_perf_cache(&job, &unnamed);
+    bool was_cached = name_from_perf_cache(&naming, &unnamed);
     if (unnamed > 0 && is_running_kernel(profile, image))
-        name_from_running_kernel(&job);
+        name_from_running_kernel(&naming);
     else if (!was_cached && unnamed == count)
         search_warn_once(names->search,
                          "kernel code is left unnamed: it was not recorded on the running kernel; "

@@ -68,9 +68,9 @@ TEST(draining_again_and_again_loses_nothing_as_the_ring_wraps)
     struct perf_event_attr attr = perf_event_software(PERF_COUNT_SW_PAGE_FAULTS);
     attr.sample_period = attr.exclude_kernel = attr.exclude_hv = 1;
     EventLayout layout = event_layout_of(&attr);
-    g_autoptr(Session) session =
-        session_new(&(Target){.pids = &(pid_t){getpid()}, .pid_count = 1}, RING_SIZE, NULL);
-    g_assert_true(session_add_event(session, &attr, NULL) && session_begin(session, NULL));
+    g_autoptr(EventSet) event_set =
+        event_set_new(&(Target){.pids = &(pid_t){getpid()}, .pid_count = 1}, RING_SIZE, NULL);
+    g_assert_true(event_set_add(event_set, &attr, NULL) && event_set_begin(event_set, NULL));
     size_t page = getpagesize();
     char *memory = mmap(NULL, PAGES * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     size_t faults = 0;
@@ -78,7 +78,7 @@ TEST(draining_again_and_again_loses_nothing_as_the_ring_wraps)
         madvise(memory, PAGES * page, MADV_DONTNEED);
         for (size_t i = 0; i < PAGES; i++)
             memory[i * page] = 1;
-        session_drain(session, &layout, add_page_faults, &faults);
+        event_set_drain(event_set, &layout, add_page_faults, &faults);
     }
     munmap(memory, PAGES * page);
     g_assert_cmpuint(faults, >=, PAGES * ROUNDS);
@@ -101,9 +101,9 @@ TEST(ended_processes_are_forgotten_and_living_ones_are_not)
     enum { FIRST_PID = 1 << 23, FORKS = 5000 };
     if (!may_record())
         return;
-    g_autoptr(Session) session =
-        session_new(&(Target){.pids = &(pid_t){getpid()}, .pid_count = 1}, 0, NULL);
-    g_autoptr(Tracker) tracker = tracker_new(session, NULL);
+    g_autoptr(EventSet) event_set =
+        event_set_new(&(Target){.pids = &(pid_t){getpid()}, .pid_count = 1}, 0, NULL);
+    g_autoptr(Tracker) tracker = tracker_new(event_set, NULL);
     for (uint32_t pid = FIRST_PID; pid < FIRST_PID + FORKS; pid++)
         observe_fork(tracker, pid);
     size_t remembered = 0;

@@ -7,7 +7,7 @@
 
 #include "lookahead/interpreter.h"
 #include "record/branches/statistics.h"
-#include "record/session.h"
+#include "record/event_set.h"
 
 enum { STACK_CHECK_BYTES = 256 };
 
@@ -29,11 +29,11 @@ typedef struct {
     uint64_t blind_spells;
 } Snapshot;
 
-typedef struct Watch Watch;
+typedef struct Snapshots Snapshots;
 
-/* Adds its events to a session that has not begun. Only the timer's event is pausable. */
-Watch *watch_new(Session *session, unsigned samples_per_second, GError **error);
-void watch_free(Watch *watch);
+/* Adds its events to an event set that has not begun. Only the timer's event is pausable. */
+Snapshots *snapshots_new(EventSet *event_set, unsigned samples_per_second, GError **error);
+void snapshots_free(Snapshots *snapshots);
 
 /* What the rings held that cost the target time, since the last call for this ring. */
 typedef struct {
@@ -42,10 +42,10 @@ typedef struct {
 } RingTraffic;
 
 /* Takes the newest sample of ring number `ring`; false if there is none. */
-bool watch_take(Watch *watch, size_t ring, Snapshot *snapshot, RingTraffic *traffic);
+bool snapshots_take(Snapshots *snapshots, size_t ring, Snapshot *snapshot, RingTraffic *traffic);
 
 /* BURST_KEPT if the thread stopped right after the sample, and all is as it was then. */
-BurstFate watch_check(Watch *watch, const Snapshot *snapshot, bool read_rings);
+BurstFate snapshots_check(Snapshots *snapshots, const Snapshot *snapshot, bool read_rings);
 
 /* Stops or restarts the timer and the records of context switches. */
-void watch_pause(Watch *watch, bool paused);
+void snapshots_pause(Snapshots *snapshots, bool paused);

@@ -29,12 +29,12 @@ typedef struct {
     uint64_t *peak_pages;
     NumaSampling sampling;
     int refusal; /* the errno with which the kernel would not tell a page's node, or 0 */
-} Ledger;
+} NumaTally;
 
-Ledger *ledger_new(void);
-void ledger_free(Ledger *ledger);
+NumaTally *numa_tally_new(void);
+void numa_tally_free(NumaTally *tally);
 
-LocationCounts *ledger_counts(Ledger *ledger, LocationId location);
+LocationCounts *numa_tally_counts(NumaTally *tally, LocationId location);
 
 /* Counts the batch. Do it soon: a page that has been unmapped no longer tells its node. */
-void ledger_settle(Ledger *ledger);
+void numa_tally_settle(NumaTally *tally);

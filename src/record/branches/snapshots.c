@@ -1,4 +1,4 @@
-#include "record/branches/watch.h"
+#include "record/branches/snapshots.h"
 
 #include "base/clock.h"
 #include "record/perf_event.h"
@@ -26,8 +26,8 @@ typedef struct {
     RingTraffic traffic;
 } CpuState;
 
-struct Watch {
-    Session *session;
+struct Snapshots {
+    EventSet *event_set;
     const GPtrArray *rings;
     EventLayout layout;
     uint64_t longest_way_out_ns;
@@ -55,7 +55,7 @@ static int64_t fastest_system_call_ns(void)
     return fastest;
 }
 
-Watch *watch_new(Session *session, unsigned samples_per_second, GError **error)
+Snapshots *snapshots_new(EventSet *event_set, unsigned samples_per_second, GError **error)
 {
     struct perf_event_attr changes = perf_event_software(PERF_COUNT_SW_DUMMY);
     changes.exclude_kernel = changes.exclude_hv = 1;
@@ -70,43 +70,43 @@ Watch *watch_new(Session *session, unsigned samples_per_second, GError **error)
     timer.sample_stack_user = STACK_CHECK_BYTES;
     timer.wakeup_events = 1;
     timer.context_switch = 1;
-    if (!session_add_event(session, &changes, error) ||
-        !session_add_pausable_event(session, &timer, error))
+    if (!event_set_add(event_set, &changes, error) ||
+        !event_set_add_pausable(event_set, &timer, error))
         return NULL;
 
-    Watch *watch = g_new0(Watch, 1);
-    watch->session = session;
-    watch->rings = session_rings(session);
-    watch->layout = event_layout_of(&timer);
+    Snapshots *snapshots = g_new0(Snapshots, 1);
+    snapshots->event_set = event_set;
+    snapshots->rings = event_set_rings(event_set);
+    snapshots->layout = event_layout_of(&timer);
     int64_t by_calls = LONGEST_WAY_OUT_CALLS * fastest_system_call_ns();
-    watch->longest_way_out_ns = MAX(LONGEST_WAY_OUT_NS, by_calls);
-    watch->cpus = g_new0(CpuState, watch->rings->len);
-    g_mutex_init(&watch->lock);
-    return watch;
+    snapshots->longest_way_out_ns = MAX(LONGEST_WAY_OUT_NS, by_calls);
+    snapshots->cpus = g_new0(CpuState, snapshots->rings->len);
+    g_mutex_init(&snapshots->lock);
+    return snapshots;
 }
 
-void watch_free(Watch *watch)
+void snapshots_free(Snapshots *snapshots)
 {
-    g_mutex_clear(&watch->lock);
-    g_free(watch->cpus);
-    g_free(watch);
+    g_mutex_clear(&snapshots->lock);
+    g_free(snapshots->cpus);
+    g_free(snapshots);
 }
 
 /* Sleeping for the lock would give the CPU back to the thread that is to hold still. */
-static void lock(Watch *watch)
+static void lock(Snapshots *snapshots)
 {
     for (int spin = 0; spin < LOCK_SPINS; spin++) {
-        if (g_mutex_trylock(&watch->lock))
+        if (g_mutex_trylock(&snapshots->lock))
             return;
     }
-    g_mutex_lock(&watch->lock);
+    g_mutex_lock(&snapshots->lock);
 }
 
-static void note_sample(Watch *watch, CpuState *cpu, const PerfRecord *record)
+static void note_sample(Snapshots *snapshots, CpuState *cpu, const PerfRecord *record)
 {
     static const uint8_t FIRST_REGISTERS[] = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP};
     PerfSample sample;
-    if (!sample_decode(record, &watch->layout, &sample))
+    if (!sample_decode(record, &snapshots->layout, &sample))
         return;
     Snapshot *snapshot = &cpu->newest;
     *snapshot = (Snapshot){.pid = (pid_t)sample.pid,
@@ -114,7 +114,7 @@ static void note_sample(Watch *watch, CpuState *cpu, const PerfRecord *record)
                            .time = sample.time,
                            .is_64_bit = sample.register_abi == PERF_SAMPLE_REGS_ABI_64,
                            .stack_size = MIN(sample.stack.size, STACK_CHECK_BYTES),
-                           .blind_spells = watch->blind_spells};
+                           .blind_spells = snapshots->blind_spells};
     for (size_t i = 0; i < G_N_ELEMENTS(FIRST_REGISTERS); i++)
         snapshot->start.general[FIRST_REGISTERS[i]] = cursor_u64(&sample.registers);
     snapshot->start.rip = cursor_u64(&sample.registers);
@@ -127,7 +127,7 @@ static void note_sample(Watch *watch, CpuState *cpu, const PerfRecord *record)
     cpu->traffic.samples++;
 }
 
-static void note_switch(Watch *watch, CpuState *cpu, const PerfRecord *record)
+static void note_switch(Snapshots *snapshots, CpuState *cpu, const PerfRecord *record)
 {
     struct {
         uint32_t pid, tid;
@@ -136,34 +136,34 @@ static void note_switch(Watch *watch, CpuState *cpu, const PerfRecord *record)
     if (record->body.size < sizeof own)
         return;
     memcpy(&own, record->body.data + record->body.size - sizeof own, sizeof own);
-    uint64_t *last_ran = &watch->last_ran[own.tid % TASK_SLOTS];
+    uint64_t *last_ran = &snapshots->last_ran[own.tid % TASK_SLOTS];
     if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
         *last_ran = MAX(*last_ran, own.time);
     else if (cpu->newest.tid == (pid_t)own.tid && !cpu->newest.left_cpu_at)
         cpu->newest.left_cpu_at = own.time;
 }
 
-static void note_change(Watch *watch, const PerfRecord *record)
+static void note_change(Snapshots *snapshots, const PerfRecord *record)
 {
     Change change;
-    if (!change_decode(record, &watch->layout, &change) || change.kind == CHANGE_NAME)
+    if (!change_decode(record, &snapshots->layout, &change) || change.kind == CHANGE_NAME)
         return;
-    Generation *generation = &watch->generations[change.pid % TASK_SLOTS];
+    Generation *generation = &snapshots->generations[change.pid % TASK_SLOTS];
     bool is_new_thread = change.kind == CHANGE_FORK && change.pid != change.tid;
     if (change.kind == CHANGE_MAP && change.is_data && !change.inode)
         return;
-    generation->files = ++watch->last_generation;
+    generation->files = ++snapshots->last_generation;
     if (!is_new_thread && !change.is_data)
-        generation->code = watch->last_generation;
+        generation->code = snapshots->last_generation;
 }
 
-static void note_loss(Watch *watch)
+static void note_loss(Snapshots *snapshots)
 {
-    watch->all_changed = ++watch->last_generation;
-    watch->blind_spells++;
+    snapshots->all_changed = ++snapshots->last_generation;
+    snapshots->blind_spells++;
 }
 
-static void read_ring(Watch *watch, Ring *ring, CpuState *cpu)
+static void read_ring(Snapshots *snapshots, Ring *ring, CpuState *cpu)
 {
     ring_refresh(ring);
     /* The kernel tells of a loss only with the next record that fits. */
@@ -171,81 +171,82 @@ static void read_ring(Watch *watch, Ring *ring, CpuState *cpu)
     for (PerfRecord record; ring_peek(ring, &record); ring_advance(ring, &record)) {
         cpu->traffic.other_records += record.type != PERF_RECORD_SAMPLE;
         if (record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE)
-            note_switch(watch, cpu, &record);
+            note_switch(snapshots, cpu, &record);
         else if (record.type == PERF_RECORD_SAMPLE)
-            note_sample(watch, cpu, &record);
+            note_sample(snapshots, cpu, &record);
         else if (record.type == PERF_RECORD_LOST)
-            note_loss(watch);
+            note_loss(snapshots);
         else if (record_is_change(&record))
-            note_change(watch, &record);
+            note_change(snapshots, &record);
     }
     if (may_have_lost)
-        note_loss(watch);
+        note_loss(snapshots);
 }
 
-static void read_all_rings(Watch *watch)
+static void read_all_rings(Snapshots *snapshots)
 {
-    for (size_t i = 0; i < watch->rings->len; i++)
-        read_ring(watch, watch->rings->pdata[i], &watch->cpus[i]);
+    for (size_t i = 0; i < snapshots->rings->len; i++)
+        read_ring(snapshots, snapshots->rings->pdata[i], &snapshots->cpus[i]);
 }
 
-static Generation generation_of(const Watch *watch, pid_t pid)
+static Generation generation_of(const Snapshots *snapshots, pid_t pid)
 {
-    Generation own = watch->generations[(uint32_t)pid % TASK_SLOTS];
-    return (Generation){MAX(own.code, watch->all_changed), MAX(own.files, watch->all_changed)};
+    Generation own = snapshots->generations[(uint32_t)pid % TASK_SLOTS];
+    return (Generation){MAX(own.code, snapshots->all_changed),
+                        MAX(own.files, snapshots->all_changed)};
 }
 
-bool watch_take(Watch *watch, size_t ring, Snapshot *snapshot, RingTraffic *traffic)
+bool snapshots_take(Snapshots *snapshots, size_t ring, Snapshot *snapshot, RingTraffic *traffic)
 {
-    lock(watch);
-    read_all_rings(watch);
-    CpuState *cpu = &watch->cpus[ring];
+    lock(snapshots);
+    read_all_rings(snapshots);
+    CpuState *cpu = &snapshots->cpus[ring];
     bool has_sample = cpu->has_sample;
     *snapshot = cpu->newest;
-    snapshot->generation = generation_of(watch, snapshot->pid);
+    snapshot->generation = generation_of(snapshots, snapshot->pid);
     *traffic = cpu->traffic;
     *cpu = (CpuState){0};
-    g_mutex_unlock(&watch->lock);
+    g_mutex_unlock(&snapshots->lock);
     return has_sample;
 }
 
-static BurstFate judge(const Watch *watch, const Snapshot *snapshot)
+static BurstFate judge(const Snapshots *snapshots, const Snapshot *snapshot)
 {
-    if (watch->is_paused || watch->blind_spells != snapshot->blind_spells)
+    if (snapshots->is_paused || snapshots->blind_spells != snapshot->blind_spells)
         return DROPPED_UNWATCHED;
     if (!snapshot->left_cpu_at ||
-        snapshot->left_cpu_at - snapshot->time > watch->longest_way_out_ns)
+        snapshot->left_cpu_at - snapshot->time > snapshots->longest_way_out_ns)
         return DROPPED_LATE;
-    if (watch->last_ran[(uint32_t)snapshot->tid % TASK_SLOTS] > snapshot->time)
+    if (snapshots->last_ran[(uint32_t)snapshot->tid % TASK_SLOTS] > snapshot->time)
         return DROPPED_RAN_AGAIN;
-    bool same_code = generation_of(watch, snapshot->pid).code == snapshot->generation.code;
+    bool same_code = generation_of(snapshots, snapshot->pid).code == snapshot->generation.code;
     return same_code ? BURST_KEPT : DROPPED_CODE_CHANGED;
 }
 
-BurstFate watch_check(Watch *watch, const Snapshot *snapshot, bool read_rings)
+BurstFate snapshots_check(Snapshots *snapshots, const Snapshot *snapshot, bool read_rings)
 {
-    lock(watch);
+    lock(snapshots);
     if (read_rings)
-        read_all_rings(watch);
-    BurstFate fate = judge(watch, snapshot);
-    g_mutex_unlock(&watch->lock);
+        read_all_rings(snapshots);
+    BurstFate fate = judge(snapshots, snapshot);
+    g_mutex_unlock(&snapshots->lock);
     return fate;
 }
 
-static void mark_paused(Watch *watch, bool paused)
+static void mark_paused(Snapshots *snapshots, bool paused)
 {
-    lock(watch);
-    read_all_rings(watch);
-    watch->is_paused = paused;
-    watch->blind_spells++;
-    g_mutex_unlock(&watch->lock);
+    lock(snapshots);
+    read_all_rings(snapshots);
+    snapshots->is_paused = paused;
+    snapshots->blind_spells++;
+    g_mutex_unlock(&snapshots->lock);
 }
 
-void watch_pause(Watch *watch, bool paused)
+void snapshots_pause(Snapshots *snapshots, bool paused)
 {
     if (paused)
-        mark_paused(watch, true);
-    session_pause(watch->session, paused);
+        mark_paused(snapshots, true);
+    event_set_pause(snapshots->event_set, paused);
     if (!paused)
-        mark_paused(watch, false);
+        mark_paused(snapshots, false);
 }

@@ -14,25 +14,25 @@ typedef struct {
     const ChildUser *reader; /* who parses the files; NULL: this process */
     JitSwitches *switches;   /* those that the command was started with, or NULL */
     const Monitor *monitor;
-} JitWatchOptions;
+} LiveJitOptions;
 
-typedef struct JitWatch JitWatch;
+typedef struct LiveJit LiveJit;
 
 /* What the options point to must outlive it. */
-JitWatch *jit_watch_new(const JitWatchOptions *options);
-void jit_watch_free(JitWatch *watch);
+LiveJit *live_jit_new(const LiveJitOptions *options);
+void live_jit_free(LiveJit *jit);
 
-void jit_watch_observe(JitWatch *watch, const Change *change);
+void live_jit_observe(LiveJit *jit, const Change *change);
 
-/* LocatorHooks.locate_anonymous, with the JitWatch as its data. */
-LocationId jit_watch_locate(void *data, Profile *profile, uint32_t pid, uint64_t time,
-                            uint64_t address);
+/* LocatorHooks.locate_anonymous, with the LiveJit as its data. */
+LocationId live_jit_locate(void *data, Profile *profile, uint32_t pid, uint64_t time,
+                           uint64_t address);
 
 /* Call it after each drain. */
-void jit_watch_tidy(JitWatch *watch);
+void live_jit_tidy(LiveJit *jit);
 
 /* Takes the profile that has the placeholders, and returns one that has none. */
-Profile *jit_watch_name(JitWatch *watch, Profile *profile);
+Profile *live_jit_name(LiveJit *jit, Profile *profile);
 
 /* Tells how to get Python's functions into the stacks of a running process that has no map. */
-void jit_watch_advise_on_stacks(JitWatch *watch, pid_t pid);
+void live_jit_advise_on_stacks(LiveJit *jit, pid_t pid);

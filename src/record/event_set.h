@@ -1,0 +1,79 @@
+/*
+ * Perf events on one target, with a ring for each CPU. What the events are, and what becomes of
+ * their records, is up to the recorder that uses it: new, add events, begin, then wait and drain.
+ */
+#pragma once
+
+#include "record/ring.h"
+#include "record/target.h"
+
+typedef enum {
+    RECORDER_TIME_UP,
+    RECORDER_TARGET_ENDED, /* the command, or all of the pids */
+    RECORDER_CANCELLED,    /* by the monitor */
+    RECORDER_WOKEN,        /* `wake_fd` is readable */
+} RecorderStop;
+
+typedef struct EventSet EventSet;
+
+/*
+ * Checks the target, and starts a command but holds it. Rings are of `ring_size` bytes, a power of
+ * two, or smaller where the user may not lock as much. The calling thread must outlive the event
+ * set.
+ */
+EventSet *event_set_new(const Target *target, size_t ring_size, GError **error);
+void event_set_free(EventSet *set);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventSet, event_set_free)
+
+/*
+ * A second event set on the same target, with rings and events of its own. It neither releases nor
+ * frees the command, and cannot be waited on. `first` must outlive it.
+ */
+EventSet *event_set_new_beside(const EventSet *first, size_t ring_size, GError **error);
+
+/* Opens an event that started as perf_event_software() for all of the target, on every CPU. */
+bool event_set_add(EventSet *set, const struct perf_event_attr *attr, GError **error);
+
+/* The same for an event that event_set_pause() stops and restarts, which any thread may call. */
+bool event_set_add_pausable(EventSet *set, const struct perf_event_attr *attr, GError **error);
+void event_set_pause(const EventSet *set, bool paused);
+
+/* Limits the events so far, which must be tracepoints, by an expression as tracefs takes it. */
+bool event_set_filter(EventSet *set, const char *filter, GError **error);
+
+/* Enables the events, or lets the command run. */
+bool event_set_begin(EventSet *set, GError **error);
+
+/* Disables the events. */
+void event_set_stop(EventSet *set);
+
+/* Of Ring, for a recorder that reads them itself instead of calling event_set_drain(). */
+const GPtrArray *event_set_rings(const EventSet *set);
+
+/* The command, or NULL. */
+Child *event_set_child(const EventSet *set);
+
+/* The folders of the target's cgroups, none of them beneath another; may be empty. */
+const GPtrArray *event_set_cgroups(const EventSet *set);
+
+/* The processes that the target has now, as an array of int; empty for a command. */
+GArray *event_set_running_processes(const EventSet *set);
+
+/*
+ * Waits up to `seconds`. RECORDER_TIME_UP also comes early when a ring needs draining, if
+ * `watch_rings` is set. `wake_fd` may be -1.
+ */
+RecorderStop event_set_wait(EventSet *set, double seconds, bool watch_rings, int wake_fd,
+                            const Monitor *monitor);
+
+/*
+ * Hands over all records up to now, in time order. `layout` only finds their times, so the events
+ * must agree in the fields up to PERF_SAMPLE_CPU.
+ */
+void event_set_drain(EventSet *set, const EventLayout *layout, RecordHandler handle, void *data);
+
+/*
+ * The records lost so far by the events whose read_format is PERF_FORMAT_LOST. Unlike LOST records,
+ * this also tells of a loss that nothing came after.
+ */
+uint64_t event_set_count_lost(const EventSet *set);

@@ -1,6 +1,6 @@
 /*
  * A loader audit library (rtld-audit(7)) that runs or loads a stand-in wherever a program asks for
- * one installed file. It serves users who are denied a mount namespace; see measure/stand_in.h.
+ * one installed file. It serves users who are denied a mount namespace; see trial/stand_in.h.
  */
 #include <link.h>
 #include <stdbool.h>

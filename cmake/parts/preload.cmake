@@ -16,7 +16,7 @@ function(embed_preload user name)
     set_property(SOURCE ${user} PROPERTY COMPILE_DEFINITIONS PRELOAD_DIRECTORY="${PRELOAD_DIRECTORY}")
 endfunction()
 
-embed_preload(src/measure/stand_in.c redirect)
+embed_preload(src/trial/stand_in.c redirect)
 embed_preload(src/record/numa/allocations.c allocations)
 set_property(SOURCE src/record/numa/allocations.c
              APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/preload)

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cli/quantities.h"
-#include "measure/stand_in.h"
 #include "optimize/training.h"
+#include "trial/stand_in.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "daemon/decide/round.h"
-#include "daemon/decide/workshop.h"
+#include "daemon/decide/workspace.h"
 
 #include <malloc.h>
 
@@ -61,7 +61,7 @@ static void *run(void *data)
 
 Steward *steward_start(Context *context, bool once)
 {
-    workshop_clear_leftovers(context->folder);
+    workspace_clear_leftovers(context->folder);
     Steward *steward = g_new(Steward, 1);
     *steward = (Steward){
         .context = context,

@@ -1,5 +1,6 @@
 #include "optimize/bolt_run.h"
 
+#include "base/cleanup.h"
 #include "base/text.h"
 #include "optimize/bolt_log.h"
 
@@ -26,57 +27,57 @@ static void ending_clear(Ending *ending)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Ending, ending_clear)
 
-static double time_limit(const Job *job)
+static double time_limit(const Bolt *bolt)
 {
-    return job->options->bolt.time_limit ? job->options->bolt.time_limit : DEFAULT_TIME_LIMIT;
+    return bolt->options.time_limit ? bolt->options.time_limit : DEFAULT_TIME_LIMIT;
 }
 
-static uint64_t memory_limit(const Job *job)
+static uint64_t memory_limit(const Bolt *bolt)
 {
     uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    return job->options->bolt.memory_limit ? job->options->bolt.memory_limit : machine / 4 * 3;
+    return bolt->options.memory_limit ? bolt->options.memory_limit : machine / 4 * 3;
 }
 
 /* BOLT writes its command line into the output, where a scratch folder's name has no place. */
-static char *relative_to_work(const Job *job, const char *word)
+static char *relative_to_work(const Bolt *bolt, const char *word)
 {
     GString *relative = g_string_new(word);
-    if (g_str_has_prefix(word, job->outcome->scratch->path))
-        g_string_replace(relative, job->outcome->scratch->path, "..", 1);
+    if (g_str_has_prefix(word, bolt->folder))
+        g_string_replace(relative, bolt->folder, "..", 1);
     return g_string_free(relative, FALSE);
 }
 
-static GStrv build_command(const Job *job, const BoltRun *run)
+static GStrv build_command(const Bolt *bolt, const BoltRun *run)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    g_autofree char *input = relative_to_work(job, run->input);
-    g_strv_builder_add_many(words, run->program ? run->program : job->bolt->path, input, "-o",
+    g_autofree char *input = relative_to_work(bolt, run->input);
+    g_strv_builder_add_many(words, run->program ? run->program : bolt->program->path, input, "-o",
                             run->output, NULL);
     for (char *const *flag = run->flags; *flag; flag++) {
-        g_autofree char *word = relative_to_work(job, *flag);
+        g_autofree char *word = relative_to_work(bolt, *flag);
         g_strv_builder_add(words, word);
     }
-    for (size_t i = 0; i < job->skipped_functions->len; i++) {
-        g_autofree char *pattern = g_regex_escape_string(job->skipped_functions->pdata[i], -1);
+    for (size_t i = 0; i < bolt->skipped_functions->len; i++) {
+        g_autofree char *pattern = g_regex_escape_string(bolt->skipped_functions->pdata[i], -1);
         g_autofree char *flag = g_strconcat("-skip-funcs=", pattern, NULL);
         g_strv_builder_add(words, flag);
     }
     return g_strv_builder_end(words);
 }
 
-static void show_progress(const Job *job, const GString *log)
+static void show_progress(const Bolt *bolt, const GString *log)
 {
     const char *last = g_strrstr(log->str + log->len - MIN(log->len, 512), "BOLT-INFO: ");
     if (last)
-        monitor_progress(job->monitor, -1, "%.*s", (int)strcspn(last, "\n"), last);
+        monitor_progress(bolt->monitor, -1, "%.*s", (int)strcspn(last, "\n"), last);
 }
 
-/* Reads until BOLT closes its output, or the job is cancelled. */
-static void read_log(const Job *job, Child *child, int pipe_end, GString *log)
+/* Reads until BOLT closes its output, or the work is cancelled. */
+static void read_log(const Bolt *bolt, Child *child, int pipe_end, GString *log)
 {
     struct pollfd waits[] = {
         {.fd = pipe_end, .events = POLLIN},
-        {.fd = monitor_cancel_fd(job->monitor), .events = POLLIN},
+        {.fd = monitor_cancel_fd(bolt->monitor), .events = POLLIN},
     };
     char chunk[1 << 16];
     while (TEMP_FAILURE_RETRY(poll(waits, G_N_ELEMENTS(waits), -1)) > 0 && !waits[1].revents) {
@@ -84,7 +85,7 @@ static void read_log(const Job *job, Child *child, int pipe_end, GString *log)
         if (got <= 0)
             return;
         g_string_append_len(log, chunk, got);
-        show_progress(job, log);
+        show_progress(bolt, log);
         if (log->len > MOST_LOG_BYTES) {
             g_string_append(log, "\nBOLT-ERROR: stopped, because it printed without end\n");
             child_kill(child);
@@ -93,7 +94,7 @@ static void read_log(const Job *job, Child *child, int pipe_end, GString *log)
     }
 }
 
-static void keep_log(Job *job, char *const *argv, GString *log)
+static void keep_log(Bolt *bolt, char *const *argv, GString *log)
 {
     if (log->len > KEPT_LOG_BYTES) {
         g_string_erase(log, KEPT_LOG_BYTES / 2, (gssize)(log->len - KEPT_LOG_BYTES));
@@ -103,52 +104,52 @@ static void keep_log(Job *job, char *const *argv, GString *log)
     g_string_assign(log, text);
     g_free(text);
     g_autofree char *command = text_join_command(argv);
-    g_string_append_printf(job->bolt_log, "$ %s\n%s", command, log->str);
+    g_string_append_printf(bolt->log, "$ %s\n%s", command, log->str);
 }
 
-static bool run_once(Job *job, const BoltRun *run, Ending *ending, GError **error)
+static bool run_once(Bolt *bolt, const BoltRun *run, Ending *ending, GError **error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot make a pipe for llvm-bolt");
     AUTO_FD int read_end = ends[0];
     AUTO_FD int write_end = ends[1];
-    g_auto(GStrv) argv = build_command(job, run);
+    g_auto(GStrv) argv = build_command(bolt, run);
     /* Else a crash would wait for llvm-symbolizer, and leave files outside the scratch folder. */
     g_auto(GStrv) envp = g_environ_setenv(g_get_environ(), "LLVM_DISABLE_SYMBOLIZATION", "1", TRUE);
-    envp = g_environ_setenv(envp, "TMPDIR", job->work, TRUE);
+    envp = g_environ_setenv(envp, "TMPDIR", bolt->work, TRUE);
     ChildOptions options = {
         .argv = argv,
         .envp = envp,
-        .directory = job->work,
+        .directory = bolt->work,
         .output_fd = write_end,
         .error_fd = write_end,
-        .time_limit = time_limit(job),
-        .memory_limit = memory_limit(job),
-        .user = job->options->children.user,
-        .nice = job->options->children.nice,
+        .time_limit = time_limit(bolt),
+        .memory_limit = memory_limit(bolt),
+        .user = bolt->options.user,
+        .nice = bolt->options.nice,
     };
     g_autoptr(Child) child = child_start(&options, error);
     if (!child)
         return false;
     close_fd(&write_end);
-    read_log(job, child, read_end, ending->log);
-    if (!child_wait(child, job->monitor, &ending->result, error))
+    read_log(bolt, child, read_end, ending->log);
+    if (!child_wait(child, bolt->monitor, &ending->result, error))
         return false;
-    keep_log(job, argv, ending->log);
+    keep_log(bolt, argv, ending->log);
     return true;
 }
 
-static bool check_limits(const Job *job, const Ending *ending, GError **error)
+static bool check_limits(const Bolt *bolt, const Ending *ending, GError **error)
 {
     if (ending->result.timed_out)
         return fail(error, ERROR_LIMIT, "llvm-bolt ran longer than %g s; raise --bolt-time-limit",
-                    time_limit(job));
+                    time_limit(bolt));
     const char *signs = "out of memory|bad_alloc|Cannot allocate memory|failed to map segment|"
                         "cannot map zero-fill|pthread_create failed|std::system_error";
     if (!child_succeeded(&ending->result) &&
         g_regex_match_simple(signs, ending->log->str, G_REGEX_RAW, 0)) {
-        g_autofree char *limit = g_format_size_full(memory_limit(job), G_FORMAT_SIZE_IEC_UNITS);
+        g_autofree char *limit = g_format_size_full(memory_limit(bolt), G_FORMAT_SIZE_IEC_UNITS);
         return fail(error, ERROR_LIMIT, "llvm-bolt needs more than %s; raise --bolt-memory-limit",
                     limit);
     }
@@ -156,14 +157,14 @@ static bool check_limits(const Job *job, const Ending *ending, GError **error)
 }
 
 /* True if the log names a function that is not yet left out, and that now is. */
-static bool skip_culprit(Job *job, const char *log)
+static bool skip_culprit(Bolt *bolt, const char *log)
 {
     g_autofree char *culprit = bolt_log_culprit(log);
-    GPtrArray *skipped = job->skipped_functions;
+    GPtrArray *skipped = bolt->skipped_functions;
     if (!culprit || skipped->len >= MOST_SKIPPED_FUNCTIONS ||
         g_ptr_array_find_with_equal_func(skipped, culprit, g_str_equal, NULL))
         return false;
-    monitor_note(job->monitor, "BOLT cannot rewrite %s; trying again without it", culprit);
+    monitor_note(bolt->monitor, "BOLT cannot rewrite %s; trying again without it", culprit);
     g_ptr_array_add(skipped, g_steal_pointer(&culprit));
     return true;
 }
@@ -182,16 +183,16 @@ static bool check_success(const Ending *ending, const char *output, GError **err
     return true;
 }
 
-char *bolt_run(Job *job, const BoltRun *run, char **log, GError **error)
+char *bolt_run(Bolt *bolt, const BoltRun *run, char **log, GError **error)
 {
-    g_autofree char *output = g_build_filename(job->work, run->output, NULL);
+    g_autofree char *output = g_build_filename(bolt->work, run->output, NULL);
     for (;;) {
         /* A run that failed can leave a partial file. */
         unlink(output);
         g_auto(Ending) ending = {.log = g_string_new(NULL)};
-        if (!run_once(job, run, &ending, error) || !check_limits(job, &ending, error))
+        if (!run_once(bolt, run, &ending, error) || !check_limits(bolt, &ending, error))
             return NULL;
-        if (skip_culprit(job, ending.log->str))
+        if (skip_culprit(bolt, ending.log->str))
             continue;
         if (!check_success(&ending, output, error))
             return NULL;

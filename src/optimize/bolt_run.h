@@ -1,18 +1,40 @@
 /* Running llvm-bolt under limits, and around the functions that it chokes on. */
 #pragma once
 
-#include "optimize/job.h"
+#include "base/child.h"
+#include "optimize/bolt_program.h"
+
+/* Zero is the default of every field. */
+typedef struct {
+    const char *program;      /* default: PERFSMITH_BOLT, Debian's newest, or the one on PATH */
+    char *const *extra_flags; /* after ours, and in place of ours of the same name */
+    double time_limit;        /* seconds for one run; default: 30 minutes */
+    uint64_t memory_limit;    /* default: three quarters of the machine's */
+    const ChildUser *user;    /* who runs it */
+    int nice;
+} BoltOptions;
+
+/* The runs of BOLT on one file. */
+typedef struct {
+    BoltOptions options;
+    const Monitor *monitor;
+    BoltProgram *program;
+    char *folder;
+    char *work; /* the part of `folder` in which BOLT may write */
+    GString *log;
+    GPtrArray *skipped_functions; /* that BOLT has choked on */
+} Bolt;
 
 typedef struct {
-    const char *program; /* default: the job's */
+    const char *program; /* default: the one of `bolt` */
     const char *input;
-    const char *output; /* the name of a file in the job's work folder */
+    const char *output; /* the name of a file in the work folder */
     char *const *flags;
 } BoltRun;
 
 /*
  * Returns the output's path, and in `log`, which may be NULL, the messages of the run that made
- * it. Every run's messages are added to the job's log. Fails with ERROR_LIMIT when BOLT ran out of
+ * it. Every run's messages are added to `bolt->log`. Fails with ERROR_LIMIT when BOLT ran out of
  * time or memory, and with ERROR_UNSUPPORTED when it could not do the work.
  */
-char *bolt_run(Job *job, const BoltRun *run, char **log, GError **error);
+char *bolt_run(Bolt *bolt, const BoltRun *run, char **log, GError **error);

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "deploy/deploy.h"
-#include "measure/stand_in.h"
 #include "optimize/bolt_program.h"
 #include "optimize/eligibility.h"
 #include "record/branches/options.h"
 #include "record/probe.h"
+#include "trial/stand_in.h"
 
 static void check_clear(void *check)
 {

@@ -1,7 +1,7 @@
 #include "optimize/gate_correct.h"
 
 #include "base/text.h"
-#include "measure/open_watch.h"
+#include "trial/open_watch.h"
 
 enum {
     DEFAULT_TEST_TIME_LIMIT = 10 * 60,

@@ -47,8 +47,7 @@ static bool make_scratch(Job *job, GError **error)
     const ChildUser *user = job->options->children.user;
     if (user && (chown(scratch->path, -1, user->gid) < 0 || chmod(scratch->path, 0750) < 0))
         return fail_errno(error, "cannot open %s to the user who runs BOLT", scratch->path);
-    job->work = job_make_folder(job, "work", error);
-    return job->work != NULL;
+    return true;
 }
 
 Job *job_new(const OptimizeOptions *options, Outcome *outcome, GError **error)
@@ -58,8 +57,6 @@ Job *job_new(const OptimizeOptions *options, Outcome *outcome, GError **error)
     job->monitor = options->monitor;
     job->outcome = outcome;
     job->name = g_path_get_basename(options->path);
-    job->bolt_log = g_string_new(NULL);
-    job->skipped_functions = g_ptr_array_new_with_free_func(g_free);
     const char *original = options->original ? options->original : options->path;
     if (!make_scratch(job, error) ||
         !(job->original = job_copy_file(job, "original", original, error)) ||
@@ -72,13 +69,10 @@ void job_free(Job *job)
 {
     for (Side side = 0; side < SIDE_COUNT; side++)
         g_clear_pointer(&job->stand_ins[side], stand_in_free);
-    g_clear_pointer(&job->bolt, bolt_program_free);
+    g_clear_pointer(&job->rewriter, rewriter_free);
     g_clear_pointer(&job->elf, elf_file_unref);
-    g_ptr_array_unref(job->skipped_functions);
-    g_string_free(job->bolt_log, TRUE);
     g_free(job->name);
     g_free(job->original);
-    g_free(job->work);
     g_free(job);
 }
 

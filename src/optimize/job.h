@@ -1,10 +1,9 @@
 /* What the steps of one optimization share. Private to src/optimize. */
 #pragma once
 
-#include "measure/trial.h"
-#include "optimize/bolt_program.h"
 #include "optimize/pipeline.h"
 #include "symbols/elf_file.h"
+#include "trial/trial.h"
 
 typedef enum { SIDE_ORIGINAL, SIDE_CANDIDATE, SIDE_COUNT } Side;
 
@@ -15,10 +14,7 @@ typedef struct {
     char *name;     /* of the binary, for messages */
     char *original; /* a private copy, so that an upgrade meanwhile changes nothing */
     ElfFile *elf;   /* of that copy */
-    char *work;     /* a folder in which the children may write */
-    BoltProgram *bolt;
-    GString *bolt_log;
-    GPtrArray *skipped_functions; /* that BOLT has choked on */
+    Rewriter *rewriter;
     StandIn *stand_ins[SIDE_COUNT];
 } Job;
 

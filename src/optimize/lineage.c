@@ -1,5 +1,6 @@
 #include "optimize/lineage.h"
 
+#include "base/file.h"
 #include "profile/ranking.h"
 
 bool lineage_fetch_profiled(Store *store, const Profile *profile, const char *original,
@@ -20,10 +21,16 @@ bool lineage_fetch_profiled(Store *store, const Profile *profile, const char *or
         g_autoptr(GPtrArray) attempts = store_find_attempts(store, &query, error);
         if (!attempts)
             return false;
-        if (attempts->len > 0) {
-            const Attempt *attempt = attempts->pdata[0];
-            *found = true;
-            return store_fetch_file(store, attempt->candidate_hash, path, 0644, error);
+        const Attempt *attempt = attempts->len > 0 ? attempts->pdata[0] : NULL;
+        if (!attempt || !attempt->candidate_hash)
+            continue;
+        g_autoptr(GError) cause = NULL;
+        *found = store_fetch_file(store, attempt->candidate_hash, path, 0644, &cause);
+        if (*found)
+            return true;
+        if (!error_is(cause, ERROR_NOT_FOUND)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
         }
     }
     return true;

@@ -2,7 +2,7 @@
 
 #include "optimize/eligibility.h"
 #include "optimize/gate_speed.h"
-#include "optimize/rewrite.h"
+#include "optimize/training.h"
 
 /* What the user's commands do with the original. */
 typedef struct {
@@ -48,12 +48,15 @@ static char *run_bolt(Job *job, GError **error)
 {
     Outcome *outcome = job->outcome;
     g_auto(Training) training = {0};
-    char *candidate =
-        training_get(job, &training, error) ? rewrite_binary(job, &training, error) : NULL;
+    Rewrite rewrite = {0};
+    if (training_get(job, &training, error))
+        rewriter_rewrite(job->rewriter, &training.file, &rewrite, error);
     outcome->attempt.profile_source = training.source;
-    outcome->attempt.bolt_version = outcome_keep(outcome, job->bolt->version);
-    outcome->attempt.bolt_log = outcome_keep(outcome, job->bolt_log->str);
-    return candidate;
+    outcome->attempt.bolt_version = outcome_keep(outcome, rewrite.bolt_version);
+    outcome->attempt.bolt_flags = outcome_keep(outcome, rewrite.bolt_flags);
+    outcome->attempt.bolt_log = outcome_keep(outcome, rewrite.log);
+    outcome->attempt.dyno_stats = outcome_keep(outcome, rewrite.dyno_stats);
+    return g_strdup(rewrite.candidate);
 }
 
 static bool get_candidate(Job *job, GError **error)
@@ -103,7 +106,8 @@ static bool run_job(Job *job, GError **error)
                        &attempt->original_build_id, error))
         return false;
     if (!options->candidate &&
-        !(job->bolt = bolt_program_find(options->bolt.program, job->monitor, error)))
+        !(job->rewriter = rewriter_new(job->name, job->original, job->outcome->scratch->path,
+                                       &options->bolt, job->monitor, error)))
         return false;
 
     g_auto(Baselines) baselines = {0};

@@ -6,6 +6,7 @@
 
 #include "base/child.h"
 #include "base/file.h"
+#include "optimize/rewrite.h"
 #include "profile/profile.h"
 #include "store/attempts.h"
 
@@ -18,14 +19,6 @@ typedef enum {
 } Verdict;
 
 const char *verdict_name(Verdict verdict);
-
-/* Zero is the default of every field. */
-typedef struct {
-    const char *program;      /* default: PERFSMITH_BOLT, Debian's newest, or the one on PATH */
-    char *const *extra_flags; /* after ours, and in place of ours of the same name */
-    double time_limit;        /* seconds for one run; default: 30 minutes */
-    uint64_t memory_limit;    /* default: three quarters of the machine's */
-} BoltOptions;
 
 /* Zero is the default of every field but `path`. */
 typedef struct {

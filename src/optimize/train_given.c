@@ -2,56 +2,12 @@
 #include "optimize/training.h"
 
 #include "formats/bolt/bolt_input.h"
-#include "optimize/bolt_run.h"
 #include "optimize/eligibility.h"
 
 #include <inttypes.h>
 
 /* Below this many, address samples have been seen to make large programs slower. */
 enum { THIN_SAMPLES = 5000 };
-
-/* The address table of an optimized file can be read only by the BOLT version that wrote it. */
-static char *find_maker(const Job *job, const ElfFile *optimized)
-{
-    GElf_Shdr header;
-    Elf_Data *note = elf_getdata(elf_file_section(optimized, ".note.bolt_info", &header), NULL);
-    g_auto(GStrv) paths = bolt_program_paths();
-    for (size_t i = 0; note && note->d_buf && paths[i]; i++) {
-        g_autofree char *mention = g_strdup_printf("command line: %s ", paths[i]);
-        if (memmem(note->d_buf, note->d_size, mention, strlen(mention)))
-            return g_strdup(paths[i]);
-    }
-    return g_strdup(job->bolt->path);
-}
-
-static bool map_back(Job *job, const Profile *profile, ElfFile *optimized, Training *training,
-                     GError **error)
-{
-    GElf_Shdr header;
-    if (!elf_file_section(optimized, ".note.bolt_bat", &header))
-        return fail(error, ERROR_UNSUPPORTED,
-                    "the profile is of an optimized %s that was made without -enable-bat; roll it "
-                    "back and record again",
-                    job->name);
-    monitor_stage(job->monitor, "Mapping the branches of the optimized %s back to its original",
-                  job->name);
-    g_autoptr(GBytes) branches = bolt_encode_branches(profile, optimized);
-    g_autofree char *addresses = job_write_file(job, "optimized-profile", branches, error);
-    g_autofree char *input =
-        addresses ? job_copy_file(job, "optimized", elf_file_path(optimized), error) : NULL;
-    if (!input)
-        return false;
-    g_autofree char *maker = find_maker(job, optimized);
-    BoltRun run = {
-        .program = maker,
-        .input = input,
-        .output = "mapped-back",
-        .flags = (char *[]){"-aggregate-only", "-pa", "-p", addresses, NULL},
-    };
-    g_autofree char *output = bolt_run(job, &run, NULL, error);
-    GBytes *counts = output ? file_map(output, error) : NULL;
-    return counts && training_set(job, training, TRAINING_BRANCH_COUNTS, counts, error);
-}
 
 /* The earlier candidate that the profile may be of, or NULL. */
 static ElfFile *open_optimized(const Job *job)
@@ -91,11 +47,15 @@ bool train_from_profile(Job *job, const Profile *profile, Training *training, GE
     bool wants_samples = g_strcmp0(job->options->source, "samples") == 0;
 
     training->source = "branches";
-    if (!wants_samples && other.branches > own.branches)
-        return map_back(job, profile, optimized, training, error);
+    if (!wants_samples && other.branches > own.branches) {
+        training_set(training, TRAINING_ADDRESS_PAIRS, bolt_encode_branches(profile, optimized));
+        training->file.optimized =
+            job->options->optimized ? job->options->optimized : job->options->path;
+        return true;
+    }
     if (!wants_samples && own.branches > 0)
-        return training_set(job, training, TRAINING_ADDRESS_PAIRS,
-                            bolt_encode_branches(profile, job->elf), error);
+        return training_set(training, TRAINING_ADDRESS_PAIRS,
+                            bolt_encode_branches(profile, job->elf));
 
     training->source = "samples";
     if (own.samples == 0 && other.samples == 0)
@@ -107,6 +67,5 @@ bool train_from_profile(Job *job, const Profile *profile, Training *training, GE
     if (own.samples < THIN_SAMPLES)
         monitor_warn(job->monitor, "%" PRIu64 " address samples of %s are a thin profile",
                      own.samples, job->name);
-    return training_set(job, training, TRAINING_SAMPLES, bolt_encode_samples(profile, job->elf),
-                        error);
+    return training_set(training, TRAINING_SAMPLES, bolt_encode_samples(profile, job->elf));
 }

@@ -2,8 +2,7 @@
 #include "optimize/training.h"
 
 #include "formats/bolt/bolt_input.h"
-#include "measure/open_watch.h"
-#include "optimize/bolt_run.h"
+#include "trial/open_watch.h"
 
 #include <inttypes.h>
 
@@ -31,28 +30,6 @@ static bool may_fork(const ElfFile *file)
     return false;
 }
 
-/* BOLT's runtime needs a dynamic loader to call it at exit. */
-static bool is_static(const ElfFile *file)
-{
-    GElf_Shdr header;
-    return !elf_file_section_of_type(file, SHT_DYNAMIC, &header);
-}
-
-static char *instrument(Job *job, Counters counters, const char *folder, GError **error)
-{
-    g_autofree char *file = g_strdup_printf("-instrumentation-file=%s/counts", folder);
-    /* The runtime reads its tables from its own file, which it cannot always find by itself. */
-    g_autofree char *self = g_strdup_printf("-instrumentation-binpath=%s/instrumented", job->work);
-    char *per_process =
-        counters == COUNTERS_PER_PROCESS ? "-instrumentation-file-append-pid" : NULL;
-    BoltRun run = {
-        .input = job->original,
-        .output = "instrumented",
-        .flags = (char *[]){"-instrument", file, self, per_process, NULL},
-    };
-    return bolt_run(job, &run, NULL, error);
-}
-
 static bool add_counts(const char *folder, FdataSum *sum, GError **error)
 {
     g_autoptr(GDir) files = g_dir_open(folder, 0, error);
@@ -72,7 +49,9 @@ static bool count_branches(Job *job, Counters counters, FdataSum *sum, size_t *w
 {
     g_autofree char *folder =
         job_make_folder(job, counters == COUNTERS_SHARED ? "shared" : "separate", error);
-    g_autofree char *instrumented = folder ? instrument(job, counters, folder, error) : NULL;
+    g_autofree char *instrumented =
+        folder ? rewriter_instrument(job->rewriter, folder, counters == COUNTERS_PER_PROCESS, error)
+               : NULL;
     StandIn *stand_in = instrumented ? job_stand_in(job, SIDE_ORIGINAL, instrumented, error) : NULL;
     AUTO_FD int watch = stand_in ? open_watch_start(folder, error) : -1;
     if (watch < 0)
@@ -94,13 +73,6 @@ static bool count_branches(Job *job, Counters counters, FdataSum *sum, size_t *w
 
 bool train_by_instrumenting(Job *job, Training *training, GError **error)
 {
-    if (is_static(job->elf))
-        return fail(error, ERROR_UNSUPPORTED,
-                    "BOLT cannot instrument a static program; record %s where perf_event is "
-                    "allowed, or link it dynamically",
-                    job->name);
-    if (!bolt_program_check_runtime(job->bolt, error))
-        return false;
     monitor_stage(job->monitor, "Instrumenting %s", job->name);
 
     g_auto(FdataSum) shared = {0};
@@ -120,5 +92,5 @@ bool train_by_instrumenting(Job *job, Training *training, GError **error)
                     "or a signal",
                     job->name);
     monitor_note(job->monitor, "counted %" PRIu64 " branches", richer->total);
-    return training_set(job, training, TRAINING_BRANCH_COUNTS, fdata_sum_encode(richer), error);
+    return training_set(training, TRAINING_BRANCH_COUNTS, fdata_sum_encode(richer));
 }

@@ -14,7 +14,7 @@ static const Way ways[] = {
 
 void training_clear(Training *training)
 {
-    g_clear_pointer(&training->path, g_free);
+    g_clear_pointer(&training->file.content, g_bytes_unref);
 }
 
 static const Way *find_way(const char *name)
@@ -34,14 +34,10 @@ bool training_check_source(const char *source, GError **error)
                 "--profile takes auto, branches, instrument or samples, not '%s'", source);
 }
 
-bool training_set(Job *job, Training *training, TrainingFormat format, GBytes *content,
-                  GError **error)
+bool training_set(Training *training, TrainingFormat format, GBytes *content)
 {
-    g_autoptr(GBytes) taken = content;
-    g_free(training->path);
-    training->format = format;
-    training->path = job_write_file(job, "profile", taken, error);
-    return training->path != NULL;
+    training->file = (TrainingFile){format, content};
+    return true;
 }
 
 static bool train_by_best_way(Job *job, Training *training, GError **error)

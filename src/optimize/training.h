@@ -3,16 +3,9 @@
 
 #include "optimize/job.h"
 
-typedef enum {
-    TRAINING_ADDRESS_PAIRS, /* branches and ranges by address */
-    TRAINING_BRANCH_COUNTS, /* branches by function and offset */
-    TRAINING_SAMPLES,
-} TrainingFormat;
-
 typedef struct {
     const char *source; /* "branches", "instrument" or "samples" */
-    TrainingFormat format;
-    char *path;
+    TrainingFile file;
 } Training;
 
 void training_clear(Training *training);
@@ -31,5 +24,4 @@ bool train_by_samples(Job *job, Training *training, GError **error);
 bool train_from_profile(Job *job, const Profile *profile, Training *training, GError **error);
 
 /* Makes `content`, which it takes, the training file. */
-bool training_set(Job *job, Training *training, TrainingFormat format, GBytes *content,
-                  GError **error);
+bool training_set(Training *training, TrainingFormat format, GBytes *content);

@@ -84,7 +84,7 @@ static bool add_cgroup(EventSet *set, const char *name, GError **error)
     return true;
 }
 
-static bool take_target(EventSet *set, const Target *target, GError **error)
+static bool take_target(EventSet *set, const RecordTarget *target, GError **error)
 {
     if (!target_check(target, error))
         return false;
@@ -150,7 +150,7 @@ static EventSet *empty_set(void)
     return set;
 }
 
-EventSet *event_set_new(const Target *target, size_t ring_size, GError **error)
+EventSet *event_set_new(const RecordTarget *target, size_t ring_size, GError **error)
 {
     g_autoptr(EventSet) set = empty_set();
     if (!take_target(set, target, error))

@@ -21,7 +21,7 @@ typedef struct EventSet EventSet;
  * two, or smaller where the user may not lock as much. The calling thread must outlive the event
  * set.
  */
-EventSet *event_set_new(const Target *target, size_t ring_size, GError **error);
+EventSet *event_set_new(const RecordTarget *target, size_t ring_size, GError **error);
 void event_set_free(EventSet *set);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventSet, event_set_free)
 

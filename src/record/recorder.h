@@ -27,7 +27,7 @@ enum { DEFAULT_FREQUENCY = 999 };
 
 /* Zero is the default of every field but the target. The pointers must outlive the recorder. */
 typedef struct {
-    Target target;
+    RecordTarget target;
     unsigned frequency; /* samples a second of CPU time; lowered to the kernel's limit */
     StackMode stacks;
     bool hardware_branches; /* also take branch stacks, if the machine has LBR */

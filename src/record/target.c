@@ -1,6 +1,6 @@
 #include "record/target.h"
 
-bool target_check(const Target *target, GError **error)
+bool target_check(const RecordTarget *target, GError **error)
 {
     bool has_cgroups = target->cgroups && target->cgroups[0];
     int kinds = (target->command != NULL) + (target->pid_count > 0) + has_cgroups + target->machine;

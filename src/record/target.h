@@ -11,7 +11,7 @@ typedef struct {
     /* NULL-terminated: folders of cgroup2, or paths from its root as /proc/PID/cgroup has them. */
     char *const *cgroups;
     bool machine;
-} Target;
+} RecordTarget;
 
 /* A usage error unless exactly one kind is set. */
-bool target_check(const Target *target, GError **error);
+bool target_check(const RecordTarget *target, GError **error);

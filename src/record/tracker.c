@@ -40,7 +40,7 @@ uint16_t own_machine(void)
     return uname(&system) == 0 ? machine_from_name(system.machine) : 0;
 }
 
-void tracker_ask_for_changes(const Target *target, struct perf_event_attr *attr)
+void tracker_ask_for_changes(const RecordTarget *target, struct perf_event_attr *attr)
 {
     attr->mmap = attr->mmap2 = attr->build_id = 1;
     attr->comm = attr->comm_exec = attr->task = 1;

@@ -13,7 +13,7 @@
 typedef struct Tracker Tracker;
 
 /* Makes an event report what a tracker needs. One event of an event set is enough. */
-void tracker_ask_for_changes(const Target *target, struct perf_event_attr *attr);
+void tracker_ask_for_changes(const RecordTarget *target, struct perf_event_attr *attr);
 
 /*
  * Call it after event_set_begin(). `symbolizer` may be NULL; it unwinds, and is given the binaries

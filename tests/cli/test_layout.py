@@ -4,7 +4,8 @@ import re
 from harness import ROOT
 
 LAYERS = ["base", "stats", "profile", "symbols", "events", "lookahead", "formats", "record",
-          "store", "measure", "deploy", "optimize", "views", "web", "daemon", "cli"]
+          "store", "measure", "trial", "deploy", "optimize", "views", "web", "daemon",
+          "cli"]
 
 
 def sources():

@@ -154,7 +154,7 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
         return false;
     options->frequency = MAX(request->frequency, 0);
     request->command = recording_command(cli);
-    options->target = (Target){
+    options->target = (RecordTarget){
         .command = cli->workload ? &request->command : NULL,
         .pids = (const pid_t *)request->pids->data,
         .pid_count = request->pids->len,

@@ -1,7 +1,7 @@
-/* From a contender's profile to a verdict, and on to whoever takes the candidate. */
+/* From a hot binary's profile to a verdict, and on to whoever takes the candidate. */
 #include "base/text.h"
 #include "daemon/decide/round.h"
-#include "daemon/decide/workshop.h"
+#include "daemon/decide/workspace.h"
 
 #include <inttypes.h>
 
@@ -22,9 +22,9 @@ static char *in_configuration_terms(const char *reason)
     return g_string_free(text, FALSE);
 }
 
-static void note_verdict(const Round *round, const Contender *contender, const Outcome *outcome)
+static void note_verdict(const Round *round, const HotBinary *binary, const Outcome *outcome)
 {
-    Memo *memo = contender->memo;
+    Memo *memo = binary->memo;
     const Attempt *attempt = &outcome->attempt;
     const char *verdict = verdict_name(outcome->verdict);
     bool is_fit = outcome->verdict == VERDICT_ACCEPTED || outcome->verdict == VERDICT_UNVERIFIED;
@@ -45,24 +45,24 @@ static void note_verdict(const Round *round, const Contender *contender, const O
     context_log(round->context, LOG_INFO, verdict, memo->path, "%s", memo->reason);
 }
 
-static bool make_candidate(Round *round, const Contender *contender, const Profile *profile,
+static bool make_candidate(Round *round, const HotBinary *binary, const Profile *profile,
                            GError **error)
 {
-    const Inspection *installed = contender->installed;
-    g_autoptr(Workshop) workshop = workshop_new(
+    const Inspection *installed = binary->installed;
+    g_autoptr(Workspace) workspace = workspace_new(
         round->config, installed->path, round->context->folder, &round->context->monitor, error);
-    if (!workshop)
+    if (!workspace)
         return false;
-    workshop->options.profile = profile;
-    workshop->options.original = installed->deployment ? installed->deployment->original : NULL;
-    g_autoptr(Outcome) outcome = optimize_binary(&workshop->options, error);
+    workspace->options.profile = profile;
+    workspace->options.original = installed->deployment ? installed->deployment->original : NULL;
+    g_autoptr(Outcome) outcome = optimize_binary(&workspace->options, error);
     if (!outcome)
         return false;
     outcome->attempt.host = round->config->host;
     outcome->attempt.by_daemon = true;
     if (!outcome_store(outcome, round->store, error))
         return false;
-    note_verdict(round, contender, outcome);
+    note_verdict(round, binary, outcome);
     return true;
 }
 
@@ -76,16 +76,16 @@ static void keep_deployment(Memo *memo, const Deployment *deployment)
                      memo->outcome, memo->reason);
 }
 
-bool attempt_candidate(Round *round, Contender *contender, GError **error)
+bool attempt_candidate(Round *round, HotBinary *binary, GError **error)
 {
-    Memo *memo = contender->memo;
-    g_autoptr(Profile) profile = contender_profile(round, contender, error);
+    Memo *memo = binary->memo;
+    g_autoptr(Profile) profile = hot_binary_profile(round, binary, error);
     if (!profile || !memo_save_as(memo, round->store, round->config, "optimizing",
                                   "BOLT or the gates are running", error))
         return false;
 
     g_autoptr(GError) fault = NULL;
-    if (!make_candidate(round, contender, profile, &fault)) {
+    if (!make_candidate(round, binary, profile, &fault)) {
         if (!monitor_keep_going(&round->context->monitor, error))
             return false;
         context_trouble(round->context, "optimize", memo->path, fault);
@@ -93,8 +93,8 @@ bool attempt_candidate(Round *round, Contender *contender, GError **error)
         memo->faults++;
         memo_set_outcome(memo, OUTCOME_FAILED, "%s", fault->message);
     }
-    contender_remember(round, contender, profile);
-    keep_deployment(memo, contender->installed->deployment);
+    hot_binary_remember(round, binary, profile);
+    keep_deployment(memo, binary->installed->deployment);
     if (!memo_save(memo, round->store, round->config, error))
         return false;
     return !g_str_equal(memo->outcome, OUTCOME_ACCEPTED) ||

@@ -43,20 +43,20 @@ static GArray *rank_paths(const GPtrArray *totals)
     return ranked;
 }
 
-static void contender_clear(void *item)
+static void hot_binary_clear(void *item)
 {
-    g_clear_pointer(&((Contender *)item)->memo, memo_free);
+    g_clear_pointer(&((HotBinary *)item)->memo, memo_free);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Contender, contender_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HotBinary, hot_binary_clear)
 
-static void count_installed_build(Contender *contender, const GPtrArray *totals)
+static void count_installed_build(HotBinary *binary, const GPtrArray *totals)
 {
     for (guint i = 0; i < totals->len; i++) {
         const BinaryTotal *total = totals->pdata[i];
-        if (g_strcmp0(total->build_id, contender->installed->build_id) == 0) {
-            contender->samples += total->samples;
-            contender->branches += total->branches;
+        if (g_strcmp0(total->build_id, binary->installed->build_id) == 0) {
+            binary->samples += total->samples;
+            binary->branches += total->branches;
         }
     }
 }
@@ -64,7 +64,7 @@ static void count_installed_build(Contender *contender, const GPtrArray *totals)
 typedef struct {
     const GPtrArray *totals;
     uint64_t places_taken; /* of the top M */
-    GArray *due;           /* of Contender */
+    GArray *due;           /* of HotBinary */
 } Ranking;
 
 static bool consider(Round *round, const Hot *hot, Ranking *ranking, GError **error)
@@ -74,8 +74,8 @@ static bool consider(Round *round, const Hot *hot, Ranking *ranking, GError **er
         ranking->places_taken++;
         return true;
     }
-    g_auto(Contender) contender = {.memo = memo_load(round->store, config, hot->path, error)};
-    Memo *memo = contender.memo;
+    g_auto(HotBinary) binary = {.memo = memo_load(round->store, config, hot->path, error)};
+    Memo *memo = binary.memo;
     if (!memo)
         return false;
     memo->share = hot->share;
@@ -84,26 +84,25 @@ static bool consider(Round *round, const Hot *hot, Ranking *ranking, GError **er
                             "no [binary] section of the configuration allows it", error);
 
     g_autoptr(GError) refusal = NULL;
-    contender.installed =
-        inspect(round->inspections, hot->path, &round->context->monitor, &refusal);
-    if (!contender.installed)
+    binary.installed = inspect(round->inspections, hot->path, &round->context->monitor, &refusal);
+    if (!binary.installed)
         return memo_save_as(memo, round->store, config, "refused", refusal->message, error);
-    if (contender.installed->eligibility != ELIGIBLE)
+    if (binary.installed->eligibility != ELIGIBLE)
         return memo_save_as(memo, round->store, config, "ineligible",
-                            eligibility_reason(contender.installed->eligibility), error);
+                            eligibility_reason(binary.installed->eligibility), error);
     if (++ranking->places_taken > config->top)
         return memo_save_as(memo, round->store, config, "passed over",
                             "hotter binaries take all the places that `top` gives", error);
 
-    count_installed_build(&contender, ranking->totals);
+    count_installed_build(&binary, ranking->totals);
     if (store_location_is_fleet(round->context->store))
-        return fleet_advance(round, &contender, error);
+        return fleet_advance(round, &binary, error);
     bool is_due;
-    if (!policy_is_due(round, &contender, &is_due, error))
+    if (!policy_is_due(round, &binary, &is_due, error))
         return false;
     if (is_due) {
-        g_array_append_val(ranking->due, contender);
-        contender.memo = NULL;
+        g_array_append_val(ranking->due, binary);
+        binary.memo = NULL;
     }
     return true;
 }
@@ -155,8 +154,8 @@ bool round_run(Round *round, GError **error)
     if (!totals)
         return false;
     g_autoptr(GArray) ranked = rank_paths(totals);
-    g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(Contender));
-    g_array_set_clear_func(due, contender_clear);
+    g_autoptr(GArray) due = g_array_new(FALSE, FALSE, sizeof(HotBinary));
+    g_array_set_clear_func(due, hot_binary_clear);
     Ranking ranking = {.totals = totals, .due = due};
     for (guint i = 0; i < ranked->len; i++) {
         const Hot *hot = &g_array_index(ranked, Hot, i);
@@ -166,7 +165,7 @@ bool round_run(Round *round, GError **error)
     if (!retire_cold(round, ranked, error))
         return false;
     for (guint i = 0; i < due->len && !round->context->is_paused; i++) {
-        if (!attempt_candidate(round, &g_array_index(due, Contender, i), error))
+        if (!attempt_candidate(round, &g_array_index(due, HotBinary, i), error))
             return false;
     }
     return true;

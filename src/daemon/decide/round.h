@@ -22,19 +22,19 @@ typedef struct {
     Memo *memo;
     uint64_t samples; /* of the installed build */
     uint64_t branches;
-} Contender;
+} HotBinary;
 
 /* Sets `recent`, updates every standing, and optimizes what is due, one binary at a time. */
 bool round_run(Round *round, GError **error);
 
 /* Whether to optimize it now. If not, saves its standing with the reason. */
-bool policy_is_due(Round *round, Contender *contender, bool *is_due, GError **error);
+bool policy_is_due(Round *round, HotBinary *binary, bool *is_due, GError **error);
 
 /* Makes a candidate and gates it; one that passes both gates goes on to be deployed. */
-bool attempt_candidate(Round *round, Contender *contender, GError **error);
+bool attempt_candidate(Round *round, HotBinary *binary, GError **error);
 
 /* The merged profile of the installed build. */
-Profile *contender_profile(const Round *round, const Contender *contender, GError **error);
+Profile *hot_binary_profile(const Round *round, const HotBinary *binary, GError **error);
 
 /* Makes this profile, and the present build and gates, what later ones are compared with. */
-void contender_remember(const Round *round, Contender *contender, const Profile *profile);
+void hot_binary_remember(const Round *round, HotBinary *binary, const Profile *profile);

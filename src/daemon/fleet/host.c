@@ -27,10 +27,10 @@ static bool wants_new_job(const Round *round, const Memo *memo, const FleetJob *
            rest >= round->config->retry_after;
 }
 
-static bool request(Round *round, Contender *contender, const FleetJob *latest, GError **error)
+static bool request(Round *round, HotBinary *binary, const FleetJob *latest, GError **error)
 {
-    const Inspection *installed = contender->installed;
-    Memo *memo = contender->memo;
+    const Inspection *installed = binary->installed;
+    Memo *memo = binary->memo;
     FleetJob job = {
         .original_hash = installed->original_hash,
         .generation = latest ? latest->generation + 1 : 1,
@@ -38,11 +38,11 @@ static bool request(Round *round, Contender *contender, const FleetJob *latest, 
         .path = installed->path,
         .requested_by = round->config->host,
     };
-    g_autoptr(Profile) profile = contender_profile(round, contender, error);
+    g_autoptr(Profile) profile = hot_binary_profile(round, binary, error);
     if (!profile ||
         (wants_new_job(round, memo, latest) && !store_request_job(round->store, &job, error)))
         return false;
-    contender_remember(round, contender, profile);
+    hot_binary_remember(round, binary, profile);
     if (!installed->deployment)
         memo_set_outcome(memo, OUTCOME_REQUESTED, "it waits for a worker");
     return memo_save(memo, round->store, round->config, error);
@@ -66,11 +66,11 @@ static void follow_job(Memo *memo, const FleetJob *job)
 }
 
 /* `perfsmith rollback` tells no store that is away, or that only the configuration names. */
-static bool report_rollback_by_hand(const Round *round, const Contender *contender,
+static bool report_rollback_by_hand(const Round *round, const HotBinary *binary,
                                     const FleetJob *job, GError **error)
 {
-    const Memo *memo = contender->memo;
-    if (contender->installed->deployment || g_strcmp0(memo->outcome, OUTCOME_DEPLOYED) != 0 ||
+    const Memo *memo = binary->memo;
+    if (binary->installed->deployment || g_strcmp0(memo->outcome, OUTCOME_DEPLOYED) != 0 ||
         memo->attempt != job->attempt_id)
         return true;
     g_autoptr(Deployment) replaced = NULL;
@@ -90,23 +90,23 @@ static bool report_rollback_by_hand(const Round *round, const Contender *contend
     return replaced || rollout.bar || store_log_event(round->store, &event, error);
 }
 
-bool fleet_advance(Round *round, Contender *contender, GError **error)
+bool fleet_advance(Round *round, HotBinary *binary, GError **error)
 {
-    const Inspection *installed = contender->installed;
+    const Inspection *installed = binary->installed;
     g_autoptr(GPtrArray) jobs = store_list_jobs(round->store, installed->original_hash, error);
     if (!jobs)
         return false;
     const FleetJob *published = newest_published(jobs);
     bool is_open = false;
-    if (published && !(report_rollback_by_hand(round, contender, published, error) &&
-                       offer_consider(round, contender, published, &is_open, error)))
+    if (published && !(report_rollback_by_hand(round, binary, published, error) &&
+                       offer_consider(round, binary, published, &is_open, error)))
         return false;
     if (is_open)
         return true;
     const FleetJob *latest = jobs->len > 0 ? jobs->pdata[0] : NULL;
     if (latest && latest != published && !installed->deployment)
-        follow_job(contender->memo, latest);
+        follow_job(binary->memo, latest);
     bool is_due;
-    return policy_is_due(round, contender, &is_due, error) &&
-           (!is_due || request(round, contender, latest, error));
+    return policy_is_due(round, binary, &is_due, error) &&
+           (!is_due || request(round, binary, latest, error));
 }

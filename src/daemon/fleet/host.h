@@ -6,5 +6,5 @@
 
 #include "daemon/decide/round.h"
 
-/* Takes the contender one step on, and saves its standing. */
-bool fleet_advance(Round *round, Contender *contender, GError **error);
+/* Takes the binary one step on, and saves its standing. */
+bool fleet_advance(Round *round, HotBinary *binary, GError **error);

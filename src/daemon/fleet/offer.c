@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "daemon/decide/workshop.h"
+#include "daemon/decide/workspace.h"
 #include "store/deployment_log.h"
 #include "store/rollout.h"
 
@@ -16,7 +16,7 @@ enum { ROUNDS_AFTER_A_FAULT = 5 };
 
 typedef struct {
     Round *round;
-    Contender *contender;
+    HotBinary *binary;
     const FleetJob *job;
 } Offer;
 
@@ -32,9 +32,9 @@ void offer_leave_to_a_person(Memo *memo, const FleetJob *job, const char *why)
 static bool rules_out(const Offer *offer, const DeploymentEvent *last)
 {
     const Config *config = offer->round->config;
-    const Memo *memo = offer->contender->memo;
+    const Memo *memo = offer->binary->memo;
     if (g_str_equal(last->action, ACTION_REFUSED)) {
-        g_autofree char *gates = workshop_gates(config, memo->path);
+        g_autofree char *gates = workspace_gates(config, memo->path);
         return g_strcmp0(gates, memo->gates) == 0;
     }
     double age = seconds_away(last->time_ns);
@@ -44,7 +44,7 @@ static bool rules_out(const Offer *offer, const DeploymentEvent *last)
 
 static bool check_past(const Offer *offer, bool *is_open, GError **error)
 {
-    const Inspection *installed = offer->contender->installed;
+    const Inspection *installed = offer->binary->installed;
     const char *hash = offer->job->candidate_hash;
     *is_open = !installed->deployment || !g_str_equal(installed->deployment->deployed_hash, hash);
     if (!*is_open)
@@ -63,14 +63,14 @@ static bool check_past(const Offer *offer, bool *is_open, GError **error)
 
 static bool save(const Offer *offer, GError **error)
 {
-    return memo_save(offer->contender->memo, offer->round->store, offer->round->config, error);
+    return memo_save(offer->binary->memo, offer->round->store, offer->round->config, error);
 }
 
 /* While an earlier candidate is deployed, that stays the outcome. */
 static bool save_as(const Offer *offer, const char *state, const char *reason, GError **error)
 {
-    Memo *memo = offer->contender->memo;
-    if (offer->contender->installed->deployment)
+    Memo *memo = offer->binary->memo;
+    if (offer->binary->installed->deployment)
         return memo_save_as(memo, offer->round->store, offer->round->config, state, reason, error);
     memo->attempt = offer->job->attempt_id;
     memo_set_outcome(memo, state, "%s", reason);
@@ -79,9 +79,9 @@ static bool save_as(const Offer *offer, const char *state, const char *reason, G
 
 static bool remember(const Offer *offer, GError **error)
 {
-    g_autoptr(Profile) profile = contender_profile(offer->round, offer->contender, error);
+    g_autoptr(Profile) profile = hot_binary_profile(offer->round, offer->binary, error);
     if (profile)
-        contender_remember(offer->round, offer->contender, profile);
+        hot_binary_remember(offer->round, offer->binary, profile);
     return profile != NULL;
 }
 
@@ -89,19 +89,19 @@ static bool remember(const Offer *offer, GError **error)
 static bool test_here(const Offer *offer, char **complaint, GError **error)
 {
     const Round *round = offer->round;
-    const Inspection *installed = offer->contender->installed;
-    g_autoptr(Workshop) workshop = workshop_new(
+    const Inspection *installed = offer->binary->installed;
+    g_autoptr(Workspace) workspace = workspace_new(
         round->config, installed->path, round->context->folder, &round->context->monitor, error);
-    if (!workshop)
+    if (!workspace)
         return false;
-    g_autofree char *candidate = scratch_path(workshop->scratch, "fetched");
+    g_autofree char *candidate = scratch_path(workspace->scratch, "fetched");
     if (!store_fetch_file(round->store, offer->job->candidate_hash, candidate, 0600, error))
         return false;
-    workshop->options.candidate = candidate;
-    workshop->options.original = installed->deployment ? installed->deployment->original : NULL;
+    workspace->options.candidate = candidate;
+    workspace->options.original = installed->deployment ? installed->deployment->original : NULL;
     /* The worker has timed it, on a machine that is not serving. */
-    workshop->options.bench = NULL;
-    g_autoptr(Outcome) outcome = optimize_binary(&workshop->options, error);
+    workspace->options.bench = NULL;
+    g_autoptr(Outcome) outcome = optimize_binary(&workspace->options, error);
     if (!outcome)
         return false;
     if (outcome->verdict != VERDICT_UNVERIFIED)
@@ -118,7 +118,7 @@ static bool step_back(const Offer *offer, const char *action, const char *reason
     const FleetJob *job = offer->job;
     DeploymentEvent event = {
         .host = round->config->host,
-        .path = offer->contender->memo->path,
+        .path = offer->binary->memo->path,
         .action = action,
         .attempt_id = job->attempt_id,
         .original_hash = job->original_hash,
@@ -166,15 +166,15 @@ static bool test_and_deploy(const Offer *offer, GError **error)
     Turn turn;
     return ask_for_turn(offer, &turn, error) &&
            (turn != TURN_GO ||
-            watches_add(round->watches, offer->contender->memo->path, offer->job->attempt_id,
+            watches_add(round->watches, offer->binary->memo->path, offer->job->attempt_id,
                         offer->job->candidate_hash, error));
 }
 
-bool offer_consider(Round *round, Contender *contender, const FleetJob *job, bool *is_open,
+bool offer_consider(Round *round, HotBinary *binary, const FleetJob *job, bool *is_open,
                     GError **error)
 {
-    const Offer offer = {round, contender, job};
-    Memo *memo = contender->memo;
+    const Offer offer = {round, binary, job};
+    Memo *memo = binary->memo;
     if (!check_past(&offer, is_open, error))
         return false;
     if (!*is_open || round->context->is_paused)
@@ -182,7 +182,7 @@ bool offer_consider(Round *round, Contender *contender, const FleetJob *job, boo
     if (g_strcmp0(memo->original_hash, job->original_hash) != 0 && !remember(&offer, error))
         return false;
     if (!config_hook(round->config, memo->path)) {
-        *is_open = !contender->installed->deployment;
+        *is_open = !binary->installed->deployment;
         if (*is_open)
             offer_leave_to_a_person(memo, job, "no hook matches it");
         return !*is_open || save(&offer, error);

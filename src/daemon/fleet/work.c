@@ -1,7 +1,7 @@
 #include "daemon/fleet/work.h"
 
 #include "base/clock.h"
-#include "daemon/decide/workshop.h"
+#include "daemon/decide/workspace.h"
 #include "deploy/deploy.h"
 #include "store/history.h"
 #include "symbols/elf_file.h"
@@ -26,14 +26,14 @@ typedef struct {
     char *original;
     char *optimized;
     Profile *profile;
-    Workshop *workshop;
+    Workspace *workspace;
     Outcome *outcome;
 } Work;
 
 static void work_clear(Work *work)
 {
     g_clear_pointer(&work->outcome, outcome_free);
-    g_clear_pointer(&work->workshop, workshop_free);
+    g_clear_pointer(&work->workspace, workspace_free);
     g_clear_pointer(&work->profile, profile_free);
     g_free(work->path);
     g_free(work->original);
@@ -99,7 +99,7 @@ static bool fetch_profiled_candidate(Work *work, GError **error)
     for (guint i = 0; attempts && i < attempts->len; i++) {
         const char *hash = ((const Attempt *)attempts->pdata[i])->candidate_hash;
         if (hash) {
-            work->optimized = scratch_path(work->workshop->scratch, "optimized");
+            work->optimized = scratch_path(work->workspace->scratch, "optimized");
             return store_fetch_file(work->store, hash, work->optimized, 0600, error);
         }
     }
@@ -124,14 +124,14 @@ static bool optimize(Work *work, GError **error)
     Context *context = work->context;
     if (!find_own_copy(work, error))
         return false;
-    work->workshop =
-        workshop_new(work->config, work->path, context->folder, &context->monitor, error);
-    if (!work->workshop || !load_profile(work, error))
+    work->workspace =
+        workspace_new(work->config, work->path, context->folder, &context->monitor, error);
+    if (!work->workspace || !load_profile(work, error))
         return false;
     context_log(context, LOG_INFO, "optimizing", work->path, "job %" PRId64 ", for %s%s",
                 work->job->id, work->job->requested_by,
                 work->job->takeovers ? ", taken over from another worker" : "");
-    OptimizeOptions *options = &work->workshop->options;
+    OptimizeOptions *options = &work->workspace->options;
     options->profile = work->profile;
     options->original = g_str_equal(work->original, work->path) ? NULL : work->original;
     options->optimized = work->optimized;

@@ -1,7 +1,7 @@
 #include "daemon/fleet/worker.h"
 
 #include "base/clock.h"
-#include "daemon/decide/workshop.h"
+#include "daemon/decide/workspace.h"
 #include "daemon/fleet/work.h"
 #include "daemon/signals.h"
 
@@ -117,7 +117,7 @@ bool worker_run(const DaemonOptions *options, GError **error)
     AUTO_FD int lock = take_folder(context, error);
     if (lock < 0)
         return false;
-    workshop_clear_leftovers(context->folder);
+    workspace_clear_leftovers(context->folder);
     context_log(context, LOG_INFO, "started", NULL, "taking jobs from %s", store);
     signals_serve(signals, context);
     bool is_done = options->once ? work_once(context, error) : serve(context, error);

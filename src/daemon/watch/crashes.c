@@ -83,7 +83,7 @@ static EventSet *open_session(char *const *cgroups, GError **error)
         g_strv_builder_add(builder, parent);
     }
     g_auto(GStrv) parents = g_strv_builder_end(builder);
-    const Target target = {.cgroups = cgroups ? parents : NULL, .machine = !cgroups};
+    const RecordTarget target = {.cgroups = cgroups ? parents : NULL, .machine = !cgroups};
     return event_set_new(&target, RING_SIZE, error);
 }
 

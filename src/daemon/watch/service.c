@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/id_table.h"
-#include "daemon/decide/workshop.h"
+#include "daemon/decide/workspace.h"
 #include "deploy/running.h"
 
 #include <poll.h>
@@ -35,7 +35,7 @@ static char *last_output(int fd)
 static bool run_command(const Service *service, const char *name, ChildOptions options,
                         char **complaint, GError **error)
 {
-    g_auto(GStrv) environment = workshop_environment(service->path, NULL);
+    g_auto(GStrv) environment = workspace_environment(service->path, NULL);
     options.envp = environment;
     /* `make restart` and its like run what they find in the folder. */
     const char *directory = service->rule->directory;

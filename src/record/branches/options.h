@@ -32,4 +32,4 @@ const char *branch_method_name(BranchMethod method);
  * How this user can take the target's branches here; NULL stands for a command. If not at all, the
  * error (ERROR_DENIED or ERROR_UNSUPPORTED) names what is missing. recorder_start() asks this too.
  */
-BranchMethod branch_method_probe(const Target *target, GError **error);
+BranchMethod branch_method_probe(const RecordTarget *target, GError **error);

@@ -68,7 +68,7 @@ static bool check_process(pid_t pid, GError **error)
                 pid);
 }
 
-static bool check_look_ahead(const Target *target, GError **error)
+static bool check_look_ahead(const RecordTarget *target, GError **error)
 {
 #ifdef __x86_64__
     bool is_x86_64 = true;
@@ -92,7 +92,7 @@ static bool check_look_ahead(const Target *target, GError **error)
     return true;
 }
 
-BranchMethod branch_method_probe(const Target *target, GError **error)
+BranchMethod branch_method_probe(const RecordTarget *target, GError **error)
 {
     PerfSupport support;
     if (!perf_support_probe(&support, error))

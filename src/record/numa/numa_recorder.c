@@ -58,7 +58,7 @@ static bool add_fault_events(NumaRecorder *recorder, GError **error)
     return event_set_add(recorder->event_set, &attr, error);
 }
 
-static bool add_timer_event(NumaRecorder *recorder, const Target *target, GError **error)
+static bool add_timer_event(NumaRecorder *recorder, const RecordTarget *target, GError **error)
 {
     unsigned frequency = recorder->options.frequency;
     int highest = kernel_setting("perf_event_max_sample_rate", INT_MAX);
@@ -91,7 +91,7 @@ static bool open_session(NumaRecorder *recorder, GError **error)
     }
     ChildOptions command = *options->command;
     command.envp = environment;
-    Target target = {.command = &command};
+    RecordTarget target = {.command = &command};
     recorder->event_set = event_set_new(&target, RING_SIZE, error);
     return recorder->event_set && add_timer_event(recorder, &target, error) &&
            add_fault_events(recorder, error);

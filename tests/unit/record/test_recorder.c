@@ -69,7 +69,7 @@ TEST(draining_again_and_again_loses_nothing_as_the_ring_wraps)
     attr.sample_period = attr.exclude_kernel = attr.exclude_hv = 1;
     EventLayout layout = event_layout_of(&attr);
     g_autoptr(EventSet) event_set =
-        event_set_new(&(Target){.pids = &(pid_t){getpid()}, .pid_count = 1}, RING_SIZE, NULL);
+        event_set_new(&(RecordTarget){.pids = &(pid_t){getpid()}, .pid_count = 1}, RING_SIZE, NULL);
     g_assert_true(event_set_add(event_set, &attr, NULL) && event_set_begin(event_set, NULL));
     size_t page = getpagesize();
     char *memory = mmap(NULL, PAGES * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -102,7 +102,7 @@ TEST(ended_processes_are_forgotten_and_living_ones_are_not)
     if (!may_record())
         return;
     g_autoptr(EventSet) event_set =
-        event_set_new(&(Target){.pids = &(pid_t){getpid()}, .pid_count = 1}, 0, NULL);
+        event_set_new(&(RecordTarget){.pids = &(pid_t){getpid()}, .pid_count = 1}, 0, NULL);
     g_autoptr(Tracker) tracker = tracker_new(event_set, NULL);
     for (uint32_t pid = FIRST_PID; pid < FIRST_PID + FORKS; pid++)
         observe_fork(tracker, pid);

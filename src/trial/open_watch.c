@@ -1,4 +1,4 @@
-#include "measure/open_watch.h"
+#include "trial/open_watch.h"
 
 #include "base/cleanup.h"
 #include "base/cursor.h"

@@ -13,22 +13,22 @@ typedef struct {
     char *home;
     GStrv environment;
     char *test[2];
-} Workshop;
+} Workspace;
 
 /*
- * `config`, `path` and `monitor` must outlive the workshop, and the workshop its outcome. `folder`
- * is a private one that no other workshop uses.
+ * `config`, `path` and `monitor` must outlive the workspace, and the workspace its outcome.
+ * `folder` is a private one that no other workspace uses.
  */
-Workshop *workshop_new(const Config *config, const char *path, const char *folder,
-                       const Monitor *monitor, GError **error);
-void workshop_free(Workshop *workshop);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workshop, workshop_free)
+Workspace *workspace_new(const Config *config, const char *path, const char *folder,
+                         const Monitor *monitor, GError **error);
+void workspace_free(Workspace *workspace);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workspace, workspace_free)
 
 /* Removes the folders that a killed run left behind. */
-void workshop_clear_leftovers(const char *folder);
+void workspace_clear_leftovers(const char *folder);
 
 /* A hash that changes with the path's hook and commands. */
-char *workshop_gates(const Config *config, const char *path);
+char *workspace_gates(const Config *config, const char *path);
 
 /* For hooks and commands. Ours is not passed on, since it may hold the store's credentials. */
-GStrv workshop_environment(const char *path, const char *home);
+GStrv workspace_environment(const char *path, const char *home);

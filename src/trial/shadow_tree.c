@@ -1,4 +1,4 @@
-#include "measure/shadow_tree.h"
+#include "trial/shadow_tree.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

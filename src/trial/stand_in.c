@@ -1,9 +1,9 @@
-#include "measure/stand_in.h"
+#include "trial/stand_in.h"
 
 #include "base/embed.h"
 #include "base/file.h"
-#include "measure/open_watch.h"
-#include "measure/shadow_tree.h"
+#include "trial/open_watch.h"
+#include "trial/shadow_tree.h"
 
 #include <fcntl.h>
 #include <sched.h>

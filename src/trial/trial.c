@@ -1,4 +1,4 @@
-#include "measure/trial.h"
+#include "trial/trial.h"
 
 #include "base/file.h"
 

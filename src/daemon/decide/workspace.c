@@ -1,4 +1,4 @@
-#include "daemon/decide/workshop.h"
+#include "daemon/decide/workspace.h"
 
 #include "base/trust.h"
 
@@ -9,7 +9,7 @@
 
 enum { LOWEST_PRIORITY = 19, PASSABLE_FOLDER = 0711 };
 
-GStrv workshop_environment(const char *path, const char *home)
+GStrv workspace_environment(const char *path, const char *home)
 {
     const char *search = g_getenv("PATH");
     GStrv environment = g_environ_setenv(NULL, "PATH", search ? search : STANDARD_PATH, TRUE);
@@ -18,7 +18,7 @@ GStrv workshop_environment(const char *path, const char *home)
     return home ? g_environ_setenv(environment, "TMPDIR", home, TRUE) : environment;
 }
 
-void workshop_clear_leftovers(const char *folder)
+void workspace_clear_leftovers(const char *folder)
 {
     g_autofree char *marker = g_build_filename(folder, MARKER, NULL);
     g_autofree char *scratch = g_file_read_link(marker, NULL);
@@ -28,41 +28,41 @@ void workshop_clear_leftovers(const char *folder)
     unlink(marker);
 }
 
-static bool make_folders(Workshop *workshop, const Config *config, const char *folder,
+static bool make_folders(Workspace *workspace, const Config *config, const char *folder,
                          GError **error)
 {
-    workshop_clear_leftovers(folder);
-    workshop->scratch = scratch_new(NULL, error);
-    if (!workshop->scratch)
+    workspace_clear_leftovers(folder);
+    workspace->scratch = scratch_new(NULL, error);
+    if (!workspace->scratch)
         return false;
-    workshop->marker = g_build_filename(folder, MARKER, NULL);
-    workshop->home = scratch_path(workshop->scratch, "home");
+    workspace->marker = g_build_filename(folder, MARKER, NULL);
+    workspace->home = scratch_path(workspace->scratch, "home");
     const ChildUser *user = config->user;
-    if (symlink(workshop->scratch->path, workshop->marker) < 0 ||
-        mkdir(workshop->home, S_IRWXU) < 0 ||
-        (user && chown(workshop->home, user->uid, user->gid) < 0) ||
-        chmod(workshop->scratch->path, PASSABLE_FOLDER) < 0)
-        return fail_errno(error, "cannot prepare %s", workshop->scratch->path);
+    if (symlink(workspace->scratch->path, workspace->marker) < 0 ||
+        mkdir(workspace->home, S_IRWXU) < 0 ||
+        (user && chown(workspace->home, user->uid, user->gid) < 0) ||
+        chmod(workspace->scratch->path, PASSABLE_FOLDER) < 0)
+        return fail_errno(error, "cannot prepare %s", workspace->scratch->path);
     return true;
 }
 
-Workshop *workshop_new(const Config *config, const char *path, const char *folder,
-                       const Monitor *monitor, GError **error)
+Workspace *workspace_new(const Config *config, const char *path, const char *folder,
+                         const Monitor *monitor, GError **error)
 {
     static const BinaryRule no_rule = {0};
     const BinaryRule *rule = config_rule(config, path);
     rule = rule ? rule : &no_rule;
     const Hook *hook = config_hook(config, path);
-    g_autoptr(Workshop) workshop = g_new0(Workshop, 1);
+    g_autoptr(Workspace) workspace = g_new0(Workspace, 1);
     if ((hook && !config_trust(hook->script, error)) ||
         !config_trust_command(rule, rule->benchmark, error) ||
-        !make_folders(workshop, config, folder, error))
+        !make_folders(workspace, config, folder, error))
         return NULL;
-    workshop->test[0] = hook ? hook->script : NULL;
-    workshop->environment = workshop_environment(path, workshop->home);
-    workshop->options = (OptimizeOptions){
+    workspace->test[0] = hook ? hook->script : NULL;
+    workspace->environment = workspace_environment(path, workspace->home);
+    workspace->options = (OptimizeOptions){
         .path = path,
-        .test = hook ? workshop->test : NULL,
+        .test = hook ? workspace->test : NULL,
         .bench = rule->benchmark,
         .duet = rule->duet,
         .budget = config->benchmark_budget,
@@ -71,28 +71,30 @@ Workshop *workshop_new(const Config *config, const char *path, const char *folde
         .bolt.program = config->bolt,
         .bolt.time_limit = config->bolt_time_limit,
         .bolt.memory_limit = config->bolt_memory_limit,
-        .children.envp = workshop->environment,
-        .children.directory = rule->directory ? rule->directory : workshop->home,
+        .bolt.user = config->user,
+        .bolt.nice = (int)MIN(config->nice, LOWEST_PRIORITY),
+        .children.envp = workspace->environment,
+        .children.directory = rule->directory ? rule->directory : workspace->home,
         .children.user = config->user,
         .children.nice = (int)MIN(config->nice, LOWEST_PRIORITY),
-        .scratch_parent = workshop->scratch->path,
+        .scratch_parent = workspace->scratch->path,
         .monitor = monitor,
     };
-    return g_steal_pointer(&workshop);
+    return g_steal_pointer(&workspace);
 }
 
-void workshop_free(Workshop *workshop)
+void workspace_free(Workspace *workspace)
 {
-    g_clear_pointer(&workshop->scratch, scratch_free);
-    if (workshop->marker)
-        unlink(workshop->marker);
-    g_free(workshop->marker);
-    g_free(workshop->home);
-    g_strfreev(workshop->environment);
-    g_free(workshop);
+    g_clear_pointer(&workspace->scratch, scratch_free);
+    if (workspace->marker)
+        unlink(workspace->marker);
+    g_free(workspace->marker);
+    g_free(workspace->home);
+    g_strfreev(workspace->environment);
+    g_free(workspace);
 }
 
-char *workshop_gates(const Config *config, const char *path)
+char *workspace_gates(const Config *config, const char *path)
 {
     const BinaryRule *rule = config_rule(config, path);
     const Hook *hook = config_hook(config, path);

@@ -1,7 +1,7 @@
 /* One run of a command against a stand-in, with its output kept aside. */
 #pragma once
 
-#include "measure/stand_in.h"
+#include "trial/stand_in.h"
 
 typedef struct {
     ChildOptions child; /* the streams and `hold` are set here */

@@ -1,7 +1,7 @@
 /*
- * Putting an optimized file in the place of an installed one, and back. docs/deploy.md gives the
- * steps. Whatever fails, and wherever the process dies, the path holds the old file or the new
- * one, and the next call to any function here finishes the work.
+ * Putting optimized files in the place of installed ones, and back. docs/deploy.md gives the steps.
+ * Whatever fails, and wherever the process dies, each path holds the old file or the new one, and
+ * the next call to any function here finishes or undoes the work, for a whole set alike.
  *
  * `state` is the folder of the originals and the journal; NULL means deploy_state_directory().
  * A symlink in `path` is followed and stays as it is. Hashes are those of file_hash().
@@ -9,19 +9,8 @@
 #pragma once
 
 #include "base/monitor.h"
-
-#include <stdint.h>
-
-/* Why a candidate was thought fit to deploy. */
-typedef struct {
-    int64_t attempt; /* its id in the store, or 0 */
-    bool measured;   /* the three figures are known; 0.25 is 25% faster */
-    double speedup;
-    double speedup_low;
-    double speedup_high;
-    char *profile; /* "branches", "instrument" or "samples"; may be NULL */
-    char *tested;  /* how it was shown to be correct, in words; may be NULL */
-} DeployEvidence;
+#include "deploy/deployment.h"
+#include "deploy/state.h"
 
 typedef struct {
     const char *path;
@@ -32,41 +21,28 @@ typedef struct {
     DeployEvidence evidence;
 } DeployRequest;
 
-typedef enum {
-    DEPLOYMENT_ACTIVE,   /* the path holds the file that we put there */
-    DEPLOYMENT_REPLACED, /* someone has put another there since */
-    DEPLOYMENT_MISSING,
-    DEPLOYMENT_UNREADABLE,
-} DeploymentState;
-
-typedef struct {
-    char *path;     /* absolute, without symlinks */
-    char *original; /* the kept copy; only the user who deployed can read it */
-    char *original_hash;
-    char *deployed_hash;
-    int64_t time;           /* of the deployment, in seconds since 1970 */
-    int64_t original_mtime; /* nanoseconds since 1970 */
-    DeployEvidence evidence;
-    DeploymentState state;
-} Deployment;
-
-void deployment_free(Deployment *deployment);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Deployment, deployment_free)
-
-/* PERFSMITH_STATE; else /var/lib/perfsmith/state for root, and perfsmith in XDG_STATE_HOME. */
-char *deploy_state_directory(void);
-
 /* Whether this user can deploy over `path`. The error gives the reason why not. */
 bool deploy_check(const char *path, GError **error);
 
-/* Deploying over a deployment of ours keeps its original. Deploying it again changes nothing. */
+/*
+ * Deploys all of the files or none; they are rolled back together too. Deploying over a deployment
+ * of ours keeps its original. A file that is in place already is not touched.
+ */
+bool deploy_files(const char *state, const DeployRequest *requests, size_t count,
+                  const Monitor *monitor, GError **error);
+
 bool deploy_file(const char *state, const DeployRequest *request, const Monitor *monitor,
                  GError **error);
 
 /*
- * Puts the original back and returns the deployment that this ended. `deployed_hash`, unless NULL,
- * limits that to one deployed file. ERROR_NOT_FOUND when nothing was deployed there.
+ * Puts back the originals of `path` and of the files that were deployed with it, all or none, and
+ * returns each Deployment that this ended, that of `path` first. `deployed_hash`, unless NULL,
+ * limits that to one deployed file at `path`. ERROR_NOT_FOUND when nothing was deployed there.
  */
+GPtrArray *deploy_rollback_set(const char *state, const char *path, const char *deployed_hash,
+                               const Monitor *monitor, GError **error);
+
+/* The same, but returns only the deployment of `path`. */
 Deployment *deploy_rollback(const char *state, const char *path, const char *deployed_hash,
                             const Monitor *monitor, GError **error);
 

@@ -11,8 +11,11 @@
 char *installed_resolve(const char *path)
 {
     char *resolved = realpath(path, NULL);
-    if (resolved)
-        return resolved;
+    return resolved ? resolved : installed_resolve_folder(path);
+}
+
+char *installed_resolve_folder(const char *path)
+{
     g_autofree char *parent = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(path);
     g_autofree char *resolved_parent = realpath(parent, NULL);

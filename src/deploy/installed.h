@@ -13,6 +13,9 @@ typedef struct {
 /* The path without symlinks, as far as it exists. The journal knows a file by this. */
 char *installed_resolve(const char *path);
 
+/* The same, but a symlink at the end is not followed. */
+char *installed_resolve_folder(const char *path);
+
 /* Opens the folder of a resolved path; fails if a symlink has come into it since. */
 int installed_open_directory(const char *path, GError **error);
 

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/trust.h"
-#include "deploy/record_file.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,31 +12,6 @@
 #define ORIGINALS "originals"
 
 enum { LOCK_RETRY_MS = 20, PRIVATE_FOLDER = 0700, PRIVATE_FILE = 0600, PRIVATE_PROGRAM = 0500 };
-
-void exchange_clear(Exchange *exchange)
-{
-    g_free(exchange->spare_name);
-    g_free(exchange->old_hash);
-    g_free(exchange->new_hash);
-    *exchange = (Exchange){0};
-}
-
-static PathRecord *record_new(void)
-{
-    PathRecord *record = g_new0(PathRecord, 1);
-    record->deployments = g_ptr_array_new_with_free_func((GDestroyNotify)deployment_free);
-    return record;
-}
-
-static void record_free(PathRecord *record)
-{
-    exchange_clear(&record->pending);
-    g_ptr_array_unref(record->deployments);
-    g_free(record->path);
-    g_free(record);
-}
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PathRecord, record_free)
 
 static char *record_file(const Journal *journal, const char *path)
 {
@@ -102,8 +76,8 @@ static int compare_records(const void *a, const void *b)
 
 static PathRecord *read_record(const Journal *journal, const char *file, GError **error)
 {
-    g_autoptr(PathRecord) record = record_new();
-    if (!record_file_read(file, record, error))
+    g_autoptr(PathRecord) record = path_record_read(file, error);
+    if (!record)
         return NULL;
     for (guint i = 0; i < record->deployments->len; i++) {
         Deployment *deployment = record->deployments->pdata[i];
@@ -141,12 +115,11 @@ static bool read_records(Journal *journal, const char *folder, const Monitor *mo
     return true;
 }
 
-Journal *journal_open(const char *state, bool create, const Monitor *monitor, GError **error)
+Journal *journal_open(const char *directory, bool create, const Monitor *monitor, GError **error)
 {
-    g_autofree char *standard = deploy_state_directory();
     g_autoptr(Journal) journal = g_new0(Journal, 1);
-    journal->directory = g_canonicalize_filename(state ? state : standard, NULL);
-    journal->records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free);
+    journal->directory = g_canonicalize_filename(directory, NULL);
+    journal->records = g_ptr_array_new_with_free_func((GDestroyNotify)path_record_free);
     journal->lock = -1;
 
     g_autofree char *records = g_build_filename(journal->directory, RECORDS, NULL);
@@ -187,8 +160,7 @@ PathRecord *journal_record(Journal *journal, const char *path, GError **error)
                   file);
         return NULL;
     }
-    PathRecord *record = record_new();
-    record->path = g_strdup(path);
+    PathRecord *record = path_record_new(path);
     g_ptr_array_add(journal->records, record);
     return record;
 }
@@ -199,7 +171,7 @@ bool journal_save(const Journal *journal, const PathRecord *record, GError **err
     if (record->deployments->len == 0)
         return ((unlink(file) == 0 || errno == ENOENT) && fsync(journal->lock) == 0) ||
                fail_errno(error, "cannot remove %s", file);
-    g_autofree char *text = record_file_format(record);
+    g_autofree char *text = path_record_format(record);
     return file_write(file, text, strlen(text), PRIVATE_FILE, error);
 }
 

@@ -1,25 +1,8 @@
-/*
- * The state folder: the originals, and one record for each path. A record does not say what is
- * installed now; it lists what we have put there, and the file's hash picks among those.
- */
+/* The state folder: the originals, and one record for each path. */
 #pragma once
 
-#include "deploy/deploy.h"
-
-/* An exchange that has been announced and not yet seen to its end. */
-typedef struct {
-    char *spare_name; /* beside the path: the new file before the exchange, the old one after */
-    char *old_hash;
-    char *new_hash;
-    bool is_rollback; /* else the record's first deployment is the one under way */
-} Exchange;
-
-typedef struct {
-    char *path;
-    GPtrArray *deployments; /* newest first */
-    bool rolled_back;       /* what is left are only files that others replaced earlier */
-    Exchange pending;       /* all zero when there is none */
-} PathRecord;
+#include "base/monitor.h"
+#include "deploy/record.h"
 
 typedef struct {
     char *directory;
@@ -29,7 +12,7 @@ typedef struct {
 } Journal;
 
 /* Waits for the lock, which is held until the journal is freed, and reads all records. */
-Journal *journal_open(const char *state, bool create, const Monitor *monitor, GError **error);
+Journal *journal_open(const char *directory, bool create, const Monitor *monitor, GError **error);
 void journal_free(Journal *journal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
 
@@ -49,5 +32,3 @@ bool journal_keep_original(const Journal *journal, int fd, const char *hash, GEr
  * loss of a record does not become the loss of its original.
  */
 void journal_release_original(const Journal *journal, const char *hash);
-
-void exchange_clear(Exchange *exchange);

@@ -1,8 +1,8 @@
 #include "deploy/running.h"
 
 #include "base/cleanup.h"
-#include "base/spare.h"
 #include "base/proc_maps.h"
+#include "base/spare.h"
 
 #include <stdlib.h>
 

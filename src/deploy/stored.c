@@ -27,87 +27,46 @@ char *deploy_original_hash(const char *state, const char *path, const Monitor *m
     return deployment ? g_strdup(deployment->original_hash) : file_hash(path, error);
 }
 
-bool deploy_attempt(const char *state, Store *store, const Attempt *attempt, const char *path,
-                    const Monitor *monitor, GError **error)
+static bool fetch_candidate(Store *store, const DeployRequest *request, GError **error)
 {
     g_autofree char *bar = NULL;
-    if (!store_find_bar(store, attempt->candidate_hash, &bar, error))
+    if (!store_find_bar(store, request->candidate_hash, &bar, error))
         return false;
     if (bar)
-        return fail(error, ERROR_DENIED, "the candidate for %s is barred: %s", path, bar);
+        return fail(error, ERROR_DENIED, "the candidate for %s is barred: %s", request->path, bar);
+    return store_fetch_file(store, request->candidate_hash, request->candidate, 0600, error);
+}
+
+bool deploy_attempts(const char *state, Store *store, const Attempt *const *attempts,
+                     const char *const *paths, size_t count, const Monitor *monitor, GError **error)
+{
     g_autoptr(Scratch) scratch = scratch_new(NULL, error);
     if (!scratch)
         return false;
-    g_autofree char *candidate = scratch_path(scratch, "candidate");
-    const DeployRequest request = {
-        .path = path,
-        .candidate = candidate,
-        .original_hash = attempt->original_hash,
-        .candidate_hash = attempt->candidate_hash,
-        .evidence = deploy_evidence_of(attempt),
-    };
-    return store_fetch_file(store, attempt->candidate_hash, candidate, 0600, error) &&
-           deploy_file(state, &request, monitor, error);
-}
-
-/* Whoever can write the store can write any uid into it, so its folder is checked too. */
-static bool root_may_take(const Store *store, const Attempt *attempt, GError **error)
-{
-    const char *directory = store_directory(store);
-    if (geteuid() != 0 || !directory)
-        return true;
-    bool allowed = attempt->uid == 0
-                       ? store_trust_directory(directory, error)
-                       : fail(error, ERROR_DENIED, "user %" G_GINT64_FORMAT " made the candidate",
-                              attempt->uid);
-    if (!allowed)
-        g_prefix_error(error, "root takes another user's candidate only through --candidate: ");
-    return allowed;
-}
-
-static bool explain_no_candidate(const Store *store, const char *path, const GPtrArray *attempts,
-                                 const char *bar, GError **error)
-{
-    if (bar)
-        return fail(error, ERROR_DENIED, "the candidate for %s is barred: %s", path, bar);
-    if (attempts->len == 0)
-        return fail(error, ERROR_NOT_FOUND,
-                    "%s has no candidate made from this build of %s; run perfsmith optimize, "
-                    "or name one with --candidate",
-                    store_name(store), path);
-    const Attempt *last = attempts->pdata[0];
-    return fail(error, ERROR_NOT_FOUND,
-                "no candidate for %s was accepted (the last is %s: %s); --attempt or --candidate "
-                "names another",
-                path, last->verdict, last->reason ? last->reason : "no reason is known");
-}
-
-bool deploy_newest(const char *state, Store *store, const char *path, const Monitor *monitor,
-                   GError **error)
-{
-    g_autofree char *original = deploy_original_hash(state, path, monitor, error);
-    if (!original)
-        return false;
-    g_autoptr(GPtrArray) attempts =
-        store_find_attempts(store, &(AttemptQuery){.original_hash = original}, error);
-    if (!attempts)
-        return false;
-    g_autofree char *bar = NULL;
-    for (guint i = 0; i < attempts->len; i++) {
-        const Attempt *attempt = attempts->pdata[i];
-        if (g_strcmp0(attempt->verdict, "accepted") != 0 || !attempt->candidate_hash)
-            continue;
-        g_clear_pointer(&bar, g_free);
-        if (!store_find_bar(store, attempt->candidate_hash, &bar, error))
+    g_autofree DeployRequest *requests = g_new(DeployRequest, count);
+    g_auto(GStrv) candidates = g_new0(char *, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        candidates[i] = g_strdup_printf("%s/candidate-%zu", scratch->path, i + 1);
+        requests[i] = (DeployRequest){
+            .path = paths[i],
+            .candidate = candidates[i],
+            .original_hash = attempts[i]->original_hash,
+            .candidate_hash = attempts[i]->candidate_hash,
+            .evidence = deploy_evidence_of(attempts[i]),
+        };
+        if (!fetch_candidate(store, &requests[i], error))
             return false;
-        if (!bar)
-            return root_may_take(store, attempt, error) &&
-                   deploy_attempt(state, store, attempt, path, monitor, error);
     }
-    return explain_no_candidate(store, path, attempts, bar, error);
+    return deploy_files(state, requests, count, monitor, error);
 }
 
-static void warn_of_record(Store *store, const Attempt *attempt, const Monitor *monitor)
+bool deploy_attempt(const char *state, Store *store, const Attempt *attempt, const char *path,
+                    const Monitor *monitor, GError **error)
+{
+    return deploy_attempts(state, store, &attempt, &path, 1, monitor, error);
+}
+
+void deploy_warn_of_attempt(Store *store, const Attempt *attempt, const Monitor *monitor)
 {
     g_autofree char *bar = NULL;
     if (store_find_bar(store, attempt->candidate_hash, &bar, NULL) && bar)
@@ -116,44 +75,41 @@ static void warn_of_record(Store *store, const Attempt *attempt, const Monitor *
         monitor_warn(monitor, "this candidate's verdict is %s", attempt->verdict);
 }
 
-bool deploy_chosen(const char *state, Store *store, const char *path, int64_t id,
-                   const Monitor *monitor, GError **error)
+/* The newest attempt that made this very file, or NULL; `store` may be NULL. */
+static Attempt *find_maker(Store *store, const char *hash)
 {
-    g_autoptr(Attempt) attempt = store_get_attempt(store, id, error);
-    if (!attempt)
-        return false;
-    bool is_fit = g_strcmp0(attempt->verdict, "accepted") == 0 ||
-                  g_strcmp0(attempt->verdict, "unverified") == 0 ||
-                  g_strcmp0(attempt->verdict, "undecided") == 0;
-    if (!is_fit || !attempt->candidate_hash || !attempt->original_hash)
-        return fail(error, ERROR_DENIED, "that attempt is %s: %s", attempt->verdict,
-                    attempt->reason);
-    warn_of_record(store, attempt, monitor);
-    return root_may_take(store, attempt, error) &&
-           deploy_attempt(state, store, attempt, path, monitor, error);
-}
-
-bool deploy_named(const char *state, Store *store, const char *path, const char *candidate,
-                  const Monitor *monitor, GError **error)
-{
-    g_autofree char *hash = file_hash(candidate, error);
-    if (!hash)
-        return false;
-    DeployRequest request = {
-        .path = path,
-        .candidate = candidate,
-        .candidate_hash = hash,
-        .evidence.tested = "named with --candidate; no test is on record",
-    };
     const AttemptQuery query = {.candidate_hash = hash, .limit = 1};
     g_autoptr(GPtrArray) attempts = store ? store_find_attempts(store, &query, NULL) : NULL;
-    if (attempts && attempts->len > 0) {
-        const Attempt *attempt = attempts->pdata[0];
-        request.original_hash = attempt->original_hash;
-        request.evidence = deploy_evidence_of(attempt);
-        warn_of_record(store, attempt, monitor);
+    return attempts && attempts->len > 0 ? g_ptr_array_steal_index(attempts, 0) : NULL;
+}
+
+bool deploy_named(const char *state, Store *store, const char *const *paths,
+                  const char *const *candidates, size_t count, const Monitor *monitor,
+                  GError **error)
+{
+    g_autofree DeployRequest *requests = g_new(DeployRequest, count);
+    g_auto(GStrv) hashes = g_new0(char *, count + 1);
+    g_autoptr(GPtrArray) makers = g_ptr_array_new_with_free_func((GDestroyNotify)attempt_free);
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = file_hash(candidates[i], error);
+        if (!hashes[i])
+            return false;
+        requests[i] = (DeployRequest){
+            .path = paths[i],
+            .candidate = candidates[i],
+            .candidate_hash = hashes[i],
+            .evidence.given = true,
+            .evidence.tested = "named with --candidate; no test is on record",
+        };
+        Attempt *maker = find_maker(store, hashes[i]);
+        if (maker) {
+            g_ptr_array_add(makers, maker);
+            requests[i].original_hash = maker->original_hash;
+            requests[i].evidence = deploy_evidence_of(maker);
+            deploy_warn_of_attempt(store, maker, monitor);
+        }
     }
-    return deploy_file(state, &request, monitor, error);
+    return deploy_files(state, requests, count, monitor, error);
 }
 
 bool deploy_log(Store *store, const Deployment *deployment, const char *action, const char *reason,

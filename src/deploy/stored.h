@@ -11,21 +11,21 @@ DeployEvidence deploy_evidence_of(const Attempt *attempt);
 char *deploy_original_hash(const char *state, const char *path, const Monitor *monitor,
                            GError **error);
 
-/* Fetches the attempt's candidate and deploys it, unless it is barred. */
+/* Fetches each attempt's candidate and deploys them as a set, unless one is barred. */
+bool deploy_attempts(const char *state, Store *store, const Attempt *const *attempts,
+                     const char *const *paths, size_t count, const Monitor *monitor,
+                     GError **error);
+
 bool deploy_attempt(const char *state, Store *store, const Attempt *attempt, const char *path,
                     const Monitor *monitor, GError **error);
 
-/* Deploys the newest accepted candidate that was made from this very file and is not barred. */
-bool deploy_newest(const char *state, Store *store, const char *path, const Monitor *monitor,
-                   GError **error);
+/* Warns if the candidate is barred, or was not accepted. */
+void deploy_warn_of_attempt(Store *store, const Attempt *attempt, const Monitor *monitor);
 
-/* Deploys the attempt with this id, which need not have been shown to be faster. */
-bool deploy_chosen(const char *state, Store *store, const char *path, int64_t id,
-                   const Monitor *monitor, GError **error);
-
-/* Deploys a file that the user names, with the evidence that `store` (may be NULL) has on it. */
-bool deploy_named(const char *state, Store *store, const char *path, const char *candidate,
-                  const Monitor *monitor, GError **error);
+/* Deploys files that the user names, with the evidence that `store` (may be NULL) has on them. */
+bool deploy_named(const char *state, Store *store, const char *const *paths,
+                  const char *const *candidates, size_t count, const Monitor *monitor,
+                  GError **error);
 
 /* Adds "deployed", "rolled back" or the like to the store's history of the path. */
 bool deploy_log(Store *store, const Deployment *deployment, const char *action, const char *reason,

@@ -1,23 +1,36 @@
-/* The atomic exchange of an installed file, and the recovery of one that was cut short. */
+/* An installed file on its way to being replaced: held open, with its successor staged beside it.
+ */
 #pragma once
 
 #include "deploy/installed.h"
 #include "deploy/journal.h"
 
+typedef struct {
+    PathRecord *record; /* the journal's */
+    Installed *installed;
+    char *old_hash;
+    Deployment *active; /* the record's entry for the installed file; NULL if that is not ours */
+    int staged;         /* the successor, for reading; -1 until it is staged */
+    char *new_hash;
+} Swap;
+
+/* Opens and hashes the file at the record's path. */
+Swap *swap_open(PathRecord *record, GError **error);
+void swap_free(Swap *swap);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Swap, swap_free)
+
+/* Refuses a file that may not be replaced, or whose last change is still pending. */
+bool swap_is_possible(const Swap *swap, Successor successor, GError **error);
+
 /*
- * A durable copy of `source` in the installed file's folder, with its attributes. It has no name
- * yet, so a kill leaves nothing. Returns a descriptor for reading, and the copy's hash.
+ * Makes a durable copy of `source` in the installed file's folder, with that file's attributes. It
+ * has no name yet, so a kill leaves nothing. `mtime` may be NULL.
  */
-int swap_stage(const Installed *installed, const char *source, const int64_t *mtime, char **hash,
-               GError **error);
+bool swap_stage(Swap *swap, const char *source, const int64_t *mtime, GError **error);
 
-/* Announces the exchange in the journal. For a deployment, the record must start with it. */
-bool swap_announce(Journal *journal, PathRecord *record, const char *old_hash, const char *new_hash,
-                   bool is_rollback, GError **error);
-
-/* Carries out the announced exchange. When it fails, the path holds what it would have held. */
-bool swap_perform(Journal *journal, PathRecord *record, const Installed *installed, int staged,
-                  const Monitor *monitor, GError **error);
-
-/* Finishes or undoes a pending exchange, going by the files that it finds. */
-bool swap_recover(Journal *journal, PathRecord *record, const Monitor *monitor, GError **error);
+/*
+ * Announces the staged `swaps` in the journal, and carries out all or none. For a deployment, each
+ * record must start with it.
+ */
+bool swap_all(Journal *journal, const GPtrArray *swaps, bool is_rollback, const Monitor *monitor,
+              GError **error);

@@ -146,6 +146,11 @@ static void add_row(Table *table, const Binary *binary)
     table_add_number(table, evidence->measured ? evidence->speedup_high : NAN);
     table_add_text(table, evidence->profile);
     table_add_text(table, evidence->tested);
+    if (binary->deployment)
+        table_add_bool(table, evidence->checked);
+    else
+        table_add_null(table);
+    table_add_text(table, deployment->set);
     table_add_text(table, deployment->original);
     table_add_text(table, deployment->original_hash);
     table_add_text(table, deployment->deployed_hash);
@@ -167,6 +172,8 @@ Table *status_table(const GPtrArray *binaries)
         {.key = "speedup_high"},
         {.key = "profile"},
         {.key = "tested"},
+        {.key = "checked"},
+        {.key = "set"},
         {.key = "original"},
         {.key = "original_hash"},
         {.key = "deployed_hash"},
@@ -190,6 +197,24 @@ G_GNUC_PRINTF(3, 4) static void add_line(GString *out, const char *label, const 
     g_string_append_c(out, '\n');
 }
 
+static const char *describe_check(const DeployEvidence *evidence)
+{
+    if (evidence->checked)
+        return "the rewrite passed its check";
+    return evidence->given ? "none; the file is your own" : "NEVER CHECKED; optimize it again";
+}
+
+/* Names the other files that a rollback of this one takes along. */
+static void describe_set(GString *out, const Binary *binary, const GPtrArray *binaries)
+{
+    const char *set = binary->deployment ? binary->deployment->set : NULL;
+    for (guint i = 0; set && i < binaries->len; i++) {
+        const Deployment *other = ((const Binary *)binaries->pdata[i])->deployment;
+        if (other && other != binary->deployment && g_strcmp0(other->set, set) == 0)
+            add_line(out, "with", "%s", other->path);
+    }
+}
+
 static void describe_deployment(GString *out, const Deployment *deployment)
 {
     const DeployEvidence *evidence = &deployment->evidence;
@@ -204,6 +229,7 @@ static void describe_deployment(GString *out, const Deployment *deployment)
         add_line(out, "profile", "%s", evidence->profile);
     if (evidence->tested)
         add_line(out, "tested", "%s", evidence->tested);
+    add_line(out, "check", "%s", describe_check(evidence));
     add_line(out, "original", "%s", deployment->original);
 }
 
@@ -233,6 +259,7 @@ char *status_describe(const GPtrArray *binaries)
     for (guint i = 0; i < binaries->len; i++) {
         g_string_append(out, i > 0 ? "\n" : "");
         describe_binary(out, binaries->pdata[i]);
+        describe_set(out, binaries->pdata[i], binaries);
     }
     return g_string_free(out, FALSE);
 }

@@ -15,10 +15,10 @@ def builds(tmp_path_factory):
 
 
 class Site:
-    def __init__(self, perfsmith, builds, name="app"):
+    def __init__(self, perfsmith, builds, name="app", folder="bin"):
         self.perfsmith = perfsmith
         self.builds = builds
-        self.folder = perfsmith.home / "bin"
+        self.folder = perfsmith.home / folder
         self.path = self.folder / name
         self.state = perfsmith.home / "state"
         self.folder.mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from deploy_support import Site
-from harness import NOBODY, needs_root
+from harness import NOBODY, ROOT, needs_root
 
 # Owner rwx, user 1234 r-x, group r-x, mask r-x, others nothing.
 ACCESS_LIST = struct.pack("<I" + "HHi" * 5, 2, 1, 7, -1, 2, 5, 1234, 4, 5, -1, 16, 5, -1, 32, 0, -1)
@@ -214,9 +214,69 @@ def test_the_first_journal_format_still_opens(site):
                 "speedup": 0.25, "speedup_low": 0.2, "speedup_high": 0.3,
                 "deployed_time": "1970-01-02T00:00:00Z"}
     assert {key: row[key] for key in expected} == expected
+    assert row["checked"] is False and "NEVER CHECKED" in site.perfsmith("status").stdout
     assert "+25.0%" in site.perfsmith("status").stdout
     site.rollback()
     assert site.holds() == "original"
+
+
+@pytest.mark.parametrize("scene", ["deployed-twice", "killed-after-the-exchange"])
+def test_a_journal_that_the_first_release_wrote(perfsmith, scene):
+    """It deployed stubs, which are an ELF header and a word, at /tmp/journal-1/bin/app."""
+    shutil.copytree(ROOT / "tests" / "fixtures" / "journal-1" / scene, perfsmith.home,
+                    dirs_exist_ok=True)
+    app, state = perfsmith.home / "bin" / "app", perfsmith.home / "state"
+    for folder in state.iterdir():
+        folder.chmod(0o700)
+    (record,) = (state / "journal").iterdir()
+    record.write_text(record.read_text().replace("/tmp/journal-1", str(perfsmith.home)))
+    record.rename(record.with_name(hashlib.sha256(bytes(app)).hexdigest()))
+    (row,) = perfsmith.json("status")["binaries"]
+    assert (row["state"], row["checked"], row["set"]) == ("deployed", False, None)
+    perfsmith("rollback", app)
+    assert app.read_bytes().endswith(b"original") and app.stat().st_mtime == 86400
+    assert [*app.parent.iterdir(), *state.glob("*/*")] == [app]
+
+
+def move_folder(site, leave_symlink):
+    moved = site.folder.rename(site.perfsmith.home / "moved")
+    if leave_symlink:
+        site.folder.symlink_to("moved")
+    return moved / site.path.name
+
+
+@pytest.mark.parametrize("leave_symlink, by_new_path", [(True, False), (True, True), (False, True)])
+@pytest.mark.parametrize("again", [False, True])
+def test_a_deployment_follows_its_folder(site, leave_symlink, by_new_path, again):
+    site.deploy("first")
+    moved = move_folder(site, leave_symlink)
+    path = moved if by_new_path else site.path
+    if again:
+        site.perfsmith("deploy", path, "--candidate", site.builds["second"])
+    if leave_symlink or again:
+        (row,) = site.perfsmith.json("status")["binaries"]
+        assert (row["binary"], row["state"]) == (str(moved), "deployed")
+    assert "roll it back instead" in site.perfsmith("rollback", "--forget", path, status=1).stderr
+    site.perfsmith("rollback", path)
+    assert (site.word_in(moved), site.states(), site.kept()) == ("original", [], [])
+
+
+def test_a_file_replaced_after_its_folder_moved_can_be_forgotten(site):
+    site.deploy("first")
+    move_folder(site, leave_symlink=True)
+    site.install("upgrade")
+    assert site.states() == ["replaced"]
+    assert "has been replaced" in site.rollback(status=1).stderr
+    site.rollback("--forget")
+    assert (site.holds(), site.states(), site.kept()) == ("upgrade", [], [])
+
+
+def test_a_copy_of_a_deployed_file_does_not_take_its_record(site):
+    site.deploy("first")
+    copy = shutil.copytree(site.folder, site.perfsmith.home / "copy") / site.path.name
+    assert "nothing is deployed" in site.perfsmith("rollback", copy, status=1).stderr
+    site.rollback()
+    assert (site.holds(), site.word_in(copy)) == ("original", "first")
 
 
 def test_rollback_and_status_need_no_store(site):

@@ -1,54 +1,12 @@
-"""A kill, a full disk or a rival at every step, all brought about from outside by strace."""
-import collections
+"""A kill, a full disk or a rival at every step of deploying and rolling back one file."""
 import os
-import re
 import shutil
 import signal
-import subprocess
 
 import pytest
 
-from harness import SANITIZED, tool, wait_until
-
-NEEDS_SPACE = ["mkdir", "mkdirat", "openat", "write", "sendfile", "fsync", "linkat", "renameat",
-               "renameat2", "fchown", "fsetxattr"]
-CHANGES_DISK = NEEDS_SPACE + ["unlink", "unlinkat", "fchmod", "utimensat"]
-
-
-def traced(site, words, injections=()):
-    log = site.perfsmith.home / "trace"
-    log.unlink(missing_ok=True)
-    command = [tool("strace"), "-qq", "-o", log, "-e", "trace=?" + ",?".join(CHANGES_DISK),
-               *(f"--inject={injection}" for injection in injections), site.perfsmith.program,
-               *words]
-    # LeakSanitizer cannot work in a traced process.
-    env = {**site.perfsmith.env, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0"}
-    return subprocess.Popen(command, env=env, text=True, stdout=subprocess.DEVNULL,
-                            stderr=subprocess.PIPE, start_new_session=True)
-
-
-def run_traced(site, words, injections=()):
-    process = traced(site, words, injections)
-    return process.communicate()[1], process.returncode
-
-
-def steps_of(site, words):
-    """Each call that changes the disk, as its name and how often each name has come so far."""
-    assert run_traced(site, words)[1] == 0
-    counts = collections.Counter()
-    steps = []
-    for line in (site.perfsmith.home / "trace").read_text().splitlines():
-        name = line.split("(")[0]
-        counts[name] += 1
-        only_reads = name == "openat" and not re.search("O_TMPFILE|O_CREAT", line)
-        if not only_reads and not re.match(r"write\([12],", line):
-            steps.append((name, counts.copy()))
-    return steps
-
-
-def at(step, action):
-    name, counts = step
-    return f"{name}:{action}:when={counts[name]}"
+from fault_injection import NEEDS_SPACE, at, disk_full_from, race, run_traced, steps_of
+from harness import SANITIZED
 
 
 def step_after_exchange(site, words):
@@ -151,30 +109,13 @@ def test_a_kill_at_every_step(site, operation):
 def test_a_disk_that_fills_at_every_step(site, operation):
     scene = make_scene(site, operation)
     for step in (step for step in scene.steps() if step[0] in NEEDS_SPACE):
-        name, counts = step
-        # It stays full, but files can still be opened and messages written.
-        staying = [f"{other}:error=ENOSPC:when={counts[other] + (other != name)}+"
-                   for other in ["sendfile", "fsync", "linkat"]]
-        first = [] if name in ["sendfile", "fsync", "linkat"] else [at(step, "error=ENOSPC")]
         scene.restore()
-        message, status = run_traced(site, scene.words, first + staying)
+        message, status = run_traced(site, scene.words, disk_full_from(step))
         assert "No space left on device" in message and status in (0, 1), step
         if "recover" not in operation:
             assert site.holds() == scene.outcomes[status == 0], step
         scene.check_recovery(step)
         assert operation != "recover a race" or site.holds() == "upgrade"
-
-
-def race(site, words, moves):
-    """Stops the run after each of the given steps, and lets a rival move there."""
-    process = traced(site, words, [at(step, "signal=STOP") for step, _ in moves])
-    log = site.perfsmith.home / "trace"
-    for count, (_, move) in enumerate(moves, 1):
-        wait_until(lambda: log.exists() and log.read_text().count("stopped by SIGSTOP") == count,
-                   "it has stopped")
-        move()
-        os.killpg(process.pid, signal.SIGCONT)
-    return process.communicate()[1], process.returncode
 
 
 def step_before_exchange(site, deployed, words):

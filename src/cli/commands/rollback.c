@@ -15,17 +15,18 @@ static int run(Cli *cli, GError **error)
     if (forget)
         return deploy_forget(NULL, path, &cli->monitor, error) ? EXIT_DONE : CLI_ERROR;
 
-    g_autoptr(Deployment) undone = deploy_rollback(NULL, path, NULL, &cli->monitor, error);
+    g_autoptr(GPtrArray) undone = deploy_rollback_set(NULL, path, NULL, &cli->monitor, error);
     if (!undone)
         return CLI_ERROR;
-    cli_report_rolled_back(cli, undone);
+    for (guint i = 0; i < undone->len; i++)
+        cli_report_rolled_back(cli, undone->pdata[i]);
     return EXIT_DONE;
 }
 
 static const Command command = {
     .name = "rollback",
     .usage = "PATH",
-    .summary = "Restore the original of a deployed file",
+    .summary = "Restore the original of a deployed file, and of the rest of its set",
     .description = "This needs only the local disk. A file that someone has replaced since it was "
                    "deployed\nis left as it is.",
     .min_operands = 1,

@@ -1,0 +1,24 @@
+#include "deploy/state.h"
+
+#include "deploy/exchange.h"
+
+#include <unistd.h>
+
+char *deploy_state_directory(void)
+{
+    const char *chosen = g_getenv("PERFSMITH_STATE");
+    if (chosen && *chosen)
+        return g_strdup(chosen);
+    if (geteuid() == 0)
+        return g_strdup("/var/lib/perfsmith/state");
+    return g_build_filename(g_get_user_state_dir(), "perfsmith", NULL);
+}
+
+Journal *state_open_journal(const char *state, bool create, const Monitor *monitor, GError **error)
+{
+    g_autofree char *standard = deploy_state_directory();
+    Journal *journal = journal_open(state ? state : standard, create, monitor, error);
+    if (journal)
+        exchange_recover(journal, monitor);
+    return journal;
+}

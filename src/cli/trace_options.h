@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "measure/trace/experiment.h"
+#include "trace/run/experiment.h"
 
 typedef struct {
     char *type;

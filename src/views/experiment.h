@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "measure/trace/experiment.h"
-#include "measure/trace/selection.h"
+#include "trace/run/experiment.h"
+#include "trace/select/selection.h"
 #include "views/table.h"
 
 /* From store_list_experiments(). */

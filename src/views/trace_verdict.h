@@ -1,7 +1,7 @@
 /* The answers of `trace select` and `trace compare`. */
 #pragma once
 
-#include "measure/trace/compare.h"
+#include "trace/compare/compare.h"
 #include "views/table.h"
 
 Table *selection_table(const Selection *selection);

@@ -4,7 +4,7 @@ import re
 from harness import ROOT
 
 LAYERS = ["base", "stats", "profile", "symbols", "events", "lookahead", "formats", "record",
-          "store", "measure", "trial", "deploy", "optimize", "views", "web", "daemon",
+          "store", "trace", "trial", "deploy", "optimize", "views", "web", "daemon",
           "cli"]
 
 

@@ -1,4 +1,4 @@
-#include "measure/trace/inputs.h"
+#include "trace/inputs/inputs.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/quantities.h"
 #include "cli/trace_options.h"
-#include "measure/trace/campaign.h"
+#include "trace/run/campaign.h"
 #include "views/experiment.h"
 
 #include <sched.h>

@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/quantities.h"
 #include "cli/trace_options.h"
-#include "measure/trace/select.h"
+#include "trace/select/select.h"
 #include "views/trace_verdict.h"
 
 enum { DEFAULT_BUDGET_PERCENT = 2, DEFAULT_FUNCTIONS = 20 };

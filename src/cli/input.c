@@ -1,5 +1,6 @@
 #include "cli/input.h"
 
+#include "base/text.h"
 #include "formats/format.h"
 #include "views/moved_binaries.h"
 
@@ -67,6 +68,35 @@ bool input_complete_operands(Input *input, Cli *cli, size_t inputs, size_t count
     return fail(error, ERROR_USAGE,
                 "--since, --until, --host and --service choose from the "
                 "store's history, in place of an INPUT");
+}
+
+char *input_describe_selection(const Input *input)
+{
+    const Range *range = &input->range;
+    const Filter *filter = &input->filter;
+    const struct {
+        const char *option;
+        char **values;
+    } given[] = {
+        {"--since", (char *[]){range->since, NULL}},
+        {"--until", (char *[]){range->until, NULL}},
+        {"--host", (char *[]){range->host, NULL}},
+        {"--service", (char *[]){range->service, NULL}},
+        {"--event", filter->events},
+        {"--binary", filter->binaries},
+        {"--command", filter->commands},
+        {"--pid", filter->pids},
+        {"--thread", filter->threads},
+        {"--cgroup", filter->cgroups},
+        {"--function", filter->functions},
+    };
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(given); i++) {
+        for (char **value = given[i].values; value && *value; value++)
+            g_strv_builder_add_many(builder, given[i].option, *value, NULL);
+    }
+    g_auto(GStrv) words = g_strv_builder_end(builder);
+    return *words ? text_join_command(words) : NULL;
 }
 
 static bool check_exists(const char *option, const char *path, GError **error)

@@ -43,6 +43,9 @@ bool input_complete_operands(Input *input, Cli *cli, size_t inputs, size_t count
 /* Checks the options and makes the symbolizer. The functions below do it when it is not done. */
 bool input_prepare(Input *input, Cli *cli, GError **error);
 
+/* The range and the filters as they were typed; NULL if there are none. */
+char *input_describe_selection(const Input *input);
+
 /* Reads and filters the INPUT `operand`, for a view that needs no names. */
 Profile *input_read(Input *input, Cli *cli, const char *operand, GError **error);
 

@@ -11,6 +11,7 @@
 
 typedef struct Symbolizer Symbolizer;
 typedef struct SourceOptions SourceOptions;
+typedef struct WarningLog WarningLog;
 
 typedef struct {
     const char *name; /* for messages */
@@ -38,6 +39,9 @@ typedef struct {
     MetricId metric;         /* for a format that holds only one */
     const char *binary;      /* for a format that is about one binary; NULL: the hottest */
     const char *title;
+    const char *selection;        /* the options that chose the samples; or NULL */
+    bool inlined;                 /* --inline */
+    WarningLog *warnings;         /* of `monitor`, for a format that shows them; or NULL */
     const SourceOptions *sources; /* for a format that quotes sources; NULL: quote none */
     Symbolizer *symbolizer;
     const Monitor *monitor;

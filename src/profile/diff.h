@@ -11,6 +11,7 @@ typedef enum {
     COMPARE_AUTO, /* amounts, unless several changed and fewer shares did */
     COMPARE_AMOUNTS,
     COMPARE_SHARES,
+    COMPARE_COUNT,
 } Compare;
 
 typedef enum { CHANGE_NOISE, CHANGE_GREW, CHANGE_SHRANK, CHANGE_UNTESTED } ChangeVerdict;

@@ -295,13 +295,15 @@ static bool read_time(Reading *reading, int64_t now_ns, int64_t *time_ns, GError
     return read_calendar(reading, time_ns, error);
 }
 
-bool when_parse(const char *text, int64_t now_ns, int64_t *time_ns, GError **error)
+bool when_parse_in(const char *text, int64_t now_ns, GTimeZone *zone, int64_t *time_ns,
+                   GError **error)
 {
+    g_autoptr(GDateTime) now = g_date_time_new_from_unix_utc(now_ns / NS_PER_SECOND);
     g_auto(Reading) reading = {
         .typed = text,
         .rest = g_string_ascii_down(g_string_new(text)),
-        .now = g_date_time_new_from_unix_local(now_ns / NS_PER_SECOND),
-        .zone = g_time_zone_new_local(),
+        .now = g_date_time_to_timezone(now, zone),
+        .zone = g_time_zone_ref(zone),
     };
     /* Spaces that calendars and spreadsheets put into a time. */
     g_string_replace(reading.rest, "\u00a0", " ", 0);
@@ -311,6 +313,12 @@ bool when_parse(const char *text, int64_t now_ns, int64_t *time_ns, GError **err
     /* To a query, zero means that there is no bound. */
     *time_ns = MAX(*time_ns, 1);
     return true;
+}
+
+bool when_parse(const char *text, int64_t now_ns, int64_t *time_ns, GError **error)
+{
+    g_autoptr(GTimeZone) local = g_time_zone_new_local();
+    return when_parse_in(text, now_ns, local, time_ns, error);
 }
 
 char *when_format_local(int64_t time_ns)

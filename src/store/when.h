@@ -12,6 +12,10 @@
  */
 bool when_parse(const char *text, int64_t now_ns, int64_t *time_ns, GError **error);
 
+/* The same, with `zone` for the local one. */
+bool when_parse_in(const char *text, int64_t now_ns, GTimeZone *zone, int64_t *time_ns,
+                   GError **error);
+
 /* "2026-03-01 14:00:00", in local time. */
 char *when_format_local(int64_t time_ns);
 

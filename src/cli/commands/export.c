@@ -2,6 +2,7 @@
 #include "cli/input.h"
 #include "formats/format.h"
 #include "profile/totals.h"
+#include "web/warning_log.h"
 
 typedef struct {
     char *to;
@@ -56,6 +57,8 @@ static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, c
     input->ignores_ids = writer->shows_only_names;
     input->ignores_addresses = writer->shows_only_names && detail == NAME_FUNCTIONS;
     const char *operand = cli->arguments[0];
+    g_autoptr(WarningLog) warnings = warning_log_new(&cli->monitor);
+    g_autofree char *selection = input_describe_selection(input);
     g_autoptr(Profile) profile = input_load(input, cli, operand, detail, error);
     if (!profile)
         return false;
@@ -71,6 +74,9 @@ static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, c
         .metric = totals_default_metric(profile),
         .binary = chosen ? chosen[0] : NULL,
         .title = arguments->title ? arguments->title : path_last_part(operand ? operand : "store"),
+        .selection = selection,
+        .inlined = arguments->inlined,
+        .warnings = warnings,
         .sources = &input->sources,
         .symbolizer = input->symbolizer,
         .monitor = &cli->monitor,

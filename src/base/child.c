@@ -105,6 +105,11 @@ pid_t child_pid(const Child *child)
     return child->pid;
 }
 
+pid_t child_supervisor_pid(const Child *child)
+{
+    return child->supervisor;
+}
+
 bool child_release(Child *child, GError **error)
 {
     send_order(child, ORDER_RELEASE);
@@ -128,6 +133,11 @@ void child_signal(Child *child, int signal_number)
 void child_kill(Child *child)
 {
     send_order(child, ORDER_KILL);
+}
+
+void child_stop(Child *child)
+{
+    send_order(child, ORDER_STOP);
 }
 
 bool child_wait(Child *child, const Monitor *monitor, ChildResult *result, GError **error)

@@ -34,6 +34,13 @@ typedef struct {
     bool foreground;
     /* Nothing is ended but by child_kill() or a time limit: it may outlive its parent and us. */
     bool independent;
+    /* After an exit with status 0 it lasts as long as what it started, whose last gives the status.
+     */
+    bool may_daemonize;
+    /* Unless zero: child_stop(), child_free() and our death send SIGTERM, and wait this long. */
+    double stop_seconds;
+    /* Stays open in the supervisor until nothing of the command is left. */
+    int guard_fd;
     /* Waits before exec for child_release(), so that its pid can be put to use first. */
     bool hold;
     /* Runs in the new process before it changes user; returns false with errno set. */
@@ -57,6 +64,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Child, child_free)
 
 pid_t child_pid(const Child *child);
 
+/* All that the command starts descends from this process, daemons too. */
+pid_t child_supervisor_pid(const Child *child);
+
 /* Lets a held child go on; fails if its program cannot be started. */
 bool child_release(Child *child, GError **error);
 
@@ -68,6 +78,9 @@ void child_signal(Child *child, int signal_number);
 
 /* Ends the command and all that it started; child_wait() still gives the result. */
 void child_kill(Child *child);
+
+/* The same, after SIGTERM and up to `stop_seconds`. */
+void child_stop(Child *child);
 
 /* Waits for the end. A command that fails is a result; only cancellation and faults are errors. */
 bool child_wait(Child *child, const Monitor *monitor, ChildResult *result, GError **error);

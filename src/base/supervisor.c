@@ -22,6 +22,7 @@ typedef struct {
     pid_t pid;
     double started; /* zero while the command is held */
     bool ended;
+    bool daemonized; /* it has ended, and what it started goes on in its place */
     bool must_kill;
     ChildResult result;
 } Supervisor;
@@ -103,14 +104,20 @@ G_GNUC_NORETURN static void run_command(const ChildOptions *options, pid_t group
 }
 
 /* Held copies of the parent's locks, pipes and perf events would keep them alive. */
-static void close_all_but(int first, int second)
+static void close_all_but(const int *kept, size_t count)
 {
-    unsigned low = MIN(first, second);
-    unsigned high = MAX(first, second);
-    if (low > 0)
-        close_range(0, low - 1, 0);
-    close_range(low + 1, high - 1, 0);
-    close_range(high + 1, ~0U, 0);
+    for (unsigned first = 0;;) {
+        unsigned next = ~0U;
+        for (size_t i = 0; i < count; i++) {
+            if (kept[i] >= 0 && (unsigned)kept[i] >= first)
+                next = MIN(next, (unsigned)kept[i]);
+        }
+        if (next > first)
+            close_range(first, next - 1, 0);
+        if (next == ~0U)
+            return;
+        first = next + 1;
+    }
 }
 
 /* Collects children that have ended; false once there is none left to wait for. */
@@ -128,29 +135,33 @@ static bool reap(Supervisor *self, int flags)
             result->status = status;
             result->wall_seconds = self->started ? monotonic_seconds() - self->started : 0;
             self->ended = true;
+            self->daemonized = self->options->may_daemonize && status == 0;
+        } else if (self->daemonized) {
+            result->status = status;
         }
         flags = WNOHANG;
     }
+    self->daemonized &= pid == 0;
     return pid == 0;
 }
 
 /* waitid() knows which processes are our children, and their ids cannot be reused meanwhile. */
-static void kill_if_child(pid_t pid)
+static void signal_if_child(pid_t pid, int signal_number)
 {
     siginfo_t unused;
     if (pid > 0 && waitid(P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT) == 0)
-        kill(pid, SIGKILL);
+        kill(pid, signal_number);
 }
 
 /* Not opendir(), which allocates: another thread may have held the allocator's lock at the fork. */
-static void kill_children(void)
+static void signal_children(int signal_number)
 {
     AUTO_FD int processes = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     _Alignas(struct dirent64) char entries[8192];
     for (ssize_t size; (size = getdents64(processes, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < size;) {
             const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-            kill_if_child((pid_t)strtol(entry->d_name, NULL, 10));
+            signal_if_child((pid_t)strtol(entry->d_name, NULL, 10), signal_number);
             at += entry->d_reclen;
         }
     }
@@ -162,16 +173,30 @@ static void kill_descendants(Supervisor *self)
     if (!self->ended)
         kill(self->pid, SIGKILL);
     while (reap(self, WNOHANG)) {
-        kill_children();
+        signal_children(SIGKILL);
         reap(self, 0);
     }
 }
 
-/* False once the parent has gone or let go. */
+/* A server stops its own workers. One that a dying script leaves to us is told in its turn. */
+static void stop_descendants(Supervisor *self)
+{
+    sigset_t exits;
+    sigemptyset(&exits);
+    sigaddset(&exits, SIGCHLD);
+    double deadline = monotonic_seconds() + self->options->stop_seconds;
+    for (double left; reap(self, WNOHANG) && (left = deadline - monotonic_seconds()) > 0;) {
+        signal_children(SIGTERM);
+        struct timespec wait = {(time_t)left, (long)(fmod(left, 1) * NS_PER_SECOND)};
+        sigtimedwait(&exits, NULL, &wait);
+    }
+}
+
+/* False once the parent has gone, let go or said to stop. */
 static bool obey(Supervisor *self, int gate)
 {
     uint8_t order;
-    if (recv(self->control, &order, 1, 0) != 1)
+    if (recv(self->control, &order, 1, 0) != 1 || order == ORDER_STOP)
         return false;
     if (order == ORDER_RELEASE) {
         self->started = monotonic_seconds();
@@ -179,7 +204,7 @@ static bool obey(Supervisor *self, int gate)
     }
     if (order == ORDER_KILL)
         self->must_kill = true;
-    else
+    else if (!self->ended)
         kill(self->pid, order);
     return true;
 }
@@ -192,6 +217,11 @@ static int milliseconds_left(const Supervisor *self)
     return (int)ceil(CLAMP(left, 0, 3600) * 1000);
 }
 
+static bool is_over(const Supervisor *self)
+{
+    return self->ended && !self->daemonized;
+}
+
 static void watch(Supervisor *self, int gate)
 {
     sigset_t exits;
@@ -201,12 +231,12 @@ static void watch(Supervisor *self, int gate)
         {.fd = self->control, .events = POLLIN},
         {.fd = signalfd(-1, &exits, SFD_NONBLOCK), .events = POLLIN},
     };
-    while (!self->ended && !self->must_kill) {
+    while (!is_over(self) && !self->must_kill) {
         poll(waits, G_N_ELEMENTS(waits), milliseconds_left(self));
         struct signalfd_siginfo unused;
         if (read(waits[1].fd, &unused, sizeof unused) > 0)
             reap(self, WNOHANG);
-        if (self->ended || (waits[0].revents && !obey(self, gate)))
+        if (is_over(self) || (waits[0].revents && !obey(self, gate)))
             return;
         if (milliseconds_left(self) == 0)
             self->result.timed_out = self->must_kill = true;
@@ -236,8 +266,11 @@ void supervise(const ChildOptions *options, int control, int launch)
         close(control);
         run_command(options, group, gate[0], launch);
     }
-    close_all_but(control, gate[1]);
+    int kept[] = {control, gate[1], options->guard_fd ? options->guard_fd : -1};
+    close_all_but(kept, G_N_ELEMENTS(kept));
     watch(&self, gate[1]);
+    if (self.started && !self.must_kill && options->stop_seconds > 0)
+        stop_descendants(&self);
     if (self.must_kill || !options->independent)
         kill_descendants(&self);
     send(control, &self.result, sizeof self.result, MSG_NOSIGNAL);

@@ -4,7 +4,7 @@
 #include "base/child.h"
 
 /* Bytes on the control socket: a signal's number, or one of these. */
-enum { ORDER_RELEASE = 0xfe, ORDER_KILL = 0xff };
+enum { ORDER_STOP = 0xfd, ORDER_RELEASE = 0xfe, ORDER_KILL = 0xff };
 
 typedef enum {
     LAUNCH_READY,

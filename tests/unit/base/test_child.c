@@ -1,6 +1,7 @@
 #include "support/test.h"
 
 #include "base/child.h"
+#include "base/cleanup.h"
 #include "base/cursor.h"
 
 #include <signal.h>
@@ -72,4 +73,26 @@ TEST(cancelling_ends_the_command)
     assert_failure(error, ERROR_CANCELLED, "interrupted");
     child_free(child);
     g_assert_cmpint(kill(pid, 0), ==, -1);
+}
+
+TEST(a_daemon_lasts_beyond_its_starter_and_is_stopped_cleanly)
+{
+    int ends[2];
+    g_assert_cmpint(pipe(ends), ==, 0);
+    AUTO_FD int said = ends[0];
+    AUTO_FD int output = ends[1];
+    char script[] = "(trap 'exit 7' TERM; while kill -0 $$; do sleep 0.01; done; echo; "
+                    "while :; do sleep 0.01; done) &";
+    ChildOptions options = {.argv = (char *[]){"sh", "-c", script, NULL},
+                            .output_fd = output,
+                            .may_daemonize = true,
+                            .stop_seconds = 60};
+    g_autoptr(Child) child = child_start(&options, NULL);
+    close_fd(&output);
+    char line;
+    g_assert_cmpint(read(said, &line, 1), ==, 1);
+    child_stop(child);
+    ChildResult result;
+    g_assert_true(child_wait(child, NULL, &result, NULL));
+    g_assert_cmpint(child_exit_code(&result), ==, 7);
 }

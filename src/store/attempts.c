@@ -13,8 +13,9 @@
         TEXT(candidate_build_id), TEXT(verdict), TEXT(reason), TEXT(profile_source),       \
         FIELD(Attempt, profile_id, FIELD_INT), FIELD(Attempt, speedup, FIELD_REAL),        \
         FIELD(Attempt, speedup_low, FIELD_REAL), FIELD(Attempt, speedup_high, FIELD_REAL), \
-        TEXT(timing), TEXT(bolt_version), TEXT(bolt_flags)
-#define EVIDENCE_FIELDS TEXT(test_output), TEXT(bolt_log), TEXT(dyno_stats)
+        TEXT(timing), TEXT(bolt_version), TEXT(bolt_flags), TEXT(check_state), TEXT(set_key)
+#define EVIDENCE_FIELDS \
+    TEXT(test_output), TEXT(bolt_log), TEXT(dyno_stats), TEXT(moved), TEXT(figures)
 
 static const Field summary_fields[] = {SUMMARY_FIELDS, {0}};
 static const Field evidence_fields[] = {FIELD(Attempt, id, FIELD_INT), EVIDENCE_FIELDS, {0}};
@@ -23,6 +24,44 @@ static const Field all_fields[] = {SUMMARY_FIELDS, EVIDENCE_FIELDS, {0}};
 void attempt_free(Attempt *attempt)
 {
     g_free(attempt);
+}
+
+bool attempt_was_never_checked(const Attempt *attempt)
+{
+    return !attempt->check_state || g_str_equal(attempt->check_state, CHECK_STATE_UNCHECKED);
+}
+
+void attempt_figures_append(GString *figures, const AttemptFigure *figure)
+{
+    char original[G_ASCII_DTOSTR_BUF_SIZE];
+    char candidate[G_ASCII_DTOSTR_BUF_SIZE];
+    g_autofree char *name = g_strdelimit(g_strdup(figure->name), "\t\n", ' ');
+    g_string_append_printf(figures, "%s\t%s\t%s\t%s\n", name, figure->unit,
+                           g_ascii_dtostr(original, sizeof original, figure->original),
+                           g_ascii_dtostr(candidate, sizeof candidate, figure->candidate));
+}
+
+static void figure_clear(void *data)
+{
+    const AttemptFigure *figure = data;
+    g_free((char *)figure->name);
+    g_free((char *)figure->unit);
+}
+
+GArray *attempt_figures(const Attempt *attempt)
+{
+    GArray *figures = g_array_new(FALSE, FALSE, sizeof(AttemptFigure));
+    g_array_set_clear_func(figures, figure_clear);
+    g_auto(GStrv) lines = g_strsplit(attempt->figures ? attempt->figures : "", "\n", -1);
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) cells = g_strsplit(*line, "\t", -1);
+        if (g_strv_length(cells) != 4)
+            continue;
+        AttemptFigure figure = {g_strdup(cells[0]), g_strdup(cells[1]),
+                                g_ascii_strtod(cells[2], NULL), g_ascii_strtod(cells[3], NULL)};
+        g_array_append_val(figures, figure);
+    }
+    return figures;
 }
 
 static bool insert_evidence(Db *db, const Attempt *attempt, GError **error)
@@ -95,6 +134,7 @@ GPtrArray *store_find_attempts(Store *store, const AttemptQuery *query, GError *
     sql_match(sql, "candidate_hash", query->candidate_hash);
     sql_match(sql, "candidate_build_id", query->candidate_build_id);
     sql_match(sql, "verdict", query->verdict);
+    sql_match(sql, "set_key", query->set_key);
     sql_add(sql, " ORDER BY time_ns DESC, id DESC", NULL);
     sql_limit(sql, query->limit);
     return record_list(store->db, sql, summary_fields, sizeof(Attempt), error);

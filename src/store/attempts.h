@@ -3,10 +3,15 @@
 
 #include "store/store.h"
 
+/* Seconds; for a rate, those of one request; for a figure to minimize, that figure. */
 typedef struct {
-    double original; /* seconds */
+    double original;
     double candidate;
 } TimePair;
+
+#define CHECK_STATE_CHECKED "checked" /* the rewrite does what the original does, on every path */
+#define CHECK_STATE_UNCHECKED "unchecked" /* a rewrite that the check could not judge */
+#define CHECK_STATE_GIVEN "given"         /* the user's own file */
 
 /* Any string may be NULL. An attempt that the store returns owns its strings and pairs. */
 typedef struct {
@@ -30,6 +35,8 @@ typedef struct {
     const char *timing; /* the method: "paired", "duet" */
     const char *bolt_version;
     const char *bolt_flags;
+    const char *check_state; /* CHECK_STATE_...; NULL from a release that had no check */
+    const char *set_key;     /* equal for the files that were accepted together; else NULL */
 
     /* The bulky rest is left out of lists. */
     const TimePair *pairs;
@@ -37,10 +44,29 @@ typedef struct {
     const char *test_output; /* of the test command or hook */
     const char *bolt_log;
     const char *dyno_stats;
+    const char *moved;   /* lines: what moved, what stayed and why */
+    const char *figures; /* see attempt_figures() */
 } Attempt;
 
 void attempt_free(Attempt *attempt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attempt, attempt_free)
+
+/* Whether its candidate is a rewrite that no check has passed. */
+bool attempt_was_never_checked(const Attempt *attempt);
+
+/* One quantity on both sides, as its mean over the timed pairs. */
+typedef struct {
+    const char *name;
+    const char *unit; /* "/s", "ms", "s", "bytes" or "" */
+    double original;
+    double candidate;
+} AttemptFigure;
+
+/* Builds the text of Attempt.figures. */
+void attempt_figures_append(GString *figures, const AttemptFigure *figure);
+
+/* Of AttemptFigure. */
+GArray *attempt_figures(const Attempt *attempt);
 
 /* The new attempt's id, or -1. */
 int64_t store_add_attempt(Store *store, const Attempt *attempt, GError **error);
@@ -57,6 +83,7 @@ typedef struct {
     const char *candidate_hash;
     const char *candidate_build_id; /* with the one above: what an optimized file was made from */
     const char *verdict;
+    const char *set_key;
     size_t limit; /* 0: all */
 } AttemptQuery;
 

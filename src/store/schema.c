@@ -5,9 +5,11 @@
 
 EMBED_TEXT(sql_1, "1.sql");
 EMBED_TEXT(sql_1_postgres, "1-postgres.sql");
+EMBED_TEXT(sql_2, "2.sql");
 
 const Migration schema_steps[] = {
     {sql_1, sql_1_postgres},
+    {sql_2},
 };
 const size_t schema_version = G_N_ELEMENTS(schema_steps);
 

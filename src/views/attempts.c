@@ -1,5 +1,6 @@
 #include "views/attempts.h"
 
+#include "profile/quantity.h"
 #include "views/cells.h"
 
 #include <math.h>
@@ -25,6 +26,13 @@ static void add_speedup(Table *table, const Attempt *attempt)
     table_add_number(table, high);
 }
 
+static void add_check_and_set(Table *table, const Attempt *attempt)
+{
+    bool is_unchecked = attempt->candidate_hash && attempt_was_never_checked(attempt);
+    table_add_text(table, is_unchecked ? CHECK_STATE_UNCHECKED : attempt->check_state);
+    table_add_text(table, attempt->set_key);
+}
+
 Table *results_table_new(void)
 {
     static const Column columns[] = {
@@ -36,6 +44,8 @@ Table *results_table_new(void)
         {"deployed"},
         {"attempt_id"},
         {"reason", "Reason"},
+        {"check"},
+        {"set"},
         {0},
     };
     return table_new(columns);
@@ -51,6 +61,7 @@ void results_table_add(Table *table, const Attempt *attempt, const char *output,
     table_add_bool(table, deployed);
     table_add_id(table, attempt->id);
     table_add_text(table, attempt->reason);
+    add_check_and_set(table, attempt);
 }
 
 static void add_attempt(Table *table, const Attempt *attempt)
@@ -71,6 +82,7 @@ static void add_attempt(Table *table, const Attempt *attempt)
     table_add_text(table, attempt->candidate_build_id);
     table_add_text(table, attempt->bolt_version);
     table_add_text(table, attempt->bolt_flags);
+    add_check_and_set(table, attempt);
 }
 
 Table *attempts_table(const Attempt *const *attempts, size_t count)
@@ -92,6 +104,8 @@ Table *attempts_table(const Attempt *const *attempts, size_t count)
         {"candidate_build_id"},
         {"bolt_version"},
         {"bolt_flags"},
+        {"check"},
+        {"set"},
         {0},
     };
     Table *table = table_new(columns);
@@ -106,9 +120,44 @@ Table *attempt_pairs_table(const Attempt *attempt)
         {"original_seconds", "Original (s)"}, {"candidate_seconds", "Candidate (s)"}, {0}});
     for (size_t i = 0; i < attempt->pair_count; i++) {
         table_add_number(table, attempt->pairs[i].original);
-        table_show_as(table, "%.6f", attempt->pairs[i].original);
+        table_show_as(table, "%#.6g", attempt->pairs[i].original);
         table_add_number(table, attempt->pairs[i].candidate);
-        table_show_as(table, "%.6f", attempt->pairs[i].candidate);
+        table_show_as(table, "%#.6g", attempt->pairs[i].candidate);
+    }
+    return table;
+}
+
+static void add_figure(Table *table, double value, const char *unit)
+{
+    table_add_number(table, value);
+    const char *space = *unit && *unit != '/' ? " " : "";
+    bool is_count = value >= 0 && value < (double)INT64_MAX;
+    if (is_count && g_str_equal(unit, "bytes"))
+        table_show_as(table, "%s", quantity_text((uint64_t)value, unit).text);
+    else if (is_count && value >= 1000)
+        table_show_as(table, "%s%s%s", count_text((uint64_t)round(value)).text, space, unit);
+    else
+        table_show_as(table, "%.4g%s%s", value, space, unit);
+}
+
+Table *attempt_figures_table(const Attempt *attempt)
+{
+    static const Column columns[] = {
+        {"figure", "Figure"}, {"unit"}, {"original", "Original"}, {"candidate", "Candidate"},
+        {"change", "Change"}, {0},
+    };
+    Table *table = table_new(columns);
+    g_autoptr(GArray) figures = attempt_figures(attempt);
+    for (size_t i = 0; i < figures->len; i++) {
+        const AttemptFigure *figure = &g_array_index(figures, AttemptFigure, i);
+        double change = figure->original > 0 ? figure->candidate / figure->original - 1 : NAN;
+        table_add_text(table, figure->name);
+        table_add_text(table, figure->unit);
+        add_figure(table, figure->original, figure->unit);
+        add_figure(table, figure->candidate, figure->unit);
+        table_add_number(table, change);
+        if (isfinite(change))
+            table_show_as(table, "%+.1f%%", change * 100);
     }
     return table;
 }
@@ -117,9 +166,12 @@ void attempt_write_json(const Attempt *attempt, Json *json)
 {
     g_autoptr(Table) summary = attempts_table(&attempt, 1);
     g_autoptr(Table) pairs = attempt_pairs_table(attempt);
+    g_autoptr(Table) figures = attempt_figures_table(attempt);
     json_begin_object(json, NULL);
     table_write_json_members(summary, 0, json);
+    table_write_json(figures, json, "figures");
     table_write_json(pairs, json, "pairs");
+    json_string(json, "moved", attempt->moved);
     json_string(json, "test_output", attempt->test_output);
     json_string(json, "dyno_stats", attempt->dyno_stats);
     json_string(json, "bolt_log", attempt->bolt_log);

@@ -13,5 +13,8 @@ Table *attempts_table(const Attempt *const *attempts, size_t count);
 /* The timed pairs of one attempt. */
 Table *attempt_pairs_table(const Attempt *attempt);
 
-/* One object: its row, its pairs and its logs. */
+/* Both sides' throughput, latency and so on; no rows if only a command's time was taken. */
+Table *attempt_figures_table(const Attempt *attempt);
+
+/* One object: its row, its figures, its pairs and its logs. */
 void attempt_write_json(const Attempt *attempt, Json *json);

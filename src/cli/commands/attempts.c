@@ -35,6 +35,12 @@ static void print_attempt(Cli *cli, const Attempt *attempt)
         cli_print_table(cli, pairs, "pairs");
     } else {
         cli_print_table(cli, summary, "attempts");
+        g_autoptr(Table) figures = attempt_figures_table(attempt);
+        if (table_row_count(figures) > 0) {
+            cli_print(cli, "\n");
+            cli_print_table(cli, figures, "figures");
+        }
+        print_section(cli, "What moved, what stayed and why", attempt->moved);
         if (attempt->pair_count > 0) {
             cli_print(cli, "\n");
             cli_print_table(cli, pairs, "pairs");

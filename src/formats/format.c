@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/order.h"
+#include "formats/foreign.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -43,23 +44,28 @@ static void explain_unknown_format(const Source *source, GError **error)
               known);
 }
 
+/* Foreign formats are looked for before the last resort, which would misread some of them. */
+static const Reader *choose_reader(const Source *source, GError **error)
+{
+    const Reader *reader = find_reader(source, false);
+    if (reader || !foreign_format_refuse(source, error))
+        return reader;
+    reader = find_reader(source, true);
+    if (!reader)
+        explain_unknown_format(source, error);
+    return reader;
+}
+
 bool format_recognises(const Source *source, GError **error)
 {
-    if (find_reader(source, false) || find_reader(source, true))
-        return true;
-    explain_unknown_format(source, error);
-    return false;
+    return choose_reader(source, error) != NULL;
 }
 
 Profile *format_read(const Source *source, GError **error)
 {
-    const Reader *reader = find_reader(source, false);
+    const Reader *reader = choose_reader(source, error);
     if (!reader)
-        reader = find_reader(source, true);
-    if (!reader) {
-        explain_unknown_format(source, error);
         return NULL;
-    }
     Profile *profile = reader->read(source, error);
     if (profile)
         profile_set_fact(profile, "format", reader->name);

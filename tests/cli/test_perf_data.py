@@ -118,6 +118,8 @@ def test_public_files_give_their_expected_totals(perfsmith, folder):
              for name in {line[0] for line in expected}
              for row in perfsmith.json("report", shared(f"{folder}/{name}"), "--by",
                                        "event")["rows"]]
+    for row in expected:
+        row[1] = re.sub(r"cpu_(?:core|atom)/(.*)/", r"\1", row[1])
     assert sorted(found) == sorted(expected)
 
 
@@ -138,3 +140,20 @@ def test_public_samples_fall_in_the_binaries_that_perf_finds(perfsmith, name):
                 if count and path.startswith("/") and not re.search(r"^/tmp/perf-|\.ko$", path)}
     assert files(ours) == files(theirs)
     assert ours.total() == theirs.total()
+
+
+def test_the_events_of_a_hybrid_cpu_are_one(perfsmith):
+    program = build(perfsmith.home / "spin", "spin.c")
+    names = [b"cpu_atom/cycles/", b"cpu_core/cycles/"]
+    subprocess.run([tool("perf"), "record", "-q", "-N", "-o", "raw",
+                    "-e", f"cpu-clock/period=20000000,name={'A' * len(names[0])}/",
+                    "-e", f"task-clock/period=1000000,name={'B' * len(names[1])}/",
+                    program, "main", "80"], cwd=perfsmith.home, check=True)
+    raw = (perfsmith.home / "raw").read_bytes()
+    (perfsmith.home / "hybrid").write_bytes(
+        raw.replace(b"A" * len(names[0]), names[0]).replace(b"B" * len(names[1]), names[1]))
+    apart = perfsmith.json("report", "raw", "--by", "event")["rows"]
+    together = perfsmith.json("report", "hybrid", "--by", "event")["rows"]
+    assert len(apart) == 2
+    assert [(row["name"], row["samples"]) for row in together] == [
+        ("cycles", sum(row["samples"] for row in apart))]

@@ -1,12 +1,8 @@
-#include "formats/format.h"
+#include "any_format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autoptr(GBytes) content = g_bytes_new(data, size);
-    g_autoptr(Profile) profile = format_read(&(Source){"input", .bytes = content}, NULL);
-    if (profile)
-        g_bytes_unref(format_find_writer("folded", NULL)->write(&(Export){profile}, NULL));
-    return 0;
+    return read_and_fold(data, size);
 }

@@ -1,17 +1,13 @@
 #include "base/cursor.h"
-#include "formats/compress.h"
 #include "formats/folded/line.h"
 #include "formats/format.h"
+#include "formats/text_file.h"
 
 #include <math.h>
-
-#define MAX_DECOMPRESSED_BYTES (UINT64_C(2) << 30)
-#define UTF8_MARK "\xef\xbb\xbf"
 
 enum {
     MAX_DEPTH = 1000 * 1000,
     MAX_TITLE_LINES = 20,
-    SNIFFED_BYTES = 1 << 18,
     SNIFFED_LINES = 50,
     FRACTION_SCALE = 1000,
 };
@@ -33,28 +29,9 @@ typedef struct {
     bool is_cut;
 } Survey;
 
-static bool is_utf16(const char *data, size_t size)
+static Lines lines_of(const char *text, size_t size)
 {
-    return size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
-}
-
-/* PowerShell's `>` writes UTF-16. */
-static GBytes *as_utf8(GBytes *content, GError **error)
-{
-    size_t size;
-    const char *data = g_bytes_get_data(content, &size);
-    if (!is_utf16(data, size))
-        return g_bytes_ref(content);
-    size_t unused;
-    char *text = g_convert(data, size, "UTF-8", "UTF-16", &unused, &size, error);
-    return text ? g_bytes_new_take(text, size) : NULL;
-}
-
-static Lines lines_of(GBytes *text)
-{
-    Cursor cursor = cursor_over(g_bytes_get_data(text, NULL), g_bytes_get_size(text));
-    if (cursor.size >= strlen(UTF8_MARK) && memcmp(cursor.data, UTF8_MARK, strlen(UTF8_MARK)) == 0)
-        cursor_skip(&cursor, strlen(UTF8_MARK));
+    Cursor cursor = cursor_over(text, size);
     return (Lines){cursor, memchr(cursor.data, '\n', cursor.size) ? '\n' : '\r'};
 }
 
@@ -167,14 +144,10 @@ static Profile *read_stacks(Lines lines, bool has_fractions, GError **error)
 static Profile *read_folded(const Source *source, GError **error)
 {
     Survey survey = {0};
-    g_autoptr(GBytes) plain =
-        is_gzip(source->bytes)
-            ? inflate_bytes(source->bytes, MAX_DECOMPRESSED_BYTES, &survey.is_cut, error)
-            : g_bytes_ref(source->bytes);
-    g_autoptr(GBytes) text = plain ? as_utf8(plain, error) : NULL;
+    g_autoptr(GBytes) text = text_file_decode(source->bytes, &survey.is_cut, error);
     if (!text)
         return NULL;
-    Lines lines = lines_of(text);
+    Lines lines = lines_of(g_bytes_get_data(text, NULL), g_bytes_get_size(text));
     /* A stream that was cut may have lost digits of its last count. */
     while (survey.is_cut && lines.cursor.size > lines.cursor.position &&
            lines.cursor.data[lines.cursor.size - 1] != (uint8_t)lines.line_end)
@@ -189,30 +162,16 @@ static Profile *read_folded(const Source *source, GError **error)
     return read_stacks(lines, survey.has_fractions, error);
 }
 
-static GBytes *start_of(GBytes *content)
-{
-    if (!is_gzip(content))
-        return g_bytes_new_from_bytes(content, 0, MIN(g_bytes_get_size(content), SNIFFED_BYTES));
-    char *start = g_malloc(SNIFFED_BYTES);
-    return g_bytes_new_take(start, inflate_start(content, start, SNIFFED_BYTES));
-}
-
 /* Text in which, titles aside, most of the first lines end in a count. */
 static bool recognises_folded(const Source *source)
 {
-    if (!source->bytes)
+    g_autofree char *start = text_file_start(source->bytes);
+    if (!start)
         return false;
-    g_autoptr(GBytes) start = start_of(source->bytes);
-    g_autoptr(GBytes) text = as_utf8(start, NULL);
-    if (!text)
-        return false;
-    Lines lines = lines_of(text);
-    if (memchr(lines.cursor.data, '\0', lines.cursor.size))
-        return false;
+    Lines lines = lines_of(start, strlen(start));
     /* One very deep stack can fill all that is looked at. */
-    if (lines.cursor.size == SNIFFED_BYTES &&
-        !memchr(lines.cursor.data, lines.line_end, SNIFFED_BYTES))
-        return memchr(lines.cursor.data, ';', SNIFFED_BYTES) && lines.cursor.data[0] != '{';
+    if (lines.cursor.size == TEXT_FILE_START_BYTES && !strchr(start, lines.line_end))
+        return strchr(start, ';') && start[0] != '{';
     size_t stacks = 0;
     size_t others = 0;
     size_t titles = 0;

@@ -1,8 +1,7 @@
 #include "formats/numaprof/parser.h"
+#include "formats/text_file.h"
 
-#define UTF8_MARK "\xef\xbb\xbf"
-
-enum { NEWEST_VERSION = 2, SNIFFED_BYTES = 1 << 16, MAX_DISTANCES = 258, MAX_FREQUENCY = 1000000 };
+enum { NEWEST_VERSION = 2, MAX_DISTANCES = 258, MAX_FREQUENCY = 1000000 };
 
 static const char *optional_text(Parser *parser, const Node *object, const char *key)
 {
@@ -14,26 +13,26 @@ static const char *optional_text(Parser *parser, const Node *object, const char 
 static void parse_sampling(Parser *parser, const Node *node)
 {
     parser->numa->sampling = (NumaSampling){
-        .frequency = parser_count(parser, node_member(node, "frequency")),
-        .samples = parser_count(parser, node_member(node, "samples")),
-        .without_address = parser_count(parser, node_member(node, "withoutAddress")),
-        .without_node = parser_count(parser, node_member(node, "withoutNode")),
-        .on_stack = parser_count(parser, node_member(node, "onStack")),
-        .lost_records = parser_count(parser, node_member(node, "lostRecords")),
-        .lost_allocations = parser_count(parser, node_member(node, "lostAllocations")),
+        .frequency = document_count(&parser->json, node_member(node, "frequency")),
+        .samples = document_count(&parser->json, node_member(node, "samples")),
+        .without_address = document_count(&parser->json, node_member(node, "withoutAddress")),
+        .without_node = document_count(&parser->json, node_member(node, "withoutNode")),
+        .on_stack = document_count(&parser->json, node_member(node, "onStack")),
+        .lost_records = document_count(&parser->json, node_member(node, "lostRecords")),
+        .lost_allocations = document_count(&parser->json, node_member(node, "lostAllocations")),
     };
     if (parser->numa->sampling.frequency > MAX_FREQUENCY)
-        parser_refuse(parser, node, "the frequency is above %d", MAX_FREQUENCY);
+        document_refuse(&parser->json, node, "the frequency is above %d", MAX_FREQUENCY);
 }
 
 static void parse_infos(Parser *parser, const Node *root)
 {
-    const Node *infos = parser_require(parser, root, "infos", NODE_OBJECT);
-    const Node *version = parser_require(parser, infos, "formatVersion", NODE_NUMBER);
+    const Node *infos = document_require(&parser->json, root, "infos", NODE_OBJECT);
+    const Node *version = document_require(&parser->json, infos, "formatVersion", NODE_NUMBER);
     if (!version)
         return;
     if (!g_ascii_string_to_unsigned(version->text, 10, 1, NEWEST_VERSION, NULL, NULL)) {
-        set_error(&parser->error, ERROR_UNSUPPORTED,
+        set_error(&parser->json.error, ERROR_UNSUPPORTED,
                   "infos.formatVersion is %.40s, and only versions 1 and 2 can be read",
                   version->text);
         return;
@@ -42,19 +41,19 @@ static void parse_infos(Parser *parser, const Node *root)
     parser->numa->command = optional_text(parser, infos, "command");
     parser->numa->host = optional_text(parser, infos, "hostname");
     parser->numa->date = optional_text(parser, infos, "date");
-    parse_sampling(parser, parser_optional(parser, infos, "sampling", NODE_OBJECT));
+    parse_sampling(parser, document_optional(&parser->json, infos, "sampling", NODE_OBJECT));
 }
 
 /* Adds a list with one count for each node to `sums`, unless that is NULL. */
 static void add_by_node(Parser *parser, const Node *list, uint64_t *sums)
 {
     size_t nodes = parser->numa->node_count;
-    if (parser_expect(parser, list, NODE_ARRAY) && node_length(list) != nodes)
-        parser_refuse(parser, list, "%zu values for %zu nodes", node_length(list), nodes);
-    if (parser->error || !sums)
+    if (document_expect(&parser->json, list, NODE_ARRAY) && node_length(list) != nodes)
+        document_refuse(&parser->json, list, "%zu values for %zu nodes", node_length(list), nodes);
+    if (parser->json.error || !sums)
         return;
     FOR_EACH_CHILD (count, list) {
-        *sums = saturating_add(*sums, parser_count(parser, count));
+        *sums = saturating_add(*sums, document_count(&parser->json, count));
         sums++;
     }
 }
@@ -64,29 +63,29 @@ static int64_t node_of_key(Parser *parser, const Node *member, int64_t lowest)
     int64_t node = 0;
     size_t nodes = parser->numa->node_count;
     if (!g_ascii_string_to_signed(member->key, 10, lowest, (int64_t)nodes - 1, &node, NULL))
-        parser_refuse(parser, member, "no such node; there are %zu", nodes);
+        document_refuse(&parser->json, member, "no such node; there are %zu", nodes);
     return node;
 }
 
 static void parse_topology(Parser *parser, const Node *root)
 {
     NumaProfile *numa = parser->numa;
-    const Node *topology = parser_require(parser, root, "topo", NODE_OBJECT);
+    const Node *topology = document_require(&parser->json, root, "topo", NODE_OBJECT);
     numa->node_count = node_length(topology);
     if (topology && (numa->node_count == 0 || numa->node_count > NUMA_MAX_NODES))
-        parser_refuse(parser, topology, "%zu nodes; a machine has from 1 to %d", numa->node_count,
+        document_refuse(&parser->json, topology, "%zu nodes; a machine has from 1 to %d", numa->node_count,
                       NUMA_MAX_NODES);
-    if (parser->error)
+    if (parser->json.error)
         return;
     FOR_EACH_CHILD (node, topology) {
         node_of_key(parser, node, 0);
-        add_by_node(parser, parser_optional(parser, node, "distance", NODE_ARRAY), NULL);
+        add_by_node(parser, document_optional(&parser->json, node, "distance", NODE_ARRAY), NULL);
     }
     numa->topology = node_text(topology);
     numa->matrix = g_new0(uint64_t, (numa->node_count + 1) * numa->node_count);
     numa->peak_pages = g_new0(uint64_t, numa->node_count);
-    const Node *process = parser_require(parser, root, "process", NODE_OBJECT);
-    add_by_node(parser, parser_require(parser, process, "maxAllocatedPages", NODE_ARRAY),
+    const Node *process = document_require(&parser->json, root, "process", NODE_OBJECT);
+    add_by_node(parser, document_require(&parser->json, process, "maxAllocatedPages", NODE_ARRAY),
                 numa->peak_pages);
 }
 
@@ -94,13 +93,13 @@ static void add_distances(Parser *parser, const Node *list)
 {
     GArray *sums = parser->numa->distances;
     if (node_length(list) > MAX_DISTANCES) {
-        parser_refuse(parser, list, "more than %d distances", MAX_DISTANCES);
+        document_refuse(&parser->json, list, "more than %d distances", MAX_DISTANCES);
         return;
     }
     g_array_set_size(sums, MAX(sums->len, node_length(list)));
     uint64_t *sum = (uint64_t *)sums->data;
     FOR_EACH_CHILD (count, list) {
-        *sum = saturating_add(*sum, parser_count(parser, count));
+        *sum = saturating_add(*sum, document_count(&parser->json, count));
         sum++;
     }
 }
@@ -108,22 +107,22 @@ static void add_distances(Parser *parser, const Node *list)
 static void parse_thread(Parser *parser, const Node *node)
 {
     NumaProfile *numa = parser->numa;
-    NumaThread thread = {parser_stats(parser, parser_require(parser, node, "stats", NODE_OBJECT))};
-    thread.node = (int)parser_index(parser, node_member(node, "numa"), numa->node_count);
+    NumaThread thread = {parser_stats(parser, document_require(&parser->json, node, "stats", NODE_OBJECT))};
+    thread.node = (int)document_index(&parser->json, node_member(node, "numa"), numa->node_count);
     g_array_append_val(numa->threads, thread);
     numa_stats_add(&numa->total, &thread.stats);
-    const Node *matrix = parser_require(parser, node, "accessMatrix", NODE_OBJECT);
+    const Node *matrix = document_require(&parser->json, node, "accessMatrix", NODE_OBJECT);
     FOR_EACH_CHILD (row, matrix)
         add_by_node(parser, row,
                     numa->matrix + (node_of_key(parser, row, -1) + 1) * numa->node_count);
-    add_distances(parser, parser_optional(parser, node, "distanceCnt", NODE_ARRAY));
+    add_distances(parser, document_optional(&parser->json, node, "distanceCnt", NODE_ARRAY));
 }
 
 static void parse_root(Parser *parser, const Node *root)
 {
     parse_infos(parser, root);
     parse_topology(parser, root);
-    const Node *threads = parser_require(parser, root, "threads", NODE_ARRAY);
+    const Node *threads = document_require(&parser->json, root, "threads", NODE_ARRAY);
     FOR_EACH_CHILD (thread, threads)
         parse_thread(parser, thread);
     if (threads)
@@ -151,19 +150,13 @@ static GString *escape_strings(const char *text, size_t size)
     return out;
 }
 
-static const char *text_of(GBytes *content, size_t *size)
-{
-    const char *text = g_bytes_get_data(content, size);
-    if (*size < strlen(UTF8_MARK) || memcmp(text, UTF8_MARK, strlen(UTF8_MARK)) != 0)
-        return text ? text : "";
-    *size -= strlen(UTF8_MARK);
-    return text + strlen(UTF8_MARK);
-}
-
 static NodeTree *parse_json(GBytes *content, GError **error)
 {
+    g_autoptr(GBytes) plain = text_file_decode(content, &(bool){false}, error);
+    if (!plain)
+        return NULL;
     size_t size;
-    const char *text = text_of(content, &size);
+    const char *text = g_bytes_get_data(plain, &size) ?: "";
     g_autoptr(GError) cause = NULL;
     NodeTree *tree = node_tree_parse(text, size, &cause);
     if (error_is(cause, ERROR_CORRUPT) && strstr(cause->message, "lexical")) {
@@ -177,12 +170,9 @@ static NodeTree *parse_json(GBytes *content, GError **error)
 
 bool numa_recognise(GBytes *content)
 {
-    size_t size;
-    const char *text = text_of(content, &size);
-    g_autofree char *start = g_strchug(g_strndup(text, MIN(size, SNIFFED_BYTES)));
+    g_autofree char *start = text_file_start(content);
     /* A tool that sorts the keys puts "allocs" first. */
-    return start[0] == '{' && (strstr(start, "\"formatVersion\"") || strstr(start, "\"infos\"") ||
-                               strstr(start, "\"allocs\""));
+    return json_start_has_key(start, "infos") || json_start_has_key(start, "allocs");
 }
 
 static NumaProfile *numa_profile_new(void)
@@ -225,14 +215,12 @@ NumaProfile *numa_parse(GBytes *content, const Monitor *monitor, GError **error)
     if (!tree)
         return NULL;
     g_autoptr(NumaProfile) numa = numa_profile_new();
-    Parser parser = {tree, numa,
+    Parser parser = {{tree}, numa,
                      .unknown = g_string_chunk_insert_const(numa->strings, NUMA_UNKNOWN)};
     parse_root(&parser, node_tree_root(tree));
     id_table_clear(&parser.symbol_index);
-    if (parser.error) {
-        g_propagate_error(error, parser.error);
+    if (!document_is_sound(&parser.json, error))
         return NULL;
-    }
     if (parser.has_old_mcdram)
         monitor_warn(monitor, "numaprof 1.0.0 does not tell local from remote MCDRAM accesses; "
                               "all are under remoteMcdramAccess");

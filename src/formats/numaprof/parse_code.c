@@ -35,7 +35,7 @@ static const char *intern_path(Parser *parser, const char *path)
 
 static const char *string_at(Parser *parser, Strings *strings, const Node *node, bool is_path)
 {
-    int64_t index = parser_index(parser, node, strings->names->len);
+    int64_t index = document_index(&parser->json, node, strings->names->len);
     if (index < 0)
         return parser->unknown;
     if (is_path && !strings->paths[index])
@@ -54,8 +54,8 @@ static uint32_t add_symbol(Parser *parser, const NumaSymbol *symbol)
 
 static void parse_symbol(Parser *parser, Strings *strings, const Node *node)
 {
-    const Node *file = parser_optional(parser, node, "file", NODE_NUMBER);
-    int64_t line = parser_index(parser, node_member(node, "line"), UINT32_MAX);
+    const Node *file = document_optional(&parser->json, node, "file", NODE_NUMBER);
+    int64_t line = document_index(&parser->json, node_member(node, "line"), UINT32_MAX);
     NumaSymbol symbol = {
         .address = parser_address(parser, node, node->key),
         .function = string_at(parser, strings, node_member(node, "function"), false),
@@ -71,20 +71,20 @@ static void parse_symbol(Parser *parser, Strings *strings, const Node *node)
 static void parse_symbols(Parser *parser, const Node *symbols)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    const Node *table = parser_require(parser, symbols, "strings", NODE_ARRAY);
+    const Node *table = document_require(&parser->json, symbols, "strings", NODE_ARRAY);
     FOR_EACH_CHILD (name, table) {
-        if (parser_expect(parser, name, NODE_STRING))
+        if (document_expect(&parser->json, name, NODE_STRING))
             g_ptr_array_add(names, g_string_chunk_insert_const(parser->numa->strings, name->text));
     }
     g_autofree const char **paths = g_new0(const char *, names->len + 1);
-    const Node *instructions = parser_require(parser, symbols, "instr", NODE_OBJECT);
+    const Node *instructions = document_require(&parser->json, symbols, "instr", NODE_OBJECT);
     FOR_EACH_CHILD (node, instructions)
         parse_symbol(parser, &(Strings){names, paths}, node);
 }
 
 static uint64_t member_address(Parser *parser, const Node *object, const char *key)
 {
-    const Node *member = parser_require(parser, object, key, NODE_STRING);
+    const Node *member = document_require(&parser->json, object, key, NODE_STRING);
     return member ? parser_address(parser, member, member->text) : 0;
 }
 
@@ -104,7 +104,7 @@ static void find_bases(Parser *parser, const Node *load_addresses)
     g_auto(IdTable) is_load_address = {0};
     g_autoptr(GHashTable) stored = g_hash_table_new(NULL, NULL);
     FOR_EACH_CHILD (node, load_addresses) {
-        id_table_intern(&is_load_address, parser_count(parser, node), 0, 0);
+        id_table_intern(&is_load_address, document_count(&parser->json, node), 0, 0);
         g_hash_table_insert(stored, (char *)intern_path(parser, node->key), (Node *)node);
     }
     NumaMapping *mappings = (NumaMapping *)parser->numa->mappings->data;
@@ -116,15 +116,15 @@ static void find_bases(Parser *parser, const Node *load_addresses)
         else if (mapping->lower >= LOWEST_RELOCATED_BASE || strstr(mapping->file, ".so"))
             mapping->base = mapping->lower - MIN(mapping->offset, mapping->lower);
         if (mapping->lower != USUAL_FIXED_BASE || strstr(mapping->file, ".so"))
-            mapping->stored_base = parser_count(parser, g_hash_table_lookup(stored, mapping->file));
+            mapping->stored_base = document_count(&parser->json, g_hash_table_lookup(stored, mapping->file));
     }
 }
 
 static void parse_map(Parser *parser, const Node *symbols)
 {
-    const Node *map = parser_optional(parser, symbols, "map", NODE_ARRAY);
+    const Node *map = document_optional(&parser->json, symbols, "map", NODE_ARRAY);
     FOR_EACH_CHILD (node, map) {
-        const Node *file = parser_require(parser, node, "file", NODE_STRING);
+        const Node *file = document_require(&parser->json, node, "file", NODE_STRING);
         NumaMapping mapping = {member_address(parser, node, "lower"),
                                member_address(parser, node, "upper"),
                                member_address(parser, node, "offset")};
@@ -134,10 +134,10 @@ static void parse_map(Parser *parser, const Node *symbols)
         g_array_append_val(parser->numa->mappings, mapping);
     }
     g_array_sort(parser->numa->mappings, compare_mappings);
-    find_bases(parser, parser_optional(parser, symbols, "lowAddrMap", NODE_OBJECT));
-    const Node *build_ids = parser_optional(parser, symbols, "buildIds", NODE_OBJECT);
+    find_bases(parser, document_optional(&parser->json, symbols, "lowAddrMap", NODE_OBJECT));
+    const Node *build_ids = document_optional(&parser->json, symbols, "buildIds", NODE_OBJECT);
     FOR_EACH_CHILD (node, build_ids) {
-        if (parser_expect(parser, node, NODE_STRING))
+        if (document_expect(&parser->json, node, NODE_STRING))
             g_hash_table_insert(parser->numa->build_ids, (char *)intern_path(parser, node->key),
                                 g_string_chunk_insert(parser->numa->strings, node->text));
     }
@@ -160,10 +160,10 @@ static uint32_t symbol_at(Parser *parser, const Node *node, const char *text)
 
 static NumaEntry parse_stacked_entry(Parser *parser, const Node *node)
 {
-    NumaEntry entry = {parser_stats(parser, parser_require(parser, node, "stats", NODE_OBJECT))};
-    const Node *stack = parser_require(parser, node, "stack", NODE_ARRAY);
+    NumaEntry entry = {parser_stats(parser, document_require(&parser->json, node, "stats", NODE_OBJECT))};
+    const Node *stack = document_require(&parser->json, node, "stack", NODE_ARRAY);
     FOR_EACH_CHILD (frame, stack) {
-        if (!parser_expect(parser, frame, NODE_STRING) ||
+        if (!document_expect(&parser->json, frame, NODE_STRING) ||
             parser_address(parser, frame, frame->text) == 0)
             continue;
         memmove(entry.stack + 1, entry.stack, sizeof entry.stack - sizeof *entry.stack);
@@ -179,7 +179,7 @@ static void parse_table(Parser *parser, const Node *root, const char *key, GArra
 {
     const Node *table = node_member(root, key);
     if (!table || table->kind != NODE_ARRAY)
-        table = parser_require(parser, root, key, NODE_OBJECT);
+        table = document_require(&parser->json, root, key, NODE_OBJECT);
     FOR_EACH_CHILD (node, table) {
         NumaEntry entry =
             node->key
@@ -191,14 +191,14 @@ static void parse_table(Parser *parser, const Node *root, const char *key, GArra
 
 void parse_code(Parser *parser, const Node *root)
 {
-    const Node *symbols = parser_require(parser, root, "symbols", NODE_OBJECT);
+    const Node *symbols = document_require(&parser->json, root, "symbols", NODE_OBJECT);
     parse_symbols(parser, symbols);
     parse_map(parser, symbols);
     parse_table(parser, root, "instructions", parser->numa->entries[NUMA_ACCESS_SIDE]);
     parse_table(parser, root, "allocs", parser->numa->entries[NUMA_ALLOC_SIDE]);
-    const Node *unrecovered = parser_optional(parser, root, "unrecovered", NODE_OBJECT);
+    const Node *unrecovered = document_optional(&parser->json, root, "unrecovered", NODE_OBJECT);
     FOR_EACH_CHILD (node, unrecovered) {
-        NumaUnrecovered entry = {symbol_at(parser, node, node->key), parser_count(parser, node)};
+        NumaUnrecovered entry = {symbol_at(parser, node, node->key), document_count(&parser->json, node)};
         g_array_append_val(parser->numa->unrecovered, entry);
     }
 }

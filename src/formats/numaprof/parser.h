@@ -1,35 +1,17 @@
-/*
- * Checked access to the document. As with a Cursor, the first fault is kept and later reads give
- * nothing, so a caller reads a whole section and checks once.
- */
+/* What the parts of the numaprof parser share. */
 #pragma once
 
-#include "formats/numaprof/node_tree.h"
+#include "formats/json/document.h"
 #include "formats/numaprof/numaprof.h"
 
 typedef struct {
-    const NodeTree *tree;
+    Document json;
     NumaProfile *numa;
-    GError *error;
     const char *unknown; /* NUMA_UNKNOWN, interned */
     IdTable symbol_index;
     bool has_old_mcdram;
     const char *strange_metric;
 } Parser;
-
-/* Keeps "PATH: problem" as the error, unless there is one already. */
-void parser_refuse(Parser *parser, const Node *node, const char *format, ...) G_GNUC_PRINTF(3, 4);
-
-/* `node`, if it is of this kind. NULL stays NULL. */
-const Node *parser_expect(Parser *parser, const Node *node, NodeKind kind);
-const Node *parser_require(Parser *parser, const Node *object, const char *key, NodeKind kind);
-const Node *parser_optional(Parser *parser, const Node *object, const char *key, NodeKind kind);
-
-/* 0 for NULL. */
-uint64_t parser_count(Parser *parser, const Node *node);
-
-/* From -1 to `limit` - 1; -1 for NULL. */
-int64_t parser_index(Parser *parser, const Node *node, size_t limit);
 
 /* `text` is the node's key or its value. */
 uint64_t parser_address(Parser *parser, const Node *node, const char *text);

@@ -1,6 +1,8 @@
-#include "formats/perf_data/header.h"
+#include "formats/perf_data/event_name.h"
 
+#include <glib.h>
 #include <inttypes.h>
+#include <stdbool.h>
 
 static const char *const hardware_names[] = {
     "cycles",
@@ -75,4 +77,29 @@ char *event_name_from_attr(const struct perf_event_attr *attr)
     if (attr->type != PERF_TYPE_TRACEPOINT)
         append_modifiers(name, attr);
     return g_string_free(name, FALSE);
+}
+
+static bool is_kind_of_core(const char *pmu)
+{
+    static const char *const patterns[] = {"cpu_core", "cpu_atom", "cpu_lowpower", "armv?_*",
+                                           "apple_*_pmu"};
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
+        if (g_pattern_match_simple(patterns[i], pmu))
+            return true;
+    }
+    return false;
+}
+
+char *event_name_for_all_cores(const char *name)
+{
+    enum { PMU, TERMS, MODIFIERS, PART_COUNT };
+    g_auto(GStrv) parts = g_strsplit(name, "/", PART_COUNT);
+    if (g_strv_length(parts) != PART_COUNT || !is_kind_of_core(parts[PMU]))
+        return g_strdup(name);
+    /* An event's number, as in "event=0x3c", means something else on each kind. */
+    char *terms = parts[TERMS];
+    if (!*terms || terms[strcspn(terms, ",=")] == '=')
+        return g_strdup(name);
+    const char *modifiers = parts[MODIFIERS] + strspn(parts[MODIFIERS], ":");
+    return g_strconcat(terms, *modifiers && !strchr(terms, ':') ? ":" : "", modifiers, NULL);
 }

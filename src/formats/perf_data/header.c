@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "events/image.h"
 #include "symbols/symbolizer.h"
+#include "formats/perf_data/event_name.h"
 
 enum {
     MAX_EVENTS = 16384,

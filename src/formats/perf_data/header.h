@@ -46,6 +46,3 @@ void header_read_event_update(Header *header, Cursor body);
 
 /* Names the events that the file has not named. */
 void header_finish(Header *header);
-
-/* The name that perf makes up from an event's attributes. */
-char *event_name_from_attr(const struct perf_event_attr *attr);

@@ -22,6 +22,8 @@ typedef struct {
 } NodeTree;
 
 NodeTree *node_tree_parse(const char *text, size_t size, GError **error);
+/* The same for a file's content, as text_file_decode() takes it. */
+NodeTree *node_tree_read(GBytes *content, GError **error);
 void node_tree_free(NodeTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NodeTree, node_tree_free)
 

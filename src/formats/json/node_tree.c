@@ -1,4 +1,6 @@
-#include "formats/numaprof/node_tree.h"
+#include "formats/json/node_tree.h"
+
+#include "formats/text_file.h"
 
 #include <yajl/yajl_parse.h>
 
@@ -122,6 +124,14 @@ NodeTree *node_tree_parse(const char *text, size_t size, GError **error)
         explain(&builder, parser, offset, error);
     yajl_free(parser);
     return status == yajl_status_ok ? g_steal_pointer(&tree) : NULL;
+}
+
+NodeTree *node_tree_read(GBytes *content, GError **error)
+{
+    g_autoptr(GBytes) plain = text_file_decode(content, &(bool){false}, error);
+    if (!plain)
+        return NULL;
+    return node_tree_parse(g_bytes_get_data(plain, NULL) ?: "", g_bytes_get_size(plain), error);
 }
 
 void node_tree_free(NodeTree *tree)

@@ -15,6 +15,8 @@ struct Child {
     pid_t pid;
     int control;
     int launch;
+    bool has_result;
+    ChildResult result;
 };
 
 static void send_order(const Child *child, uint8_t order)
@@ -142,6 +144,10 @@ void child_stop(Child *child)
 
 bool child_wait(Child *child, const Monitor *monitor, ChildResult *result, GError **error)
 {
+    if (child->has_result) {
+        *result = child->result;
+        return true;
+    }
     struct pollfd waits[] = {
         {.fd = child->control, .events = POLLIN},
         {.fd = monitor_cancel_fd(monitor), .events = POLLIN},
@@ -155,6 +161,8 @@ bool child_wait(Child *child, const Monitor *monitor, ChildResult *result, GErro
         got = recv(child->control, result, sizeof *result, 0);
     if (got != sizeof *result)
         return fail(error, ERROR_FAILED, "the supervisor of %s was killed", child->program);
+    child->result = *result;
+    child->has_result = true;
     return true;
 }
 

@@ -14,6 +14,10 @@ enum { MAX_DEPTH = MAX_RECORD_SIZE / sizeof(uint64_t) + 1 };
      PERF_SAMPLE_BRANCH_ABORT_TX | PERF_SAMPLE_BRANCH_IN_TX | PERF_SAMPLE_BRANCH_NO_TX |         \
      PERF_SAMPLE_BRANCH_COND | PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_CALL)
 
+#define CUT_STACK_NAME "[cut stack]"
+#define FACT_CUT_STACKS "cut stacks"
+#define SMALLEST_NOTED_CUT_SHARE 0.02
+
 typedef LocationId (*Locate)(Locator *locator, uint64_t address);
 
 struct Collector {
@@ -22,6 +26,11 @@ struct Collector {
     Symbolizer *symbolizer;
     Unwinder *unwinder;
     uint16_t machine;
+    size_t longest_chain;
+    bool marks_cut_stacks;
+    uint64_t stacks;
+    uint64_t cut_chains;
+    uint64_t cut_copies;
     SampleBatch *batch;
     size_t depth;
     LocationId stack[MAX_DEPTH];
@@ -34,6 +43,8 @@ Collector *collector_new(Profile *profile, const CollectorOptions *options)
     collector->locator = locator_new(options->tasks, profile, &options->hooks);
     collector->symbolizer = options->symbolizer;
     collector->machine = options->machine;
+    collector->longest_chain = options->longest_chain;
+    collector->marks_cut_stacks = options->marks_cut_stacks;
     collector->batch = sample_batch_new(profile, options->hooks.functions);
     return collector;
 }
@@ -81,6 +92,16 @@ static Locate locate_for_context(uint64_t marker)
     return marker == PERF_CONTEXT_KERNEL ? locator_kernel : locator_unknown;
 }
 
+static void mark_cut(Collector *collector)
+{
+    if (!collector->marks_cut_stacks || collector->depth == MAX_DEPTH)
+        return;
+    ModuleId module =
+        profile_add_module(collector->profile, &(Module){MODULE_NAMED, CUT_STACK_NAME});
+    collector->stack[collector->depth++] =
+        profile_add_named_location(collector->profile, module, &(Frame){CUT_STACK_NAME}, 1);
+}
+
 /* Appends the callers to the leaf, which is on the stack already. */
 static void add_call_chain(Collector *collector, const PerfSample *sample)
 {
@@ -110,6 +131,10 @@ static void add_call_chain(Collector *collector, const PerfSample *sample)
         }
     }
     collector->depth = depth;
+    if (G_UNLIKELY(depth == collector->longest_chain)) {
+        collector->cut_chains++;
+        mark_cut(collector);
+    }
 }
 
 static LocationId locate_for_unwinder(void *data, uint64_t address)
@@ -141,6 +166,10 @@ static void add_unwound_stack(Collector *collector, const PerfSample *sample,
                                    collector->locator, collector->stack + first, MAX_DEPTH - first);
     collector->stack[0] = leaf;
     collector->depth = MAX(first + found, 1);
+    if (unwinder_was_cut(collector->unwinder)) {
+        collector->cut_copies++;
+        mark_cut(collector);
+    }
 }
 
 /* With `perf record --call-graph lbr` the branch stack holds the calls that have not returned. */
@@ -193,6 +222,7 @@ static void walk_sample(Collector *collector, const PerfSample *sample, const Ev
 {
     collector->stack[0] = locate_for_mode(sample->mode)(collector->locator, sample->ip);
     collector->depth = 1;
+    collector->stacks++;
     if (sample->call_chain.size)
         add_call_chain(collector, sample);
     if (sample->registers.size && (layout->sample_type & PERF_SAMPLE_STACK_USER))
@@ -238,4 +268,24 @@ void collector_add(Collector *collector, const PerfSample *sample, const EventLa
 void collector_flush(Collector *collector)
 {
     sample_batch_flush(collector->batch);
+}
+
+void collector_note_cut_stacks(const Collector *collector)
+{
+    uint64_t cut = MAX(collector->cut_chains, collector->cut_copies);
+    double share = (double)cut / (double)MAX(collector->stacks, 1);
+    if (share < SMALLEST_NOTED_CUT_SHARE)
+        return;
+    g_autofree char *text = g_strdup_printf(
+        "%.0f%% of the stacks are cut short, so the totals of outer callers are too low; %s",
+        100 * share,
+        cut == collector->cut_copies ? "--call-graph dwarf,65528 copies more of each stack"
+                                     : "the sysctl kernel.perf_event_max_stack allows deeper ones");
+    profile_set_fact(collector->profile, FACT_CUT_STACKS, text);
+}
+
+void warn_of_cut_stacks(const Profile *profile, const Monitor *monitor)
+{
+    if (profile_fact(profile, FACT_CUT_STACKS))
+        monitor_warn(monitor, "%s", profile_fact(profile, FACT_CUT_STACKS));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "events/locator.h"
+#include "base/monitor.h"
 
 typedef struct Symbolizer Symbolizer;
 
@@ -10,6 +11,8 @@ typedef struct {
     LocatorHooks hooks;
     Symbolizer *symbolizer; /* unwinds copied stacks; without one they give only their leaf */
     uint16_t machine;       /* of the kernel that took the samples: EM_X86_64, ... */
+    size_t longest_chain;   /* kernel.perf_event_max_stack, or 0 if that is not known */
+    bool marks_cut_stacks;  /* with the outermost caller "[cut stack]" */
 } CollectorOptions;
 
 typedef struct Collector Collector;
@@ -32,6 +35,12 @@ void collector_flush(Collector *collector);
  * stack and labels with a count of one and its period as the value, for profile_add_sample().
  */
 Sample collector_resolve(Collector *collector, const PerfSample *sample, const EventLayout *layout);
+
+/* Keeps it in the profile's facts if many of the stacks so far lack their outer callers. */
+void collector_note_cut_stacks(const Collector *collector);
+
+/* Warns of what collector_note_cut_stacks() found. */
+void warn_of_cut_stacks(const Profile *profile, const Monitor *monitor);
 
 /* The ELF machine that `uname -m` calls `name`; 0 for one whose stacks we cannot unwind. */
 uint16_t machine_from_name(const char *name);

@@ -223,6 +223,14 @@ uint64_t record_time(const PerfRecord *record, const EventLayout *layout)
     return time;
 }
 
+uint32_t sample_pid(const PerfRecord *record, const EventLayout *layout)
+{
+    Cursor body = record->body;
+    cursor_skip(&body,
+                size_of_fields(layout->sample_type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP));
+    return cursor_u32(&body);
+}
+
 uint64_t record_lost_count(const PerfRecord *record)
 {
     if (record->type != PERF_RECORD_LOST && record->type != PERF_RECORD_LOST_SAMPLES)

@@ -82,6 +82,9 @@ bool record_event_id(const PerfRecord *record, const EventLayout *layout, uint64
 /* The time of any kernel record, without decoding it; 0 if the layout has none. */
 uint64_t record_time(const PerfRecord *record, const EventLayout *layout);
 
+/* The process of a sample that has one, without decoding the rest. */
+uint32_t sample_pid(const PerfRecord *record, const EventLayout *layout);
+
 /* The number of samples that a LOST or LOST_SAMPLES record reports; 0 for other records. */
 uint64_t record_lost_count(const PerfRecord *record);
 

@@ -51,6 +51,23 @@ char *cgroup_find(const char *name, GError **error)
     return folder;
 }
 
+char *cgroup_of_process(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/cgroup", pid);
+    g_autofree char *mount_point = cgroup_mount_point(NULL);
+    g_autofree char *text = NULL;
+    if (!mount_point || !g_file_get_contents(path, &text, NULL, NULL))
+        return NULL;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        if (g_str_has_prefix(*line, "0::")) {
+            g_autofree char *folder = g_build_filename(mount_point, *line + strlen("0::"), NULL);
+            return real_cgroup_folder(folder);
+        }
+    }
+    return NULL;
+}
+
 void cgroup_walk(const char *folder, CgroupVisitor visit, void *data)
 {
     g_autofree char *mount_point = cgroup_mount_point(NULL);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <stdint.h>
+#include <sys/types.h>
 
 /* Where cgroup2 is mounted, by /proc/self/mountinfo. */
 char *cgroup_mount_point(GError **error);
@@ -13,6 +14,9 @@ char *cgroup_mount_point(GError **error);
  * "/system.slice/db.service".
  */
 char *cgroup_find(const char *name, GError **error);
+
+/* The folder of the cgroup that a process is in, or NULL. */
+char *cgroup_of_process(pid_t pid);
 
 /* `path` is from the hierarchy's root; `id` is what samples carry. */
 typedef void (*CgroupVisitor)(void *data, const char *folder, const char *path, uint64_t id);

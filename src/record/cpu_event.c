@@ -5,7 +5,7 @@
 #include "symbols/unwind/unwind.h"
 
 enum {
-    COPIED_STACK_SIZE = 16 << 10,
+    USUAL_COPIED_STACK = 16 << 10,
     PLAIN_SAMPLE_SIZE = 64,
     USUAL_CALL_CHAIN_SIZE = 512,
     USUAL_BRANCH_STACK_SIZE = 32 * BRANCH_ENTRY_SIZE,
@@ -22,15 +22,16 @@ static unsigned allowed_frequency(const RecorderOptions *options)
     return MIN(wanted, limit);
 }
 
-static bool ask_for_stacks(StackMode mode, struct perf_event_attr *attr, GError **error)
+static bool ask_for_stacks(const RecorderOptions *options, struct perf_event_attr *attr, GError **error)
 {
+    StackMode mode = options->stacks;
     if (mode != STACKS_NONE)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (mode != STACKS_DWARF)
         return true;
     attr->exclude_callchain_user = 1;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attr->sample_stack_user = COPIED_STACK_SIZE;
+    attr->sample_stack_user = options->copied_stack_size ?: USUAL_COPIED_STACK;
     attr->sample_regs_user = unwind_register_mask(own_machine());
     return attr->sample_regs_user ||
            fail(error, ERROR_UNSUPPORTED,
@@ -63,7 +64,7 @@ bool cpu_event_choose(const RecorderOptions *options, struct perf_event_attr *at
     attr->exclude_idle = 1;
     attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = options->user_only;
     tracker_ask_for_changes(&options->target, attr);
-    if (!ask_for_stacks(options->stacks, attr, error) || !perf_event_fit(attr, error))
+    if (!ask_for_stacks(options, attr, error) || !perf_event_fit(attr, error))
         return false;
     prefer_hardware(attr, options->hardware_branches);
     return true;

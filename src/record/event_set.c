@@ -1,108 +1,57 @@
 #include "record/event_set.h"
 
 #include "base/cleanup.h"
-#include "record/cgroups.h"
 #include "record/perf_event.h"
 #include "record/procfs.h"
+#include "record/target_cgroup.h"
 
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 enum {
     SMALLEST_RING = 64 << 10,
     ATTACH_ATTEMPTS = 5,
 };
 
+/* How much more time the target's tasks may have than their cgroup before one has surely left. */
+#define LEEWAY_NS (20 * INT64_C(1000000))
+#define LEEWAY_SHARE 0.02
+
+typedef enum {
+    ROLE_PLAIN,
+    ROLE_BY_CGROUP, /* runs while the target is sampled through its cgroup */
+    ROLE_BY_TASK,   /* takes over from that */
+    ROLE_TASK_CLOCK,
+    ROLE_CGROUP_CLOCK,
+} EventRole;
+
 typedef struct {
     int fd;
-    bool counts_lost;
+    EventRole role;
     bool is_pausable;
 } OpenEvent;
 
 struct EventSet {
-    Child *child;
-    bool borrows_child;
-    GArray *pids;       /* of int */
-    GArray *exit_fds;   /* of int: one for each pid that has not ended */
-    GPtrArray *cgroups; /* folders */
-    bool is_machine;
+    OpenTarget *target;
+    TargetCgroup *cgroup; /* or NULL */
+    EventSet *first;      /* which owns those two, if this one is beside it; or NULL */
+    EventSet *beside;     /* or NULL */
     GPtrArray *rings;
     GArray *events; /* of OpenEvent */
-};
 
-static void close_fd_item(void *item)
-{
-    close_fd(item);
-}
+    GMutex lock; /* of what follows */
+    bool is_running;
+    bool is_by_cgroup;
+    bool is_paused;
+};
 
 static void close_event(void *item)
 {
     OpenEvent *event = item;
     close_fd(&event->fd);
-}
-
-static bool add_pid(EventSet *set, pid_t given, GError **error)
-{
-    int pid = procfs_process_of(given);
-    for (size_t i = 0; i < set->pids->len; i++) {
-        if (g_array_index(set->pids, int, i) == pid)
-            return true;
-    }
-    int exit_fd = pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
-    if (exit_fd < 0 && (!pid || errno == ESRCH))
-        return fail(error, ERROR_NOT_FOUND, "there is no process %d", given);
-    if (exit_fd < 0)
-        return fail_errno(error, "cannot watch process %d", given);
-    g_array_append_val(set->pids, pid);
-    g_array_append_val(set->exit_fds, exit_fd);
-    return true;
-}
-
-static bool is_within(const char *folder, const char *ancestor)
-{
-    size_t length = strlen(ancestor);
-    return g_str_has_prefix(folder, ancestor) && (folder[length] == '/' || folder[length] == '\0');
-}
-
-/* An event covers the cgroups beneath its own, which must not be counted twice. */
-static bool add_cgroup(EventSet *set, const char *name, GError **error)
-{
-    g_autofree char *folder = cgroup_find(name, error);
-    if (!folder)
-        return false;
-    for (size_t i = set->cgroups->len; i-- > 0;) {
-        if (is_within(folder, set->cgroups->pdata[i]))
-            return true;
-        if (is_within(set->cgroups->pdata[i], folder))
-            g_ptr_array_remove_index(set->cgroups, i);
-    }
-    g_ptr_array_add(set->cgroups, g_steal_pointer(&folder));
-    return true;
-}
-
-static bool take_target(EventSet *set, const RecordTarget *target, GError **error)
-{
-    if (!target_check(target, error))
-        return false;
-    set->is_machine = target->machine;
-    for (size_t i = 0; i < target->pid_count; i++) {
-        if (!add_pid(set, target->pids[i], error))
-            return false;
-    }
-    for (size_t i = 0; target->cgroups && target->cgroups[i]; i++) {
-        if (!add_cgroup(set, target->cgroups[i], error))
-            return false;
-    }
-    if (!target->command)
-        return true;
-    ChildOptions held = *target->command;
-    held.hold = true;
-    set->child = child_start(&held, error);
-    return set->child;
 }
 
 static bool open_rings_of_size(EventSet *set, size_t size, GError **error)
@@ -140,35 +89,34 @@ static void allow_many_descriptors(void)
 static EventSet *empty_set(void)
 {
     EventSet *set = g_new0(EventSet, 1);
-    set->pids = g_array_new(FALSE, FALSE, sizeof(int));
-    set->exit_fds = g_array_new(FALSE, FALSE, sizeof(int));
-    g_array_set_clear_func(set->exit_fds, close_fd_item);
-    set->cgroups = g_ptr_array_new_with_free_func(g_free);
     set->rings = g_ptr_array_new_with_free_func((GDestroyNotify)ring_free);
     set->events = g_array_new(FALSE, FALSE, sizeof(OpenEvent));
     g_array_set_clear_func(set->events, close_event);
+    g_mutex_init(&set->lock);
     return set;
 }
 
 EventSet *event_set_new(const RecordTarget *target, size_t ring_size, GError **error)
 {
     g_autoptr(EventSet) set = empty_set();
-    if (!take_target(set, target, error))
+    set->target = open_target_new(target, error);
+    if (!set->target)
         return NULL;
-    if (!set->child)
+    if (!set->target->child)
         allow_many_descriptors();
     return open_rings(set, ring_size, error) ? g_steal_pointer(&set) : NULL;
 }
 
-EventSet *event_set_new_beside(const EventSet *first, size_t ring_size, GError **error)
+EventSet *event_set_new_beside(EventSet *first, size_t ring_size, GError **error)
 {
     g_autoptr(EventSet) set = empty_set();
-    set->child = first->child;
-    set->borrows_child = true;
-    set->is_machine = first->is_machine;
-    g_array_append_vals(set->pids, first->pids->data, first->pids->len);
-    for (size_t i = 0; i < first->cgroups->len; i++)
-        g_ptr_array_add(set->cgroups, g_strdup(first->cgroups->pdata[i]));
+    set->first = first;
+    first->beside = set;
+    set->target = first->target;
+    /* Its records are not drained, so nothing would keep a stranger's out. */
+    if (first->cgroup && target_cgroup_is_private(first->cgroup))
+        set->cgroup = first->cgroup;
+    set->is_by_cgroup = set->cgroup;
     return open_rings(set, ring_size, error) ? g_steal_pointer(&set) : NULL;
 }
 
@@ -176,28 +124,39 @@ void event_set_free(EventSet *set)
 {
     g_array_unref(set->events);
     g_ptr_array_unref(set->rings);
-    g_ptr_array_unref(set->cgroups);
-    g_array_unref(set->exit_fds);
-    g_array_unref(set->pids);
-    if (!set->borrows_child)
-        g_clear_pointer(&set->child, child_free);
+    if (set->first) {
+        set->first->beside = NULL;
+    } else {
+        g_clear_pointer(&set->target, open_target_free);
+        g_clear_pointer(&set->cgroup, target_cgroup_free);
+    }
+    g_mutex_clear(&set->lock);
     g_free(set);
 }
 
+typedef struct {
+    struct perf_event_attr attr;
+    EventRole role;
+    bool is_pausable;
+} WantedEvent;
+
 /* `subject` is what perf_event_open() takes as its pid. False with errno set. */
-static bool open_on_every_cpu(EventSet *set, const struct perf_event_attr *attr, pid_t subject,
+static bool open_on_every_cpu(EventSet *set, const WantedEvent *wanted, pid_t subject,
                               unsigned long flags)
 {
-    for (size_t i = 0; i < set->rings->len; i++) {
+    /* It writes no records, so one descriptor serves for all CPUs. */
+    bool needs_ring = wanted->role != ROLE_TASK_CLOCK;
+    for (size_t i = 0; i < (needs_ring ? set->rings->len : 1); i++) {
         const Ring *ring = set->rings->pdata[i];
         OpenEvent event = {
-            .fd = perf_event_open(attr, subject, ring->cpu, flags),
-            .counts_lost = attr->read_format == PERF_FORMAT_LOST,
+            .fd = perf_event_open(&wanted->attr, subject, needs_ring ? ring->cpu : -1, flags),
+            .role = wanted->role,
+            .is_pausable = wanted->is_pausable,
         };
         if (event.fd < 0)
             return false;
         g_array_append_val(set->events, event);
-        if (ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+        if (needs_ring && ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
             return false;
     }
     return true;
@@ -217,8 +176,7 @@ static bool has_new_thread(const GArray *before, pid_t pid)
     return false;
 }
 
-static bool attach_process(EventSet *set, const struct perf_event_attr *attr, pid_t pid,
-                           GError **error)
+static bool attach_process(EventSet *set, const WantedEvent *wanted, pid_t pid, GError **error)
 {
     size_t first = set->events->len;
     /* A thread born meanwhile may or may not have inherited the events, so start again. */
@@ -226,7 +184,7 @@ static bool attach_process(EventSet *set, const struct perf_event_attr *attr, pi
         g_array_set_size(set->events, first);
         g_autoptr(GArray) threads = procfs_threads(pid);
         for (size_t i = 0; i < threads->len; i++) {
-            if (open_on_every_cpu(set, attr, g_array_index(threads, int, i), 0) || errno == ESRCH)
+            if (open_on_every_cpu(set, wanted, g_array_index(threads, int, i), 0) || errno == ESRCH)
                 continue;
             perf_event_explain(SCOPE_OTHER_PROCESS, error);
             g_prefix_error(error, "cannot record process %d: ", pid);
@@ -238,13 +196,13 @@ static bool attach_process(EventSet *set, const struct perf_event_attr *attr, pi
     return true;
 }
 
-static bool attach_cgroup(EventSet *set, const struct perf_event_attr *attr, const char *folder,
+static bool attach_cgroup(EventSet *set, const WantedEvent *wanted, const char *folder,
                           GError **error)
 {
     AUTO_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(error, "cannot open the cgroup %s", folder);
-    if (open_on_every_cpu(set, attr, fd, PERF_FLAG_PID_CGROUP))
+    if (open_on_every_cpu(set, wanted, fd, PERF_FLAG_PID_CGROUP))
         return true;
     if (errno == ENOENT || errno == EBADF)
         return fail(error, ERROR_UNSUPPORTED,
@@ -255,44 +213,90 @@ static bool attach_cgroup(EventSet *set, const struct perf_event_attr *attr, con
     return perf_event_explain(SCOPE_CPU, error);
 }
 
+static bool attach_target(EventSet *set, WantedEvent wanted, GError **error)
+{
+    const OpenTarget *target = set->target;
+    wanted.attr.inherit = target->child || target->pids->len > 0;
+    wanted.attr.enable_on_exec = target->child && wanted.role != ROLE_BY_TASK;
+    if (target->child)
+        return open_on_every_cpu(set, &wanted, child_pid(target->child), 0) ||
+               perf_event_explain(SCOPE_OWN_PROCESS, error);
+    if (target->is_machine)
+        return open_on_every_cpu(set, &wanted, -1, 0) || perf_event_explain(SCOPE_CPU, error);
+    for (size_t i = 0; i < target->pids->len; i++) {
+        if (!attach_process(set, &wanted, g_array_index(target->pids, int, i), error))
+            return false;
+    }
+    for (size_t i = 0; i < target->cgroups->len; i++) {
+        if (!attach_cgroup(set, &wanted, target->cgroups->pdata[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool attach_target_cgroup(EventSet *set, const WantedEvent *wanted, GError **error)
+{
+    return open_on_every_cpu(set, wanted, target_cgroup_fd(set->cgroup), PERF_FLAG_PID_CGROUP) ||
+           perf_event_explain(SCOPE_CPU, error);
+}
+
+bool event_set_cover_short_tasks(EventSet *set, GError **error)
+{
+    const OpenTarget *target = set->target;
+    if (!target->child && target->pids->len == 0)
+        return true;
+    WantedEvent clock = {perf_event_software(PERF_COUNT_SW_TASK_CLOCK), ROLE_TASK_CLOCK};
+    /* Anyone may ask so, and a clock counts kernel time all the same. */
+    clock.attr.exclude_kernel = clock.attr.exclude_hv = 1;
+    if (!attach_target(set, clock, error))
+        return false;
+    set->cgroup = target->child ? target_cgroup_of_command(child_pid(target->child))
+                                : target_cgroup_of_processes(target->pids);
+    set->is_by_cgroup = set->cgroup;
+    clock.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    clock.role = ROLE_CGROUP_CLOCK;
+    return !set->cgroup || attach_target_cgroup(set, &clock, error);
+}
+
 bool event_set_add(EventSet *set, const struct perf_event_attr *attr, GError **error)
 {
-    struct perf_event_attr event = *attr;
-    event.disabled = 1;
-    event.inherit = set->child || set->pids->len > 0;
-    event.enable_on_exec = set->child != NULL;
-    if (set->child)
-        return open_on_every_cpu(set, &event, child_pid(set->child), 0) ||
-               perf_event_explain(SCOPE_OWN_PROCESS, error);
-    if (set->is_machine)
-        return open_on_every_cpu(set, &event, -1, 0) || perf_event_explain(SCOPE_CPU, error);
-    for (size_t i = 0; i < set->pids->len; i++) {
-        if (!attach_process(set, &event, g_array_index(set->pids, int, i), error))
-            return false;
-    }
-    for (size_t i = 0; i < set->cgroups->len; i++) {
-        if (!attach_cgroup(set, &event, set->cgroups->pdata[i], error))
-            return false;
-    }
-    return true;
+    return attach_target(set, (WantedEvent){*attr, ROLE_PLAIN}, error);
 }
 
-bool event_set_add_pausable(EventSet *set, const struct perf_event_attr *attr, GError **error)
+bool event_set_add_sampler(EventSet *set, const struct perf_event_attr *attr, bool is_pausable,
+                           GError **error)
 {
-    size_t first = set->events->len;
-    if (!event_set_add(set, attr, error))
-        return false;
-    for (size_t i = first; i < set->events->len; i++)
-        g_array_index(set->events, OpenEvent, i).is_pausable = true;
-    return true;
+    if (!set->cgroup)
+        return attach_target(set, (WantedEvent){*attr, ROLE_PLAIN, is_pausable}, error);
+    return attach_target_cgroup(set, &(WantedEvent){*attr, ROLE_BY_CGROUP, is_pausable}, error) &&
+           attach_target(set, (WantedEvent){*attr, ROLE_BY_TASK, is_pausable}, error);
 }
 
-void event_set_pause(const EventSet *set, bool paused)
+static void switch_event(const EventSet *set, const OpenEvent *event)
+{
+    bool is_on = set->is_running && !(event->is_pausable && set->is_paused) &&
+                 event->role != (set->is_by_cgroup ? ROLE_BY_TASK : ROLE_BY_CGROUP);
+    ioctl(event->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* Switches the events of one role on or off, as the set's state asks. */
+static void switch_role(const EventSet *set, EventRole role)
 {
     for (size_t i = 0; i < set->events->len; i++) {
+        if (g_array_index(set->events, OpenEvent, i).role == role)
+            switch_event(set, &g_array_index(set->events, OpenEvent, i));
+    }
+}
+
+void event_set_pause(EventSet *set, bool paused)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&set->lock);
+    set->is_paused = paused;
+    EventRole resting = set->is_by_cgroup ? ROLE_BY_TASK : ROLE_BY_CGROUP;
+    for (size_t i = 0; i < set->events->len; i++) {
         const OpenEvent *event = &g_array_index(set->events, OpenEvent, i);
-        if (event->is_pausable)
-            ioctl(event->fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+        if (event->is_pausable && event->role != resting)
+            switch_event(set, event);
     }
 }
 
@@ -306,23 +310,37 @@ bool event_set_filter(EventSet *set, const char *filter, GError **error)
     return true;
 }
 
-static void control_events(const EventSet *set, unsigned long request)
+static void start_events(EventSet *set)
 {
-    for (size_t i = 0; i < set->events->len; i++)
-        ioctl(g_array_index(set->events, OpenEvent, i).fd, request, 0);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&set->lock);
+    set->is_running = true;
+    switch_role(set, ROLE_CGROUP_CLOCK);
+    switch_role(set, ROLE_BY_CGROUP);
+    /* A command's exec enables the others. */
+    if (!set->target->child || set->first) {
+        switch_role(set, ROLE_TASK_CLOCK);
+        switch_role(set, ROLE_PLAIN);
+    }
 }
 
 bool event_set_begin(EventSet *set, GError **error)
 {
-    if (set->child)
-        return set->borrows_child || child_release(set->child, error);
-    control_events(set, PERF_EVENT_IOC_ENABLE);
+    start_events(set);
+    if (set->target->child && !child_release(set->target->child, error))
+        return false;
+    /* Only now, since before its exec the command is a copy of us. */
+    if (set->beside)
+        start_events(set->beside);
     return true;
 }
 
 void event_set_stop(EventSet *set)
 {
-    control_events(set, PERF_EVENT_IOC_DISABLE);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&set->lock);
+    set->is_running = false;
+    switch_role(set, ROLE_TASK_CLOCK);
+    for (size_t i = 0; i < set->events->len; i++)
+        switch_event(set, &g_array_index(set->events, OpenEvent, i));
 }
 
 const GPtrArray *event_set_rings(const EventSet *set)
@@ -332,50 +350,30 @@ const GPtrArray *event_set_rings(const EventSet *set)
 
 Child *event_set_child(const EventSet *set)
 {
-    return set->child;
+    return set->target->child;
 }
 
 const GPtrArray *event_set_cgroups(const EventSet *set)
 {
-    return set->cgroups;
-}
-
-static void append_members(void *data, const char *folder, const char *path G_GNUC_UNUSED,
-                           uint64_t id G_GNUC_UNUSED)
-{
-    g_autoptr(GArray) members = procfs_cgroup_processes(folder);
-    g_array_append_vals(data, members->data, members->len);
+    return set->target->cgroups;
 }
 
 GArray *event_set_running_processes(const EventSet *set)
 {
-    if (set->is_machine)
-        return procfs_processes();
-    GArray *pids = g_array_new(FALSE, FALSE, sizeof(int));
-    g_array_append_vals(pids, set->pids->data, set->pids->len);
-    for (size_t i = 0; i < set->cgroups->len; i++)
-        cgroup_walk(set->cgroups->pdata[i], append_members, pids);
-    return pids;
-}
-
-/* What is readable when the command ends, or the next of the pids does; or -1. */
-static int next_exit_fd(const EventSet *set)
-{
-    if (set->child)
-        return child_done_fd(set->child);
-    return set->exit_fds->len ? g_array_index(set->exit_fds, int, 0) : -1;
+    return open_target_processes(set->target);
 }
 
 RecorderStop event_set_wait(EventSet *set, double seconds, bool watch_rings, int wake_fd,
                             const Monitor *monitor)
 {
     enum { CANCEL, EXIT, WAKE, FIRST_RING };
-    if (set->pids->len && !set->exit_fds->len)
+    OpenTarget *target = set->target;
+    if (target->pids->len && !target->exit_fds->len)
         return RECORDER_TARGET_ENDED;
     size_t count = FIRST_RING + (watch_rings ? set->rings->len : 0);
     g_autofree struct pollfd *waits = g_new0(struct pollfd, count);
     waits[CANCEL].fd = monitor_cancel_fd(monitor);
-    waits[EXIT].fd = next_exit_fd(set);
+    waits[EXIT].fd = open_target_exit_fd(target);
     waits[WAKE].fd = wake_fd;
     for (size_t i = 0; i < count; i++) {
         waits[i].events = POLLIN;
@@ -386,29 +384,106 @@ RecorderStop event_set_wait(EventSet *set, double seconds, bool watch_rings, int
 
     if (waits[CANCEL].revents)
         return RECORDER_CANCELLED;
-    if (waits[EXIT].revents && !set->child)
-        g_array_remove_index_fast(set->exit_fds, 0);
-    if (waits[EXIT].revents && !set->exit_fds->len)
+    if (waits[EXIT].revents && !target->child)
+        g_array_remove_index_fast(target->exit_fds, 0);
+    if (waits[EXIT].revents && !target->exit_fds->len)
         return RECORDER_TARGET_ENDED;
     return waits[WAKE].revents ? RECORDER_WOKEN : RECORDER_TIME_UP;
 }
 
-void event_set_drain(EventSet *set, const EventLayout *layout, RecordHandler handle, void *data)
+typedef struct {
+    uint64_t value;
+    uint64_t lost;
+} EventCounts;
+
+/* The sum over the events of one role, with those that tasks have inherited from them. */
+static EventCounts count_role(const EventSet *set, EventRole role)
 {
-    rings_drain(set->rings, layout, handle, data);
+    EventCounts total = {0};
+    for (size_t i = 0; i < set->events->len; i++) {
+        const OpenEvent *event = &g_array_index(set->events, OpenEvent, i);
+        EventCounts counts = {0};
+        if (event->role == role && read(event->fd, &counts, sizeof counts) > 0) {
+            total.value += counts.value;
+            total.lost += counts.lost;
+        }
+    }
+    return total;
+}
+
+static EventCounts count_samplers(const EventSet *set)
+{
+    EventCounts total = {0};
+    for (EventRole role = ROLE_PLAIN; role <= ROLE_BY_TASK; role++) {
+        EventCounts counts = count_role(set, role);
+        total.value += counts.value;
+        total.lost += counts.lost;
+    }
+    return total;
 }
 
 uint64_t event_set_count_lost(const EventSet *set)
 {
-    uint64_t total = 0;
-    for (size_t i = 0; i < set->events->len; i++) {
-        const OpenEvent *event = &g_array_index(set->events, OpenEvent, i);
-        struct {
-            uint64_t value;
-            uint64_t lost;
-        } counts;
-        if (event->counts_lost && read(event->fd, &counts, sizeof counts) == sizeof counts)
-            total += counts.lost;
+    return count_samplers(set).lost;
+}
+
+uint64_t event_set_count(const EventSet *set)
+{
+    bool counts_strangers = set->cgroup && !target_cgroup_is_private(set->cgroup);
+    return counts_strangers ? 0 : count_samplers(set).value;
+}
+
+uint64_t event_set_cpu_ns(const EventSet *set)
+{
+    return count_role(set, ROLE_TASK_CLOCK).value;
+}
+
+bool event_set_is_by_cgroup(const EventSet *set)
+{
+    return set->is_by_cgroup;
+}
+
+static void sample_by_task(EventSet *set)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&set->lock);
+    set->is_by_cgroup = false;
+    switch_role(set, ROLE_BY_CGROUP);
+    switch_role(set, ROLE_BY_TASK);
+}
+
+/* As under sudo, systemd-run or a container runtime. */
+static bool has_left_cgroup(const EventSet *set)
+{
+    double task_ns = (double)event_set_cpu_ns(set);
+    double cgroup_ns = (double)count_role(set, ROLE_CGROUP_CLOCK).value;
+    return task_ns - cgroup_ns > LEEWAY_NS + LEEWAY_SHARE * task_ns;
+}
+
+typedef struct {
+    TargetCgroup *cgroup;
+    const EventLayout *layout;
+    RecordHandler handle;
+    void *data;
+} Filter;
+
+static void handle_if_admitted(void *data, const PerfRecord *record)
+{
+    const Filter *filter = data;
+    if (target_cgroup_admits(filter->cgroup, record, filter->layout))
+        filter->handle(filter->data, record);
+}
+
+void event_set_drain(EventSet *set, const EventLayout *layout, RecordHandler handle, void *data)
+{
+    if (!set->is_by_cgroup) {
+        rings_drain(set->rings, layout, handle, data);
+        return;
     }
-    return total;
+    rings_drain(set->rings, layout, handle_if_admitted,
+                &(Filter){set->cgroup, layout, handle, data});
+    if (!set->is_running || !has_left_cgroup(set))
+        return;
+    sample_by_task(set);
+    if (set->beside)
+        sample_by_task(set->beside);
 }

@@ -26,17 +26,28 @@ void event_set_free(EventSet *set);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventSet, event_set_free)
 
 /*
- * A second event set on the same target, with rings and events of its own. It neither releases nor
- * frees the command, and cannot be waited on. `first` must outlive it.
+ * A second event set on the same target, with rings and events of its own. It begins with
+ * `first`, and is neither waited on nor drained. `first` must outlive it.
  */
-EventSet *event_set_new_beside(const EventSet *first, size_t ring_size, GError **error);
+EventSet *event_set_new_beside(EventSet *first, size_t ring_size, GError **error);
 
 /* Opens an event that started as perf_event_software() for all of the target, on every CPU. */
 bool event_set_add(EventSet *set, const struct perf_event_attr *attr, GError **error);
 
-/* The same for an event that event_set_pause() stops and restarts, which any thread may call. */
-bool event_set_add_pausable(EventSet *set, const struct perf_event_attr *attr, GError **error);
-void event_set_pause(const EventSet *set, bool paused);
+/*
+ * Call it before any event is added. It starts to count the CPU time of a command or of processes,
+ * and where it can, has them sampled through a cgroup (target_cgroup.h) until one of them leaves
+ * it.
+ */
+bool event_set_cover_short_tasks(EventSet *set, GError **error);
+bool event_set_is_by_cgroup(const EventSet *set);
+
+/* As event_set_add(), but through that cgroup if there is one. */
+bool event_set_add_sampler(EventSet *set, const struct perf_event_attr *attr, bool is_pausable,
+                           GError **error);
+
+/* Stops and restarts the pausable events. Any thread may call it. */
+void event_set_pause(EventSet *set, bool paused);
 
 /* Limits the events so far, which must be tracepoints, by an expression as tracefs takes it. */
 bool event_set_filter(EventSet *set, const char *filter, GError **error);
@@ -77,3 +88,9 @@ void event_set_drain(EventSet *set, const EventLayout *layout, RecordHandler han
  * this also tells of a loss that nothing came after.
  */
 uint64_t event_set_count_lost(const EventSet *set);
+
+/* The sum of what the events have counted, sampled or not; 0 if that is not known. */
+uint64_t event_set_count(const EventSet *set);
+
+/* The target's CPU time so far, if event_set_cover_short_tasks() counts it; else 0. */
+uint64_t event_set_cpu_ns(const EventSet *set);

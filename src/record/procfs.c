@@ -70,13 +70,41 @@ GArray *procfs_online_cpus(void)
     return cpus;
 }
 
-pid_t procfs_process_of(pid_t tid)
+/* The number after `key` in a task's status, or 0. */
+static pid_t status_number(pid_t tid, const char *key)
 {
-    static const char key[] = "\nTgid:";
     g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
     g_autofree char *text = NULL;
     const char *line = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, key) : NULL;
     return line ? (pid_t)strtol(line + strlen(key), NULL, 10) : 0;
+}
+
+pid_t procfs_process_of(pid_t tid)
+{
+    return status_number(tid, "\nTgid:");
+}
+
+bool procfs_descends_from(pid_t pid, pid_t ancestor)
+{
+    while (pid > 0 && pid != ancestor)
+        pid = status_number(pid, "\nPPid:");
+    return pid == ancestor;
+}
+
+char *procfs_name_if_running(pid_t pid)
+{
+    enum { FLAGS_FIELD = 6, FLAG_EXITING = 0x4 };
+    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return NULL;
+    const char *start = strchr(text, '(');
+    const char *end = strrchr(text, ')');
+    g_auto(GStrv) fields = start && end && end[1] ? g_strsplit(end + 2, " ", -1) : NULL;
+    if (!fields || g_strv_length(fields) <= FLAGS_FIELD ||
+        strtoul(fields[FLAGS_FIELD], NULL, 10) & FLAG_EXITING)
+        return NULL;
+    return g_strndup(start + 1, end - start - 1);
 }
 
 static void load_name(TaskTable *tasks, pid_t pid, pid_t tid)

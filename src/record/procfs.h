@@ -17,5 +17,11 @@ GArray *procfs_parse_list(const char *text);
 /* The process that a thread belongs to, or 0. */
 pid_t procfs_process_of(pid_t tid);
 
+/* A process counts as its own descendant. */
+bool procfs_descends_from(pid_t pid, pid_t ancestor);
+
+/* NULL for a process that has ended or is ending. */
+char *procfs_name_if_running(pid_t pid);
+
 /* Applies the names of the process's threads, and its executable mappings, as they are now. */
 void procfs_load_process(TaskTable *tasks, pid_t pid);

@@ -5,6 +5,7 @@
 #include "record/branches/look_ahead.h"
 #include "record/branches/richness.h"
 #include "record/cpu_event.h"
+#include "record/not_sampled.h"
 #include "record/tracker.h"
 
 #include <inttypes.h>
@@ -35,6 +36,10 @@ struct Recorder {
     MetricId metric;
     LookAhead *look_ahead; /* or NULL */
     uint64_t samples_unaccounted;
+    bool counts_unsampled;
+    bool has_command_ended;
+    uint64_t used_before_profile; /* in the metric's unit */
+    NotSampledCauses causes;
     GHashTable *mapped_code; /* the caller's, or NULL */
 };
 
@@ -86,7 +91,8 @@ static bool open_events(Recorder *recorder, const RecorderOptions *options, GErr
         return false;
     recorder->layout = event_layout_of(&recorder->attr);
     recorder->event_set = event_set_new(&options->target, ring_size_for(&recorder->attr), error);
-    if (!recorder->event_set || !event_set_add(recorder->event_set, &recorder->attr, error))
+    if (!recorder->event_set || !event_set_cover_short_tasks(recorder->event_set, error) ||
+        !event_set_add_sampler(recorder->event_set, &recorder->attr, false, error))
         return false;
     if (method != BRANCHES_BY_LOOK_AHEAD)
         return true;
@@ -108,6 +114,8 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
     g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
     recorder->monitor = options->monitor;
     recorder->mapped_code = options->mapped_code;
+    recorder->counts_unsampled =
+        !options->user_only && (options->target.command || options->target.pid_count > 0);
     if (options->stacks == STACKS_DWARF && !options->symbolizer) {
         set_error(error, ERROR_USAGE, "DWARF stacks need a symbolizer");
         return NULL;
@@ -154,6 +162,8 @@ static void handle_record(void *data, const PerfRecord *record)
             look_ahead_collect(recorder->look_ahead, record_time(record, &recorder->layout));
         if (recorder->mapped_code)
             note_mapping(recorder, record);
+        if (recorder->counts_unsampled && !event_set_is_by_cgroup(recorder->event_set))
+            not_sampled_observe(&recorder->causes, record);
         tracker_observe(recorder->tracker, record, &recorder->layout);
     } else if (sample_decode(record, &recorder->layout, &decoded)) {
         tracker_meet(recorder->tracker, &decoded);
@@ -198,6 +208,7 @@ RecorderStop recorder_run(Recorder *recorder, double deadline, int wake_fd)
         drain(recorder);
         account(recorder, &own_cpu_ns);
     } while (stop == RECORDER_TIME_UP && (deadline <= 0 || monotonic_seconds() < deadline));
+    recorder->has_command_ended = stop == RECORDER_TARGET_ENDED && recorder_child(recorder);
     return stop;
 }
 
@@ -247,13 +258,47 @@ void recorder_stop(Recorder *recorder)
     recorder->stopped_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
+/* The counter stops at a set-uid exec, and before a task frees its memory. wait() knows it all. */
+static uint64_t used_cpu_ns(const Recorder *recorder)
+{
+    uint64_t counted = event_set_cpu_ns(recorder->event_set);
+    ChildResult result;
+    if (!recorder->has_command_ended || !child_wait(recorder_child(recorder), NULL, &result, NULL))
+        return counted;
+    return MAX(counted, (uint64_t)(result.cpu_seconds * NS_PER_SECOND));
+}
+
+static void add_unsampled_time(Recorder *recorder)
+{
+    uint64_t used;
+    uint64_t period;
+    if (recorder->attr.type == PERF_TYPE_HARDWARE) {
+        used = event_set_count(recorder->event_set);
+        period = used / (event_set_cpu_ns(recorder->event_set) * recorder->attr.sample_freq /
+                             NS_PER_SECOND +
+                         1);
+    } else {
+        used = used_cpu_ns(recorder);
+        period = NS_PER_SECOND / recorder->attr.sample_freq;
+    }
+    recorder->causes.lacks_kernel = recorder->attr.exclude_kernel;
+    recorder->causes.lacks_short_tasks = !event_set_is_by_cgroup(recorder->event_set);
+    used = MAX(used, recorder->used_before_profile);
+    not_sampled_add(recorder->profile, used - recorder->used_before_profile, period,
+                    &recorder->causes);
+    recorder->used_before_profile = used;
+}
+
 Profile *recorder_take(Recorder *recorder)
 {
     drain(recorder);
     Profile *profile = recorder->profile;
     if (recorder->look_ahead)
         look_ahead_end_profile(recorder->look_ahead);
+    collector_note_cut_stacks(recorder->collector);
     collector_free(recorder->collector);
+    if (recorder->counts_unsampled)
+        add_unsampled_time(recorder);
     int64_t since_stop =
         recorder->stopped_ns ? clock_ns(CLOCK_MONOTONIC) - recorder->stopped_ns : 0;
     tracker_end_profile(recorder->tracker, profile);
@@ -271,7 +316,9 @@ void recorder_warn_of_losses(const Profile *profile, const Monitor *monitor)
                      profile->lost_samples);
     if (profile_fact(profile, FACT_THROTTLED))
         monitor_warn(monitor, "the kernel paused the sampling at times because it was too fast, so "
-                              "totals are too low; a lower frequency helps");
+                              "samples are missing; a lower frequency helps");
+    not_sampled_warn(profile, monitor);
+    warn_of_cut_stacks(profile, monitor);
 }
 
 Child *recorder_child(const Recorder *recorder)

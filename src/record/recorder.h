@@ -23,13 +23,14 @@ typedef enum {
     STACKS_DWARF,
 } StackMode;
 
-enum { DEFAULT_FREQUENCY = 999 };
+enum { DEFAULT_FREQUENCY = 999, LARGEST_COPIED_STACK = 65528 };
 
 /* Zero is the default of every field but the target. The pointers must outlive the recorder. */
 typedef struct {
     RecordTarget target;
     unsigned frequency; /* samples a second of CPU time; lowered to the kernel's limit */
     StackMode stacks;
+    unsigned copied_stack_size; /* bytes, for DWARF stacks */
     bool hardware_branches; /* also take branch stacks, if the machine has LBR */
     BranchOptions branches; /* take them in any case, or fail to start */
     bool user_only;         /* leave kernel code out even where it is allowed */

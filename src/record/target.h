@@ -15,3 +15,22 @@ typedef struct {
 
 /* A usage error unless exactly one kind is set. */
 bool target_check(const RecordTarget *target, GError **error);
+
+/* A target that has been found or, if it is a command, started and held before its exec. */
+typedef struct {
+    Child *child;
+    GArray *pids;       /* of int */
+    GArray *exit_fds;   /* of int: one for each pid that has not ended */
+    GPtrArray *cgroups; /* folders, none of them beneath another */
+    bool is_machine;
+} OpenTarget;
+
+OpenTarget *open_target_new(const RecordTarget *target, GError **error);
+void open_target_free(OpenTarget *opened);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OpenTarget, open_target_free)
+
+/* The processes that it has now, as an array of int; empty for a command. */
+GArray *open_target_processes(const OpenTarget *opened);
+
+/* What is readable when the command ends, or the next of the pids does; or -1. */
+int open_target_exit_fd(const OpenTarget *opened);

@@ -4,6 +4,7 @@
 #include "record/binaries.h"
 #include "record/cgroups.h"
 #include "record/procfs.h"
+#include "record/perf_event.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -26,6 +27,7 @@ struct Tracker {
     size_t survivors;
     uint64_t revision_at_sweep;
     bool has_missed_changes;
+    bool was_by_cgroup;
     double last_reload;
     bool has_listed_cgroups; /* since the last drain */
     uint64_t lost;
@@ -58,6 +60,7 @@ Tracker *tracker_new(const EventSet *event_set, Symbolizer *symbolizer)
 {
     Tracker *tracker = g_new0(Tracker, 1);
     tracker->event_set = event_set;
+    tracker->was_by_cgroup = event_set_is_by_cgroup(event_set);
     tracker->symbolizer = symbolizer;
     tracker->tasks = task_table_new(TASKS_PRESENT_ONLY);
     tracker->binaries = binaries_new(symbolizer);
@@ -183,6 +186,11 @@ static void sweep(Tracker *tracker)
 void tracker_tidy(Tracker *tracker)
 {
     tracker->has_listed_cgroups = false;
+    /* Nothing told of what a process did after it had left the cgroup. */
+    if (tracker->was_by_cgroup && !event_set_is_by_cgroup(tracker->event_set)) {
+        tracker->was_by_cgroup = false;
+        g_hash_table_remove_all(tracker->known);
+    }
     if (tracker->has_missed_changes &&
         monotonic_seconds() - tracker->last_reload >= SECONDS_BETWEEN_RELOADS) {
         g_hash_table_remove_all(tracker->known);
@@ -215,6 +223,8 @@ Collector *tracker_begin_profile(Tracker *tracker, Profile *profile)
                   .anonymous_data = tracker->jit},
         .symbolizer = tracker->symbolizer,
         .machine = own_machine(),
+        .longest_chain = kernel_setting("perf_event_max_stack", 0),
+        .marks_cut_stacks = true,
     };
     return collector_new(profile, &options);
 }

@@ -2,6 +2,7 @@
 import contextlib
 import errno
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -12,11 +13,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import PERFSMITH, Perfsmith, build, needs_root, wait_until
+from harness import NOBODY, PERFSMITH, Perfsmith, build, needs_root, wait_until
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 pytestmark = pytest.mark.skipif(os.geteuid() != 0 and PARANOID > 2,
                                 reason="kernel.perf_event_paranoid forbids recording")
+by_cpu_clock = pytest.mark.skipif(any(Path("/sys/bus/event_source/devices").glob("cpu*")),
+                                  reason="with a PMU, the event is cycles and not time")
 
 
 @pytest.fixture(scope="module")
@@ -236,3 +239,112 @@ def test_a_recording_that_cannot_be_written_is_kept_elsewhere(perfsmith, spin):
 def test_mistakes_are_explained(perfsmith, words, status, message):
     assert message in perfsmith("record", *words, status=status).stderr
     assert not (perfsmith.home / "ran").exists()
+
+
+@pytest.fixture(scope="module")
+def short_tasks(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("short") / "short_tasks", "short_tasks.c", "-g")
+
+
+def seconds(perfsmith, column="self"):
+    times = Counter()
+    for row in perfsmith.json("report", "r.pprof")["rows"]:
+        times[row["name"]] += row[column] / 1e9
+    return times
+
+
+def cpu_seconds(output):
+    return float(re.search(r"^CPU (\S+)", output, re.MULTILINE)[1])
+
+
+@by_cpu_clock
+@pytest.mark.parametrize("kind", ["threads", "processes"])
+def test_tasks_shorter_than_a_period_are_sampled(perfsmith, short_tasks, cgroup, kind):
+    done = perfsmith("record", "-o", "r.pprof", "--", short_tasks, kind)
+    times = seconds(perfsmith)
+    assert times["serve"] > 1.5 * times["start_up"] > 0
+    assert sum(times.values()) > 0.9 * cpu_seconds(done.stderr)
+
+
+@by_cpu_clock
+def test_short_threads_of_a_service_are_sampled_and_strangers_are_not(perfsmith, short_tasks, spin,
+                                                                      cgroup):
+    procs = cgroup("service")[0] / "cgroup.procs"
+    with waiting(short_tasks, "threads", "wait") as subject:
+        procs.write_text(str(subject.pid))
+        with recording(perfsmith, "-p", subject.pid):
+            subprocess.run(["sh", "-c", f"echo $$ > {procs}; exec {spin} main 100"], check=True)
+            subject.stdin.close()
+            subject.wait()
+    times = seconds(perfsmith)
+    assert times["serve"] > 1.5 * times["start_up"] > 0
+    assert "leaf" not in times
+
+
+def test_a_command_that_leaves_its_cgroup_is_followed(perfsmith, spin, cgroup):
+    elsewhere = cgroup("elsewhere")[0]
+    perfsmith("record", "-o", "r.pprof", "--", "sh", "-c",
+              f"echo $$ > {elsewhere}/cgroup.procs; exec {spin} main 600")
+    assert samples(perfsmith)["leaf"] > 250
+
+
+def test_what_outlives_the_command_is_back_in_its_cgroup(perfsmith, cgroup):
+    folder, path = cgroup("caller")
+    done = perfsmith("record", "-o", "r.pprof", "--", "sh", "-c", "sleep 60 >&- 2>&- & echo $!",
+                     preexec_fn=lambda: (folder / "cgroup.procs").write_text("0"))
+    survivor = int(done.stderr.split()[0])
+    try:
+        assert f"0::{path}\n" in Path(f"/proc/{survivor}/cgroup").read_text()
+        assert not list(folder.glob("*/cgroup.procs"))
+    finally:
+        os.kill(survivor, signal.SIGKILL)
+        wait_until(lambda: not (folder / "cgroup.procs").read_text(), "the survivor has ended")
+
+
+@by_cpu_clock
+@pytest.mark.skipif(PARANOID not in (1, 2), reason="needs kernel.perf_event_paranoid 1 or 2")
+def test_what_an_ordinary_user_cannot_sample_has_a_row(unprivileged, short_tasks):
+    copy = shutil.copy(short_tasks, unprivileged.home)
+    done = unprivileged("record", "-o", "r.pprof", "--", copy, "threads")
+    times = seconds(unprivileged)
+    assert times["[not sampled]"] > 0.1
+    assert sum(times.values()) >= cpu_seconds(done.stderr)
+    assert "less than a sampling period" in done.stderr
+
+
+def set_uid_copy(program, folder, owner):
+    copy = shutil.copy(program, folder)
+    os.chown(copy, owner, owner)
+    os.chmod(copy, 0o4755)
+    if os.statvfs(copy).f_flag & os.ST_NOSUID:
+        pytest.skip("the scratch folder is mounted nosuid")
+    return copy
+
+
+@needs_root
+def test_root_samples_a_set_uid_program(perfsmith, spin, cgroup):
+    perfsmith("record", "-o", "r.pprof", "--", set_uid_copy(spin, perfsmith.home, NOBODY),
+              "main", 100)
+    assert samples(perfsmith)["leaf"] > 50
+
+
+@needs_root
+@by_cpu_clock
+@pytest.mark.skipif(PARANOID > 2, reason="kernel.perf_event_paranoid forbids it")
+def test_a_set_uid_program_is_not_called_idle(unprivileged, spin):
+    copy = set_uid_copy(spin, unprivileged.home, NOBODY - 1)
+    done = unprivileged("record", "-o", "r.pprof", "--", copy, "main", 600)
+    assert "set-uid" in done.stderr and "hardly" not in done.stderr
+    assert seconds(unprivileged)["[not sampled]"] >= 0.6
+
+
+def test_cut_stacks_are_shown_as_such_and_a_larger_copy_mends_them(perfsmith, short_tasks):
+    def record(method):
+        done = perfsmith("record", "--call-graph", method, "-F", 200, "-o", "r.pprof", "--",
+                         short_tasks, "deep")
+        return done.stderr, {stack.split(";")[0] for stack in stacks(perfsmith)
+                             if stack.endswith("serve")}
+    messages, roots = record("dwarf")
+    assert "cut short" in messages and roots == {"[cut stack]"}
+    messages, roots = record("dwarf,64K")
+    assert "cut short" not in messages and roots == {"_start"}

@@ -59,7 +59,7 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
         {"stacks", 'g', 0, G_OPTION_ARG_NONE, &request->stacks,
          "Record call stacks, by frame pointers", NULL},
         {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &request->call_graph,
-         "Record call stacks by fp, or by dwarf for code without frame pointers", "METHOD"},
+         "Record call stacks by fp, or by dwarf[,SIZE] for code without frame pointers", "METHOD"},
         {"branches", 0, 0, G_OPTION_ARG_NONE, &request->branches,
          "Record taken branches too, by LBR or else by look-ahead", NULL},
         {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &request->overhead,
@@ -106,16 +106,32 @@ static bool parse_pids(Request *request, GError **error)
            fail(error, ERROR_USAGE, "--pid was given no process id");
 }
 
+static bool parse_copied_size(const char *text, unsigned *size, GError **error)
+{
+    enum { ALIGNMENT = 8, SMALLEST = 512 };
+    uint64_t bytes;
+    if (!text_parse_size(text, &bytes, error))
+        return false;
+    if (bytes < SMALLEST || bytes > LARGEST_COPIED_STACK + ALIGNMENT)
+        return fail(error, ERROR_USAGE, "--call-graph dwarf,SIZE takes from %d bytes to 64K",
+                    SMALLEST);
+    *size = MIN(bytes - bytes % ALIGNMENT, LARGEST_COPIED_STACK);
+    return true;
+}
+
 static bool parse_stacks(Request *request, GError **error)
 {
+    RecorderOptions *options = &request->options;
     const char *method = request->call_graph;
-    if (method && g_ascii_strcasecmp(method, "dwarf") == 0)
-        request->options.stacks = STACKS_DWARF;
-    else if (method && g_ascii_strcasecmp(method, "fp") != 0)
+    if (!method || g_ascii_strcasecmp(method, "fp") == 0) {
+        options->stacks = method || request->stacks ? STACKS_FRAME_POINTERS : STACKS_NONE;
+        return true;
+    }
+    g_auto(GStrv) parts = g_strsplit(method, ",", 2);
+    if (!parts[0] || g_ascii_strcasecmp(parts[0], "dwarf") != 0)
         return fail(error, ERROR_USAGE, "--call-graph takes fp or dwarf, not '%s'", method);
-    else if (method || request->stacks)
-        request->options.stacks = STACKS_FRAME_POINTERS;
-    return true;
+    options->stacks = STACKS_DWARF;
+    return !parts[1] || parse_copied_size(parts[1], &options->copied_stack_size, error);
 }
 
 static bool parse_overhead(const char *text, double *percent, GError **error)
@@ -184,7 +200,7 @@ static void summarize(Cli *cli, const Profile *profile)
     monitor_note(&cli->monitor, "Recorded %" PRIu64 " sample%s of %s in %.2f s%s", count,
                  count == 1 ? "" : "s", profile_metric(profile, 0)->name,
                  (double)profile->duration_ns / NS_PER_SECOND,
-                 count ? ". To see them:" : ": the target hardly used the CPU.");
+                 profile->samples->len ? ". To see them:" : ": the target hardly used the CPU.");
 }
 
 static bool save(Cli *cli, const Request *request, Profile *profile, GError **error)

@@ -7,6 +7,7 @@
 #include "events/jit_replay.h"
 #include "formats/perf_data/perf_file.h"
 #include "symbols/function_places.h"
+#include "formats/perf_data/event_name.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -164,7 +165,8 @@ static MetricId add_metric(Profile *profile, const PerfEvent *event)
     bool is_time =
         event->attr.type == PERF_TYPE_SOFTWARE && (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
                                                    event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
-    Metric metric = {.name = event->name, .unit = is_time ? "nanoseconds" : "count"};
+    g_autofree char *name = event_name_for_all_cores(event->name);
+    Metric metric = {.name = name, .unit = is_time ? "nanoseconds" : "count"};
     return profile_add_metric(profile, &metric);
 }
 
@@ -319,6 +321,7 @@ static void begin(Reading *reading)
                   .functions = reading->functions},
         .symbolizer = reading->source->symbolizer,
         .machine = recorded_machine(reading),
+        .longest_chain = PERF_MAX_STACK_DEPTH,
     };
     reading->collector = collector_new(reading->profile, &options);
 }
@@ -337,6 +340,8 @@ static void finish(const Reading *reading)
     if (profile->lost_samples)
         monitor_warn(source->monitor, "%s: %" PRIu64 " samples were lost while it was recorded",
                      source->name, profile->lost_samples);
+    collector_note_cut_stacks(reading->collector);
+    warn_of_cut_stacks(profile, source->monitor);
     if (reading->orphans)
         monitor_warn(source->monitor, "%s: %" PRIu64 " samples of no known event are left out",
                      source->name, reading->orphans);

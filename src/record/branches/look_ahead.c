@@ -9,7 +9,7 @@ enum {
     RING_BYTES = 128 << 10,
     CODE_CACHE_BYTES = 32 << 20,
     /* A quarter of a second at the training rate. */
-    WAITING_TRACES_PER_CPU = 256,
+    WAITING_BURSTS_PER_CPU = 256,
 };
 
 /* The rest is for naming and saving the profile, as far as that grows with its size. */
@@ -80,7 +80,7 @@ static bool start_readers(LookAhead *look_ahead, GError **error)
     if (shared->stop_fd < 0)
         return fail(error, ERROR_LIMIT, "look-ahead is out of descriptors; raise `ulimit -n`");
     const GPtrArray *rings = event_set_rings(look_ahead->event_set);
-    shared->most_traces = (size_t)WAITING_TRACES_PER_CPU * rings->len;
+    shared->most_bursts = (size_t)WAITING_BURSTS_PER_CPU * rings->len;
     for (size_t i = 0; i < rings->len; i++) {
         BurstReader *reader = burst_reader_start(shared, rings->pdata[i], i, error);
         if (!reader)
@@ -90,13 +90,13 @@ static bool start_readers(LookAhead *look_ahead, GError **error)
     return true;
 }
 
-LookAhead *look_ahead_start(const EventSet *beside, const BranchOptions *options, GError **error)
+LookAhead *look_ahead_start(EventSet *beside, const BranchOptions *options, GError **error)
 {
     g_autoptr(LookAhead) look_ahead = look_ahead_new();
     look_ahead_set_paths(look_ahead, options->paths);
     look_ahead->event_set = event_set_new_beside(beside, RING_BYTES, error);
     if (!look_ahead->event_set || !start_watching(look_ahead, options, error) ||
-        !start_readers(look_ahead, error) || !event_set_begin(look_ahead->event_set, error))
+        !start_readers(look_ahead, error))
         return NULL;
     return g_steal_pointer(&look_ahead);
 }

@@ -7,7 +7,7 @@
 typedef struct LookAhead LookAhead;
 
 /* Call it before `beside` begins, which must outlive it. */
-LookAhead *look_ahead_start(const EventSet *beside, const BranchOptions *options, GError **error);
+LookAhead *look_ahead_start(EventSet *beside, const BranchOptions *options, GError **error);
 void look_ahead_free(LookAhead *look_ahead);
 
 void look_ahead_stop(LookAhead *look_ahead);

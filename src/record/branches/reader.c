@@ -130,7 +130,7 @@ static BurstFate look_ahead(BurstReader *reader, Burst *burst)
 static BurstFate queue_trace(BurstReader *reader, const Burst *burst)
 {
     ReadersState *shared = reader->shared;
-    if (shared->bursts.length >= shared->most_traces)
+    if (shared->bursts.length >= shared->most_bursts)
         return DROPPED_BACKLOG;
     const Snapshot *snapshot = &reader->snapshot;
     size_t bytes = burst->branch_count * sizeof(TakenBranch);

@@ -26,7 +26,7 @@ typedef struct {
 
     GMutex lock;   /* of the rest */
     GQueue bursts; /* by time */
-    size_t most_traces;
+    size_t most_bursts;
     BurstStatistics statistics;
 } ReadersState;
 

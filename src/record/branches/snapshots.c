@@ -70,8 +70,8 @@ Snapshots *snapshots_new(EventSet *event_set, unsigned samples_per_second, GErro
     timer.sample_stack_user = STACK_CHECK_BYTES;
     timer.wakeup_events = 1;
     timer.context_switch = 1;
-    if (!event_set_add(event_set, &changes, error) ||
-        !event_set_add_pausable(event_set, &timer, error))
+    if (!event_set_add_sampler(event_set, &changes, false, error) ||
+        !event_set_add_sampler(event_set, &timer, true, error))
         return NULL;
 
     Snapshots *snapshots = g_new0(Snapshots, 1);

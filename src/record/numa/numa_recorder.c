@@ -76,10 +76,11 @@ static bool add_timer_event(NumaRecorder *recorder, const RecordTarget *target, 
     if (!perf_event_fit(&attr, error))
         return false;
     recorder->parts.timer_layout = event_layout_of(&attr);
-    return event_set_add(recorder->event_set, &attr, error);
+    return event_set_cover_short_tasks(recorder->event_set, error) &&
+           event_set_add_sampler(recorder->event_set, &attr, false, error);
 }
 
-static bool open_session(NumaRecorder *recorder, GError **error)
+static bool open_events(NumaRecorder *recorder, GError **error)
 {
     const NumaRecorderOptions *options = &recorder->options;
     g_auto(GStrv) environment = NULL;
@@ -104,7 +105,7 @@ NumaRecorder *numa_recorder_start(const NumaRecorderOptions *options, GError **e
     ObserverOptions *parts = &recorder->parts;
     parts->tally = numa_tally_new();
     parts->symbolizer = options->symbolizer;
-    if (!open_session(recorder, error))
+    if (!open_events(recorder, error))
         return NULL;
     recorder->start_time = clock_ns(CLOCK_MONOTONIC);
     if (!event_set_begin(recorder->event_set, error))

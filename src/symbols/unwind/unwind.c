@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* A frame further than this beyond the copy is no frame, but a register that held other data. */
+enum { LARGEST_FRAME = 8 << 20 };
+
 typedef struct {
     bool was_sought;
     Binary *binary;
@@ -15,6 +18,7 @@ struct Unwinder {
     const Profile *profile;
     GArray *binaries; /* of ModuleBinary, by module */
     GPtrArray *rules; /* of FrameRule, by location; NULL until it is needed */
+    bool was_cut;
 };
 
 static void clear_module_binary(void *item)
@@ -136,6 +140,7 @@ size_t unwinder_unwind(Unwinder *unwinder, const ThreadState *thread, LocateAddr
 {
     const Architecture *architecture = architecture_of(thread->machine);
     uint64_t address;
+    unwinder->was_cut = false;
     if (!architecture || !perf_register(thread, architecture->perf_program_counter, &address))
         return 0;
     Walk walk = {architecture, registers_of(thread, architecture), ID_NONE};
@@ -151,8 +156,11 @@ size_t unwinder_unwind(Unwinder *unwinder, const ThreadState *thread, LocateAddr
         const FrameRule *rule = rule_of(unwinder, &walk, location);
         walk.callee = location;
         uint64_t inner = *stack_pointer;
-        if (!frame_rule_apply(rule, architecture, &copy, &walk.registers))
+        if (!frame_rule_apply(rule, architecture, &copy, &walk.registers)) {
+            uint64_t beyond = *stack_pointer - (copy.start + copy.size);
+            unwinder->was_cut = beyond > 0 && beyond < LARGEST_FRAME;
             break;
+        }
         /* Stacks grow down. Only a function that has called nothing can have an empty frame. */
         bool has_moved_on = *stack_pointer > inner || (*stack_pointer == inner && was_interrupted);
         was_interrupted = frame_rule_is_signal(rule);
@@ -161,4 +169,9 @@ size_t unwinder_unwind(Unwinder *unwinder, const ThreadState *thread, LocateAddr
             break;
     }
     return depth;
+}
+
+bool unwinder_was_cut(const Unwinder *unwinder)
+{
+    return unwinder->was_cut;
 }

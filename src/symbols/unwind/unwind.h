@@ -35,3 +35,6 @@ uint64_t unwind_register_mask(uint16_t machine);
  */
 size_t unwinder_unwind(Unwinder *unwinder, const ThreadState *thread, LocateAddress locate,
                        void *data, LocationId *stack, size_t capacity);
+
+/* Whether the last stack went on beyond its copy, so that its outer callers are missing. */
+bool unwinder_was_cut(const Unwinder *unwinder);

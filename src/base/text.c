@@ -126,6 +126,33 @@ bool text_parse_size(const char *text, uint64_t *bytes, GError **error)
     return true;
 }
 
+static bool matches(const char *pattern, const char *text)
+{
+    return g_regex_match_simple(pattern, text, G_REGEX_RAW | G_REGEX_CASELESS, 0);
+}
+
+bool text_parse_age_limit(const char *text, double *seconds, GError **error)
+{
+    /* Beside hours or seconds, as in 1h30m, it is clear. */
+    if (matches("^[\\s\\d.]+m\\s*$", text) || matches("^[\\s\\d.]+m[\\s\\d.]+[dw]", text))
+        return fail(
+            error, ERROR_USAGE,
+            "'%s' could be minutes or months; write min for minutes, or give days, as in 180d",
+            text);
+    if (!text_parse_duration(text, seconds, error))
+        return false;
+    return *seconds == 0 || matches("[a-z]", text) ||
+           fail(error, ERROR_USAGE, "'%s' needs a unit: s, min, h, d or w, as in 30d", text);
+}
+
+bool text_parse_size_limit(const char *text, uint64_t *bytes, GError **error)
+{
+    if (!text_parse_size(text, bytes, error))
+        return false;
+    return !matches("[1-9]", text) || matches("[a-z]", text) ||
+           fail(error, ERROR_USAGE, "'%s' needs a unit: B, K, M or G, as in 500M", text);
+}
+
 char *text_hex(const void *bytes, size_t size)
 {
     GString *out = g_string_sized_new(size * 2);

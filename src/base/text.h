@@ -21,5 +21,12 @@ bool text_parse_duration(const char *text, double *seconds, GError **error);
 /* "4096", "512K", "64 MB", "2GiB"; every unit is a power of 1024. */
 bool text_parse_size(const char *text, uint64_t *bytes, GError **error);
 
+/*
+ * The same for a limit past which something is deleted, where a slip must not pass: a number other
+ * than 0 needs a unit, and "6m", which could be months, is refused.
+ */
+bool text_parse_age_limit(const char *text, double *seconds, GError **error);
+bool text_parse_size_limit(const char *text, uint64_t *bytes, GError **error);
+
 /* Lower-case hex, two digits a byte. */
 char *text_hex(const void *bytes, size_t size);

@@ -46,6 +46,16 @@ bool cli_parse_size(const char *option, const char *text, uint64_t *bytes, GErro
     return !text || text_parse_size(text, bytes, error) || blame(option, error);
 }
 
+bool cli_parse_age_limit(const char *option, const char *text, double *seconds, GError **error)
+{
+    return !text || text_parse_age_limit(text, seconds, error) || blame(option, error);
+}
+
+bool cli_parse_size_limit(const char *option, const char *text, uint64_t *bytes, GError **error)
+{
+    return !text || text_parse_size_limit(text, bytes, error) || blame(option, error);
+}
+
 bool cli_parse_percent(const char *option, const char *text, double *percent, GError **error)
 {
     if (!text)

@@ -24,5 +24,9 @@ bool cli_parse_positive_duration(const char *option, const char *text, double *s
 /* As text_parse_size(). */
 bool cli_parse_size(const char *option, const char *text, uint64_t *bytes, GError **error);
 
+/* As text_parse_age_limit() and text_parse_size_limit(). */
+bool cli_parse_age_limit(const char *option, const char *text, double *seconds, GError **error);
+bool cli_parse_size_limit(const char *option, const char *text, uint64_t *bytes, GError **error);
+
 /* "5", "2.5%" or "2,5 %", above 0. */
 bool cli_parse_percent(const char *option, const char *text, double *percent, GError **error);

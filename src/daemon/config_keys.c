@@ -4,7 +4,19 @@
 
 #include <stddef.h>
 
-typedef enum { TEXT, PATH, LIST, COMMAND, SWITCH, DURATION, SIZE, COUNT, PERCENT } KeyType;
+typedef enum {
+    TEXT,
+    PATH,
+    LIST,
+    COMMAND,
+    SWITCH,
+    DURATION,
+    SIZE,
+    AGE_LIMIT,
+    SIZE_LIMIT,
+    COUNT,
+    PERCENT
+} KeyType;
 
 typedef struct {
     const char *name;
@@ -27,11 +39,11 @@ static const Key daemon_keys[] = {
     {"frequency", COUNT, IN_CONFIG(frequency), "49"},
     {"stacks", SWITCH, IN_CONFIG(stacks), "yes"},
     {"branch-overhead", PERCENT, IN_CONFIG(branch_overhead), "1%", true},
-    {"keep-windows", DURATION, IN_CONFIG(retention.window_seconds), "1d", true},
-    {"keep-history", DURATION, IN_CONFIG(retention.max_age_seconds), "30d", true},
-    {"max-size", SIZE, IN_CONFIG(retention.max_bytes), "2G", true},
+    {"keep-windows", AGE_LIMIT, IN_CONFIG(retention.window_seconds), "1d", true},
+    {"keep-history", AGE_LIMIT, IN_CONFIG(retention.max_age_seconds), "30d", true},
+    {"max-size", SIZE_LIMIT, IN_CONFIG(retention.max_bytes), "2G", true},
     {"min-free", SIZE, IN_CONFIG(min_free), "256M", true},
-    {"spool-size", SIZE, IN_CONFIG(spool_size), "512M"},
+    {"spool-size", SIZE_LIMIT, IN_CONFIG(spool_size), "512M"},
     {"round", DURATION, IN_CONFIG(round), "1min"},
     {"period", DURATION, IN_CONFIG(period), "1h"},
     {"threshold", PERCENT, IN_CONFIG(threshold), "5%", true},
@@ -50,7 +62,7 @@ static const Key daemon_keys[] = {
     {"bolt-memory-limit", SIZE, IN_CONFIG(bolt_memory_limit), "8G"},
     {"lease", DURATION, IN_CONFIG(lease), "2min"},
     {"canaries", COUNT, IN_CONFIG(canaries), "1"},
-    {"fleet-max-size", SIZE, IN_CONFIG(fleet_max_bytes), "0", true},
+    {"fleet-max-size", SIZE_LIMIT, IN_CONFIG(fleet_max_bytes), "0", true},
     {"metrics-file", PATH, IN_CONFIG(metrics_file)},
     {"metrics-listen", TEXT, IN_CONFIG(metrics_listen)},
     {0},
@@ -135,6 +147,10 @@ static bool parse_plain(const Key *key, const char *text, const char *folder, vo
         return text_parse_duration(text, field, error);
     case SIZE:
         return text_parse_size(text, field, error);
+    case AGE_LIMIT:
+        return text_parse_age_limit(text, field, error);
+    case SIZE_LIMIT:
+        return text_parse_size_limit(text, field, error);
     case COUNT:
         return parse_count(text, field, error);
     case PERCENT:
@@ -170,9 +186,10 @@ static bool parse_command(const char *text, const char *folder, GStrv *argv, GEr
 
 static bool is_zero(const Key *key, const void *field)
 {
-    if (key->type == DURATION || key->type == PERCENT)
+    if (key->type == DURATION || key->type == AGE_LIMIT || key->type == PERCENT)
         return *(const double *)field == 0;
-    return (key->type == SIZE || key->type == COUNT) && *(const uint64_t *)field == 0;
+    return (key->type == SIZE || key->type == SIZE_LIMIT || key->type == COUNT) &&
+           *(const uint64_t *)field == 0;
 }
 
 static bool set_value(const Key *key, void *section, const char *text, const char *folder,

@@ -59,3 +59,6 @@ bool deploy_find_latest(const char *state, const char *path, const Monitor *moni
 
 /* One Deployment for each path in the journal, in the order of the paths. */
 GPtrArray *deploy_list(const char *state, const Monitor *monitor, GError **error);
+
+/* The same, but it changes no file, and so leaves an interrupted deployment as it finds it. */
+GPtrArray *deploy_list_read_only(const char *state, const Monitor *monitor, GError **error);

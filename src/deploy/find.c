@@ -26,11 +26,8 @@ static int compare_paths(const void *a, const void *b)
     return strcmp((*(Deployment *const *)a)->path, (*(Deployment *const *)b)->path);
 }
 
-GPtrArray *deploy_list(const char *state, const Monitor *monitor, GError **error)
+static GPtrArray *describe_all(Journal *journal)
 {
-    g_autoptr(Journal) journal = state_open_journal(state, false, monitor, error);
-    if (!journal)
-        return NULL;
     /* A file that has moved and left a symlink is listed where it is now. */
     for (guint i = 0; i < journal->records->len; i++) {
         const char *path = ((const PathRecord *)journal->records->pdata[i])->path;
@@ -46,4 +43,17 @@ GPtrArray *deploy_list(const char *state, const Monitor *monitor, GError **error
     }
     g_ptr_array_sort(deployments, compare_paths);
     return deployments;
+}
+
+GPtrArray *deploy_list(const char *state, const Monitor *monitor, GError **error)
+{
+    g_autoptr(Journal) journal = state_open_journal(state, false, monitor, error);
+    return journal ? describe_all(journal) : NULL;
+}
+
+GPtrArray *deploy_list_read_only(const char *state, const Monitor *monitor, GError **error)
+{
+    g_autofree char *standard = deploy_state_directory();
+    g_autoptr(Journal) journal = journal_open(state ? state : standard, false, monitor, error);
+    return journal ? describe_all(journal) : NULL;
 }

@@ -9,6 +9,8 @@ DeployEvidence deploy_evidence_of(const Attempt *attempt)
 {
     return (DeployEvidence){
         .attempt = attempt->id,
+        .checked = g_strcmp0(attempt->check_state, CHECK_STATE_CHECKED) == 0,
+        .given = g_strcmp0(attempt->check_state, CHECK_STATE_GIVEN) == 0,
         .measured = !isnan(attempt->speedup),
         .speedup = attempt->speedup,
         .speedup_low = attempt->speedup_low,
@@ -73,6 +75,8 @@ void deploy_warn_of_attempt(Store *store, const Attempt *attempt, const Monitor 
         monitor_warn(monitor, "this candidate is barred: %s", bar);
     if (g_strcmp0(attempt->verdict, "accepted") != 0)
         monitor_warn(monitor, "this candidate's verdict is %s", attempt->verdict);
+    if (attempt_was_never_checked(attempt))
+        monitor_warn(monitor, "this candidate was never checked against its original");
 }
 
 /* The newest attempt that made this very file, or NULL; `store` may be NULL. */
@@ -110,6 +114,15 @@ bool deploy_named(const char *state, Store *store, const char *const *paths,
         }
     }
     return deploy_files(state, requests, count, monitor, error);
+}
+
+bool deploy_match_attempt(Store *store, Deployment *deployment, GError **error)
+{
+    int64_t id =
+        store_match_attempt(store, deployment->evidence.attempt, deployment->deployed_hash, error);
+    if (id >= 0)
+        deployment->evidence.attempt = id;
+    return id >= 0;
 }
 
 bool deploy_log(Store *store, const Deployment *deployment, const char *action, const char *reason,

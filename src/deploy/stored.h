@@ -19,13 +19,17 @@ bool deploy_attempts(const char *state, Store *store, const Attempt *const *atte
 bool deploy_attempt(const char *state, Store *store, const Attempt *attempt, const char *path,
                     const Monitor *monitor, GError **error);
 
-/* Warns if the candidate is barred, or was not accepted. */
+/* Warns if the candidate is barred, was not accepted, or was never checked. */
 void deploy_warn_of_attempt(Store *store, const Attempt *attempt, const Monitor *monitor);
 
 /* Deploys files that the user names, with the evidence that `store` (may be NULL) has on them. */
 bool deploy_named(const char *state, Store *store, const char *const *paths,
                   const char *const *candidates, size_t count, const Monitor *monitor,
                   GError **error);
+
+/* Gives the deployment the id that its attempt has in this store, which may be another one by now.
+ */
+bool deploy_match_attempt(Store *store, Deployment *deployment, GError **error);
 
 /* Adds "deployed", "rolled back" or the like to the store's history of the path. */
 bool deploy_log(Store *store, const Deployment *deployment, const char *action, const char *reason,

@@ -5,7 +5,10 @@
 #include "store/binary_status.h"
 #include "store/deployment_log.h"
 #include "store/history/slice.h"
+#include "store/reserve.h"
 #include "store/when.h"
+
+#include <inttypes.h>
 
 enum { ROWS_PER_PAGE = 200 };
 
@@ -227,17 +230,34 @@ static bool copy_events(Copy *copy, GError **error)
     return events != NULL;
 }
 
+/* The daemon's texts name the attempt too: in a command for the user to run, and in its own notes.
+ */
+static char *renumber(const char *text, int64_t from, int64_t to)
+{
+    if (!text)
+        return NULL;
+    g_autofree char *mention = g_strdup_printf("(attempt[ =]|^id=)%" PRId64 "\\b", from);
+    g_autofree char *replacement = g_strdup_printf("\\g<1>%" PRId64, to);
+    g_autoptr(GRegex) regex = g_regex_new(mention, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    return g_regex_replace(regex, text, -1, 0, replacement, 0, NULL);
+}
+
 static bool copy_statuses(Copy *copy, GError **error)
 {
     g_autoptr(GPtrArray) statuses = store_list_binary_statuses(copy->from, NULL, NULL, error);
     for (size_t i = 0; statuses && i < statuses->len; i++) {
-        BinaryStatus *status = statuses->pdata[i];
-        status->attempt_id = new_id(copy->attempt_ids, status->attempt_id);
+        BinaryStatus status = *(const BinaryStatus *)statuses->pdata[i];
+        int64_t id = new_id(copy->attempt_ids, status.attempt_id);
+        g_autofree char *reason = renumber(status.reason, status.attempt_id, id);
+        g_autofree char *memo = renumber(status.memo, status.attempt_id, id);
+        status.attempt_id = id;
+        status.reason = reason;
+        status.memo = memo;
         int64_t theirs =
             db_query_int(copy->to->db, "SELECT time_ns FROM standings WHERE host = ? AND path = ?",
-                         DB_ARGS(db_text(status->host), db_text(status->path)), error);
+                         DB_ARGS(db_text(status.host), db_text(status.path)), error);
         if (theirs < 0 ||
-            (theirs < status->time_ns && !store_set_binary_status(copy->to, status, error)))
+            (theirs < status.time_ns && !store_set_binary_status(copy->to, &status, error)))
             return false;
     }
     return statuses != NULL;
@@ -251,6 +271,9 @@ bool store_copy(Store *from, Store *to, CopyCounts *counts, const Monitor *monit
     Copy copy = {from, to, counts, monitor, profile_ids, attempt_ids};
     g_autoptr(Transaction) snapshot = db_begin_read(from->db, error);
     /* Code goes after the profiles, or a sweep could find it unused. */
-    return snapshot && copy_profiles(&copy, error) && copy_tables(&copy, error) &&
-           copy_attempts(&copy, error) && copy_events(&copy, error) && copy_statuses(&copy, error);
+    bool is_copied = snapshot && copy_profiles(&copy, error) && copy_tables(&copy, error) &&
+                     copy_attempts(&copy, error) && copy_events(&copy, error) &&
+                     copy_statuses(&copy, error);
+    reserve_keep(to->directory);
+    return is_copied;
 }

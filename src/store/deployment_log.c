@@ -15,11 +15,24 @@ static const Field event_fields[] = {
     {0},
 };
 
+int64_t store_match_attempt(Store *store, int64_t id, const char *candidate_hash, GError **error)
+{
+    if (id == 0 || !candidate_hash)
+        return id;
+    return db_query_int(store->db,
+                        "SELECT id FROM attempts WHERE candidate_hash = ?"
+                        " ORDER BY id = ? DESC, id DESC LIMIT 1",
+                        DB_ARGS(db_text(candidate_hash), db_int(id)), error);
+}
+
 bool store_log_event(Store *store, const DeploymentEvent *event, GError **error)
 {
     DeploymentEvent logged = *event;
     logged.time_ns = time_or_now(event->time_ns);
     logged.host = host_or_this(event->host);
+    logged.attempt_id = store_match_attempt(store, event->attempt_id, event->candidate_hash, error);
+    if (logged.attempt_id < 0)
+        return false;
     g_autoptr(Sql) sql = record_insert(event_fields, "events", &logged);
     sql_add(sql, " ON CONFLICT DO NOTHING", NULL);
     return sql_run(store->db, sql, error);

@@ -20,6 +20,13 @@ typedef struct {
     const char *reason;
 } DeploymentEvent;
 
+/*
+ * An attempt's id holds in one store only, and a host's journal may have it from another. This
+ * gives `id` if it is the attempt that made the candidate here, else the newest that did, else 0;
+ * or -1.
+ */
+int64_t store_match_attempt(Store *store, int64_t id, const char *candidate_hash, GError **error);
+
 /* An event with the same time, host, path and action is logged once. */
 bool store_log_event(Store *store, const DeploymentEvent *event, GError **error);
 

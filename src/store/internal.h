@@ -6,6 +6,8 @@
 #include "store/db/db.h"
 #include "store/store.h"
 
+#define CATALOG "catalog.sqlite"
+
 #define NS_PER_MINUTE (60 * NS_PER_SECOND)
 #define NS_PER_HOUR (60 * NS_PER_MINUTE)
 #define NS_PER_DAY (24 * NS_PER_HOUR)

@@ -6,9 +6,8 @@
 #include "store/schema.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
-
-#define CATALOG "catalog.sqlite"
 
 char *store_resolve_location(const char *location)
 {
@@ -89,10 +88,44 @@ static bool migrate(Store *store, bool is_postgres, GError **error)
     return false;
 }
 
+static bool try_writing(Store *store, GError **error)
+{
+    g_autofree char *blobs =
+        store->directory ? g_build_filename(store->directory, "blobs", NULL) : NULL;
+    const char *folder = blobs && g_file_test(blobs, G_FILE_TEST_EXISTS) ? blobs : store->directory;
+    if (folder && faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) < 0)
+        return fail_errno(error, "%s", folder);
+    g_autoptr(Transaction) abandoned = db_begin_write(store->db, NULL, error);
+    return abandoned && db_run(store->db, "INSERT INTO receipts SELECT * FROM receipts WHERE FALSE",
+                               NULL, error);
+}
+
+static bool check_writable(Store *store, GError **error)
+{
+    if (try_writing(store, error))
+        return true;
+    g_prefix_error(error, "cannot add to the store: ");
+    return false;
+}
+
 static bool open_for_writing(Store *store, const char *location, GError **error)
 {
     store->db = open_database(store, location, false, error);
-    return store->db && migrate(store, store_is_fleet(store), error);
+    return store->db && migrate(store, store_is_fleet(store), error) &&
+           check_writable(store, error);
+}
+
+/* A backup or another user's store cannot be migrated where it is, and a full disk has no room. */
+static bool open_earlier_version(Store *store, const char *location, GError **error)
+{
+    if (store_is_fleet(store))
+        return open_for_writing(store, location, error);
+    if (open_for_writing(store, location, NULL))
+        return true;
+    g_clear_pointer(&store->db, db_close);
+    g_autofree char *path = g_build_filename(store->directory, CATALOG, NULL);
+    store->db = db_open_sqlite_copy(path, error);
+    return store->db && migrate(store, false, error);
 }
 
 static bool open_for_reading(Store *store, const char *location, GError **error)
@@ -104,7 +137,7 @@ static bool open_for_reading(Store *store, const char *location, GError **error)
     g_clear_pointer(&store->db, db_close);
     /* An earlier release's store has to be migrated, even to be read. */
     if (version > 0)
-        return open_for_writing(store, location, error);
+        return open_earlier_version(store, location, error);
     store->is_missing = true;
     store->db = db_open_sqlite(NULL, false, error);
     return store->db && migrate(store, false, error);

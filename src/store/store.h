@@ -15,7 +15,8 @@ typedef struct Store Store;
 
 /*
  * `location` is a directory or a postgresql:// URL; NULL is PERFSMITH_STORE, or else the user's
- * own store. Creates the store or migrates it as needed, and refuses one of a later release.
+ * own store. Creates the store or migrates it as needed, and refuses one of a later release,
+ * or one that cannot be written, so that no work is done in vain.
  */
 Store *store_open(const char *location, GError **error);
 

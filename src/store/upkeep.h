@@ -22,3 +22,17 @@ typedef struct {
  */
 bool store_upkeep(Store *store, const Retention *retention, int64_t now_ns, const Monitor *monitor,
                   GError **error);
+
+typedef struct {
+    uint64_t windows;
+    uint64_t roll_ups;
+    uint64_t candidates; /* the files; their attempts stay */
+    uint64_t bytes;
+} Removed;
+
+/* As store_open(), also on a full disk. */
+Store *store_open_to_tidy(const char *location, GError **error);
+
+/* Upkeep by hand, which puts nothing off. Fills in `removed` even when it fails. */
+bool store_tidy(Store *store, const Retention *retention, int64_t now_ns, Removed *removed,
+                const Monitor *monitor, GError **error);

@@ -84,6 +84,16 @@ static void add_status(GPtrArray *binaries, const BinaryStatus *status)
     }
 }
 
+/* The journal's ids may be those of another store, from before a `store copy`. */
+static void match_attempts(GPtrArray *binaries, Store *store)
+{
+    for (guint i = 0; store_exists(store) && i < binaries->len; i++) {
+        Binary *binary = binaries->pdata[i];
+        if (deploy_match_attempt(store, binary->deployment, NULL))
+            binary->attempt = binary->deployment->evidence.attempt;
+    }
+}
+
 static void add_statuses(GPtrArray *binaries, const char *location, const char *host,
                          const Monitor *monitor)
 {
@@ -93,6 +103,8 @@ static void add_statuses(GPtrArray *binaries, const char *location, const char *
         store ? store_list_binary_statuses(store, host, NULL, &error) : NULL;
     if (!statuses)
         monitor_warn(monitor, "the daemon's notes are left out: %s", error->message);
+    else
+        match_attempts(binaries, store);
     for (guint i = 0; statuses && i < statuses->len; i++)
         add_status(binaries, statuses->pdata[i]);
 }

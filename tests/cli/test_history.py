@@ -1,5 +1,6 @@
 """import, list, and the store as an INPUT."""
 import os
+import re
 import shutil
 import sqlite3
 import stat
@@ -114,11 +115,7 @@ def test_a_recording_is_reported_and_annotated_after_its_binary_is_gone(perfsmit
 
 
 def test_a_store_of_the_first_release_still_opens(perfsmith):
-    store = perfsmith.home / "store"
-    store.mkdir()
-    catalog = sqlite3.connect(store / "catalog.sqlite")
-    catalog.executescript((ROOT / "tests/fixtures/store/version-1.sql").read_text())
-    catalog.close()
+    first_release_store(perfsmith)
     assert selves(perfsmith, "store:1") == {"parse": 30, "step": 70}
     assert selves(perfsmith, "store:") == {"parse": 30, "step": 70, "serve": 5000000}
     for narrowing in ["--command", "app"], ["--function", "main", "--event", "cpu-clock"]:
@@ -143,3 +140,56 @@ def test_a_full_disk_is_named_and_harms_nothing(perfsmith):
     assert done.returncode == 0 and "No space left" in done.stderr, done.stderr
     assert len((perfsmith.home / "during").read_text().splitlines()) == 2
     assert len((perfsmith.home / "after").read_text().splitlines()) == 3
+
+
+def first_release_store(perfsmith):
+    store = perfsmith.home / "store"
+    store.mkdir()
+    catalog = sqlite3.connect(store / "catalog.sqlite")
+    catalog.executescript((ROOT / "tests" / "fixtures" / "store" / "version-1.sql").read_text())
+    catalog.close()
+    return store
+
+
+@pytest.mark.parametrize("option, value, words", [
+    ("keep-history", "6M", "minutes or months"), ("keep-windows", "6 m", "minutes or months"),
+    ("keep-history", "1m15d", "minutes or months"), ("keep-history", "30", "needs a unit"),
+    ("keep-windows", "1.5", "needs a unit"), ("max-size", "500", "needs a unit")])
+def test_a_limit_that_could_be_misread_deletes_nothing(perfsmith, option, value, words):
+    first_release_store(perfsmith)
+    before = perfsmith.json("list")
+    assert words in perfsmith("store", "tidy", f"--{option}", value, status=2).stderr
+    (perfsmith.home / "daemon.conf").write_text(f"{option} = {value}\n")
+    assert words in perfsmith("daemon", "--config", "daemon.conf", "--check", status=1).stderr
+    assert perfsmith.json("list") == before
+
+
+def test_tidy_says_what_it_removed(perfsmith):
+    first_release_store(perfsmith)
+    assert perfsmith("store", "tidy", "--max-size", "0").stdout == "Removed nothing.\n"
+    windows, hours, days = (len(perfsmith.json("list", "--kind", kind)["profiles"])
+                            for kind in ["window", "hour", "day"])
+    said = perfsmith("store", "tidy", "--keep-history", "1h30m").stdout
+    assert windows and re.match(rf"Removed {windows} windows?, {hours + days} roll-ups? and", said)
+    assert perfsmith.json("list", "--kind", "hour") == {"profiles": []}
+
+
+def test_a_read_only_store_of_the_first_release_is_read(unprivileged):
+    store = first_release_store(unprivileged)
+    (store / "catalog.sqlite").chmod(0o444)
+    store.chmod(0o555)
+    content = (store / "catalog.sqlite").read_bytes()
+    assert selves(unprivileged, "store:1") == {"parse": 30, "step": 70}
+    assert unprivileged.json("attempts") == {"attempts": []}
+    assert (store / "catalog.sqlite").read_bytes() == content
+    store.chmod(0o755)
+
+
+@pytest.mark.parametrize("command", [["record"], ["numa", "record"], ["optimize"],
+                                     ["trace", "run", "--experiment", "e"]])
+def test_a_read_only_store_is_found_before_the_command_runs(unprivileged, command):
+    unprivileged("import", "-", input="main 1\n")
+    (unprivileged.home / "store" / "catalog.sqlite").chmod(0o444)
+    done = unprivileged(*command, "--", "touch", "ran", status=None)
+    assert done.returncode in (1, 125) and "readonly" in done.stderr
+    assert not (unprivileged.home / "ran").exists()

@@ -3,6 +3,27 @@
 #include "cli/quantities.h"
 #include "store/upkeep.h"
 
+#include <inttypes.h>
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_removed(Cli *cli, const Removed *removed)
+{
+    if (removed->windows + removed->roll_ups + removed->candidates == 0) {
+        cli_print(cli, "Removed nothing.\n");
+        return;
+    }
+    g_autofree char *size = g_format_size_full(removed->bytes, G_FORMAT_SIZE_IEC_UNITS);
+    cli_print(cli,
+              "Removed %" PRIu64 " window%s, %" PRIu64 " roll-up%s and %" PRIu64
+              " candidate%s: %s.\n",
+              removed->windows, plural(removed->windows), removed->roll_ups,
+              plural(removed->roll_ups), removed->candidates, plural(removed->candidates), size);
+}
+
 static int run(Cli *cli, GError **error)
 {
     g_autofree char *keep_windows = NULL;
@@ -19,15 +40,19 @@ static int run(Cli *cli, GError **error)
     };
     Retention retention = {0};
     if (!cli_parse(cli, error, entries, NULL) ||
-        !cli_parse_duration("--keep-windows", keep_windows, &retention.window_seconds, error) ||
-        !cli_parse_duration("--keep-history", keep_history, &retention.max_age_seconds, error) ||
-        !cli_parse_size("--max-size", max_size, &retention.max_bytes, error))
+        !cli_parse_age_limit("--keep-windows", keep_windows, &retention.window_seconds, error) ||
+        !cli_parse_age_limit("--keep-history", keep_history, &retention.max_age_seconds, error) ||
+        !cli_parse_size_limit("--max-size", max_size, &retention.max_bytes, error))
         return CLI_ERROR;
-    g_autoptr(Store) store = store_open(cli->store, error);
+    g_autoptr(Store) store = store_open_to_tidy(cli->store, error);
+    if (!store)
+        return CLI_ERROR;
     cli_catch_interrupts(cli);
-    if (!store || !store_upkeep(store, &retention, clock_ns(CLOCK_REALTIME), &cli->monitor, error))
-        return CLI_ERROR;
-    return EXIT_DONE;
+    Removed removed;
+    bool is_done =
+        store_tidy(store, &retention, clock_ns(CLOCK_REALTIME), &removed, &cli->monitor, error);
+    print_removed(cli, &removed);
+    return is_done ? EXIT_DONE : CLI_ERROR;
 }
 
 static const Command command = {

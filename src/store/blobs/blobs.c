@@ -192,12 +192,13 @@ static bool remove_blob(Store *store, const char *hash, int64_t touched_before_n
 }
 
 bool blobs_sweep(Store *store, int64_t touched_before_ns, int64_t tried_after_ns,
-                 const Monitor *monitor, GError **error)
+                 BlobCounts *removed, const Monitor *monitor, GError **error)
 {
     g_autoptr(Rows) rows = db_query(
         store->db,
         "WITH sampled AS MATERIALIZED (SELECT DISTINCT build_id FROM binary_totals WHERE kind >= 3)"
-        " SELECT hash FROM blobs WHERE touched_ns < ?"
+        " SELECT hash, size, (SELECT COUNT(*) FROM attempts WHERE candidate_hash = blobs.hash)"
+        " FROM blobs WHERE touched_ns < ?"
         " AND NOT EXISTS (SELECT 1 FROM profiles WHERE in_blob = 1 AND hash = blobs.hash)"
         " AND NOT EXISTS (SELECT 1 FROM attempts WHERE candidate_hash = blobs.hash"
         "   AND (time_ns > ? OR verdict IN ('accepted', 'unverified') AND (by_daemon = 0"
@@ -208,6 +209,10 @@ bool blobs_sweep(Store *store, int64_t touched_before_ns, int64_t tried_after_ns
         if (!monitor_keep_going(monitor, error) ||
             !remove_blob(store, rows_text(rows, row, 0), touched_before_ns, error))
             return false;
+        if (rows_int(rows, row, 2) > 0) {
+            removed->candidates++;
+            removed->candidate_bytes += rows_int(rows, row, 1);
+        }
     }
     return rows != NULL;
 }

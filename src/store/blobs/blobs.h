@@ -66,10 +66,15 @@ void blobs_close(Store *store);
 bool blob_put(Store *store, const char *hash, GBytes *content, GError **error);
 GBytes *blob_get(Store *store, const char *hash, GError **error);
 
+typedef struct {
+    uint64_t candidates;
+    uint64_t candidate_bytes;
+} BlobCounts;
+
 /*
  * Removes blobs that nothing refers to and that were last put before `touched_before_ns`. Unless
  * its attempt came after `tried_after_ns`, a candidate goes if it failed a gate, or if it is a
  * daemon's and the history has neither it nor its original.
  */
 bool blobs_sweep(Store *store, int64_t touched_before_ns, int64_t tried_after_ns,
-                 const Monitor *monitor, GError **error);
+                 BlobCounts *removed, const Monitor *monitor, GError **error);

@@ -70,7 +70,8 @@ typedef struct {
     const char *lock;         /* takes a lock by name; NULL where writers exclude each other */
     const char *now;          /* the server's clock in nanoseconds; NULL where it is ours */
     const char *has_settings; /* gives a row if the table `settings` exists */
-    const char *shrink;       /* gives freed space back; may be NULL */
+    /* Gives freed space back; may be NULL. Where the disk is full, in steps that need little. */
+    bool (*shrink)(Db *db, bool is_disk_full, GError **error);
 } DbDriver;
 
 struct Db {
@@ -81,6 +82,9 @@ struct Db {
 
 /* A NULL path is an empty database in memory. */
 Db *db_open_sqlite(const char *path, bool read_only, GError **error);
+
+/* A private copy of the database, in a temporary file that goes when it is closed. */
+Db *db_open_sqlite_copy(const char *path, GError **error);
 
 /* A lost connection fails the statement that meets it, and is made again for the next. */
 Db *db_open_postgres(const char *url, bool read_only, GError **error);

@@ -3,10 +3,11 @@
 #include "base/cleanup.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sqlite3.h>
 #include <sys/file.h>
 
-enum { BUSY_TIMEOUT_MS = 60000 };
+enum { BUSY_TIMEOUT_MS = 60000, FEWEST_PAGES_TO_MOVE = 8, MOST_PAGES_TO_MOVE = 1024 };
 
 typedef struct {
     Db db;
@@ -114,6 +115,25 @@ static void sqlite_close(Db *db)
     sqlite3_close(((SqliteDb *)db)->handle);
 }
 
+/* Pages move through the log, and the file shrinks only when the log is written back. */
+static bool sqlite_shrink(Db *db, bool is_disk_full, GError **error)
+{
+    if (!is_disk_full)
+        return sqlite_script(db, "PRAGMA incremental_vacuum", error);
+    int64_t pages = FEWEST_PAGES_TO_MOVE;
+    for (int64_t before = INT64_MAX;; pages = MIN(2 * pages, MOST_PAGES_TO_MOVE)) {
+        if (!sqlite_script(db, "PRAGMA wal_checkpoint(TRUNCATE)", error))
+            return false;
+        int64_t free_pages = db_query_int(db, "PRAGMA freelist_count", NULL, error);
+        if (free_pages <= 0 || free_pages >= before)
+            return free_pages >= 0;
+        before = free_pages;
+        g_autofree char *step = g_strdup_printf("PRAGMA incremental_vacuum(%" PRId64 ")", pages);
+        if (!sqlite_script(db, step, error))
+            return false;
+    }
+}
+
 static const DbDriver driver = {
     .query = sqlite_query,
     .script = sqlite_script,
@@ -121,13 +141,18 @@ static const DbDriver driver = {
     .begin_read = "BEGIN",
     .begin_write = "BEGIN IMMEDIATE",
     .has_settings = "SELECT 1 FROM sqlite_master WHERE name = 'settings'",
-    .shrink = "PRAGMA incremental_vacuum",
+    .shrink = sqlite_shrink,
 };
 
 /* The switch to WAL does not wait for other connections, so those who create a file take turns. */
 static bool prepare_for_writing(Db *db, const char *path, GError **error)
 {
-    if (!db_script(db, "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304", error))
+    /* Debian's SQLite overwrites what it deletes, which takes as much room in the log as it frees.
+     */
+    if (!db_script(db,
+                   "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304;"
+                   "PRAGMA secure_delete = OFF",
+                   error))
         return false;
     g_autofree char *folder = g_path_get_dirname(path);
     AUTO_FD int turn = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -172,5 +197,32 @@ Db *db_open_sqlite(const char *path, bool read_only, GError **error)
     if (connect_to(sqlite, path, read_only, error))
         return &sqlite->db;
     db_close(&sqlite->db);
+    return NULL;
+}
+
+static bool copy_into(SqliteDb *copy, SqliteDb *from, GError **error)
+{
+    /* To SQLite, the empty name is a temporary file. */
+    if (sqlite3_open_v2("", &copy->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL) !=
+        SQLITE_OK)
+        return fail_sqlite(&copy->db, error);
+    sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", from->handle, "main");
+    if (backup)
+        sqlite3_backup_step(backup, -1);
+    return (backup && sqlite3_backup_finish(backup) == SQLITE_OK) || fail_sqlite(&copy->db, error);
+}
+
+Db *db_open_sqlite_copy(const char *path, GError **error)
+{
+    Db *from = db_open_sqlite(path, true, error);
+    if (!from)
+        return NULL;
+    SqliteDb *copy = g_new0(SqliteDb, 1);
+    copy->db = (Db){.driver = &driver, .name = g_strdup(path)};
+    bool is_copied = copy_into(copy, (SqliteDb *)from, error);
+    db_close(from);
+    if (is_copied)
+        return &copy->db;
+    db_close(&copy->db);
     return NULL;
 }

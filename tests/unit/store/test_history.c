@@ -314,3 +314,32 @@ TEST(a_copy_takes_everything_once)
     OK(store_find_bar(to.store, hash, &bar, &error));
     g_assert_cmpstr(bar, ==, "crashed");
 }
+
+TEST(a_copy_renumbers_every_mention_of_an_attempt)
+{
+    g_auto(Fixture) from = fixture_new_local();
+    g_auto(Fixture) to = fixture_new();
+    OK(store_add_attempt(to.store, &(Attempt){.path = "/other", .candidate_hash = "00"}, &error));
+    OK(store_add_attempt(from.store, &(Attempt){.path = "/app", .candidate_hash = "11"}, &error));
+    const BinaryStatus waiting = {
+        .path = "/app",
+        .attempt_id = 1,
+        .reason = "1 hook is missing; run perfsmith deploy /app --attempt 1",
+        .memo = "[attempt]\nversion=1\nid=1\nfaults=1\n",
+    };
+    OK(store_set_binary_status(from.store, &waiting, &error));
+    OK(store_copy(from.store, to.store, &(CopyCounts){0}, NULL, &error));
+
+    g_autoptr(GPtrArray) statuses = OK(store_list_binary_statuses(to.store, NULL, NULL, &error));
+    const BinaryStatus *copied = statuses->pdata[0];
+    g_assert_cmpint(copied->attempt_id, ==, 2);
+    g_assert_cmpstr(copied->reason, ==, "1 hook is missing; run perfsmith deploy /app --attempt 2");
+    g_assert_cmpstr(copied->memo, ==, "[attempt]\nversion=1\nid=2\nfaults=1\n");
+
+    /* The host's journal still has the old number. */
+    const DeploymentEvent rollback = {
+        .path = "/app", .action = "rolled back", .attempt_id = 1, .candidate_hash = "11"};
+    OK(store_log_event(to.store, &rollback, &error));
+    g_autoptr(GPtrArray) events = OK(store_list_events(to.store, NULL, NULL, 0, &error));
+    g_assert_cmpint(((DeploymentEvent *)events->pdata[0])->attempt_id, ==, 2);
+}

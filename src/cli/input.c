@@ -1,7 +1,9 @@
 #include "cli/input.h"
 
 #include "base/text.h"
+#include "cli/pid_pattern.h"
 #include "formats/format.h"
+#include "profile/merge.h"
 #include "views/moved_binaries.h"
 
 void input_clear(Input *input)
@@ -42,9 +44,23 @@ const GOptionEntry *input_options(Input *input)
     return (const GOptionEntry *)input->entries->data;
 }
 
+/* The first of several INPUTs then stands for them all. */
+static bool take_several(Input *input, Cli *cli, GError **error)
+{
+    for (char **operand = cli->arguments; *operand; operand++) {
+        if (operand_is_range(*operand))
+            return fail(error, ERROR_USAGE, "a range cannot be added to other INPUTs");
+    }
+    input->several = cli->arguments;
+    cli->argument_count = 1;
+    return true;
+}
+
 bool input_complete_operands(Input *input, Cli *cli, size_t inputs, size_t count, GError **error)
 {
     const Range *range = &input->range;
+    if (cli->argument_count > count && !take_several(input, cli, error))
+        return false;
     size_t missing = count - cli->argument_count;
     if (missing > (range_is_given(range) ? inputs : 0))
         return fail(error, ERROR_USAGE,
@@ -129,7 +145,7 @@ static bool can_name_early(const Input *input)
            !input->sources.directories;
 }
 
-static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError **error)
+static Profile *read_one(Input *input, Cli *cli, const char *operand, GError **error)
 {
     if (operand_is_range(operand) && input->filter.pids) {
         set_error(error, ERROR_USAGE, "the history keeps no pids; use --command or --cgroup");
@@ -144,6 +160,32 @@ static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError *
         .ignores_addresses = input->ignores_addresses && can_name_early(input),
     };
     return format_read_path(operand, source, error);
+}
+
+GStrv input_expand(const Input *input, const char *operand, GError **error)
+{
+    if (input->several && operand == input->several[0])
+        return pid_pattern_expand((const char *const *)input->several, error);
+    return pid_pattern_expand((const char *[]){operand, NULL}, error);
+}
+
+static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError **error)
+{
+    g_auto(GStrv) names = input_expand(input, operand, error);
+    if (!names)
+        return NULL;
+    if (!names[1])
+        return read_one(input, cli, names[0], error);
+    g_autoptr(Profile) sum = profile_new();
+    for (char **name = names; *name; name++) {
+        g_autoptr(Profile) part = read_one(input, cli, *name, error);
+        if (!part)
+            return NULL;
+        profile_merge(sum, part, &(MergeOptions){.kernel_by_name = true});
+    }
+    /* What does not add up would be the first file's alone. */
+    g_tree_remove_all(sum->parts);
+    return g_steal_pointer(&sum);
 }
 
 static bool check_events(const Filter *filter, const Profile *whole, GError **error)

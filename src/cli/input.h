@@ -26,6 +26,7 @@ typedef struct {
     Symbolizer *symbolizer; /* set by input_prepare() */
     GArray *entries;
     char *operands[3];
+    char **several; /* the INPUTs of a command that takes one, if it was given more; borrowed */
 } Input;
 
 void input_clear(Input *input);
@@ -36,9 +37,13 @@ const GOptionEntry *input_options(Input *input);
 
 /*
  * For a command with `count` operands (one or two), of which the first `inputs` are INPUTs: where
- * --since and its like stand in for INPUTs, puts the store's ranges into `cli->arguments`.
+ * --since and its like stand in for INPUTs, puts the store's ranges into `cli->arguments`. Several
+ * INPUTs in the place of one are added up when the first of them is read.
  */
 bool input_complete_operands(Input *input, Cli *cli, size_t inputs, size_t count, GError **error);
+
+/* The files, or other INPUTs, that reading `operand` adds up. */
+GStrv input_expand(const Input *input, const char *operand, GError **error);
 
 /* Checks the options and makes the symbolizer. The functions below do it when it is not done. */
 bool input_prepare(Input *input, Cli *cli, GError **error);

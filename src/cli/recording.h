@@ -6,17 +6,21 @@
 #include "store/store.h"
 #include "symbols/symbolizer.h"
 
+#include <sys/stat.h>
+
 enum { EXIT_RECORDER_FAILED = 125 };
 
 typedef struct {
-    char *path;   /* from -o; NULL for the store */
-    Store *store; /* set by destination_prepare() */
+    char *path; /* from -o; NULL for the store */
+    /* Set by destination_prepare(). */
+    Store *store;
+    struct stat earlier; /* the file that was at `path` before the recording; zero if none */
 } Destination;
 
 void destination_clear(Destination *destination);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Destination, destination_clear)
 
-/* Fails before the recording rather than after it. */
+/* Fills in `%p`, and fails before the recording rather than after it. */
 bool destination_prepare(Destination *destination, Cli *cli, GError **error);
 
 typedef struct {

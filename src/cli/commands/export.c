@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "cli/input.h"
+#include "cli/overwrite.h"
 #include "formats/format.h"
 #include "profile/totals.h"
 #include "web/warning_log.h"
@@ -21,15 +22,22 @@ static void arguments_clear(Arguments *arguments)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
-static bool is_same_file(const char *left, const char *right)
+static bool check_overwrite(const Cli *cli, const Input *input, const Arguments *arguments,
+                            GError **error)
 {
-    g_autofree char *real_left = left ? realpath(left, NULL) : NULL;
-    g_autofree char *real_right = right ? realpath(right, NULL) : NULL;
-    return real_left && real_right && g_str_equal(real_left, real_right);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    const char *const operands[] = {cli->arguments[0], arguments->baseline, input->kallsyms};
+    for (size_t i = 0; i < G_N_ELEMENTS(operands); i++) {
+        g_auto(GStrv) names = operands[i] ? input_expand(input, operands[i], NULL) : NULL;
+        if (names)
+            g_strv_builder_addv(builder, (const char **)names);
+    }
+    g_auto(GStrv) inputs = g_strv_builder_end(builder);
+    const OverwriteRule rule = {.inputs = (const char *const *)inputs};
+    return cli_check_overwrite(cli, arguments->output, &rule, error);
 }
 
-static bool check_request(const Cli *cli, const Arguments *arguments, const Writer *writer,
-                          GError **error)
+static bool check_request(const Arguments *arguments, const Writer *writer, GError **error)
 {
     const char *output = arguments->output;
     if (arguments->baseline && !writer->takes_baseline)
@@ -37,8 +45,6 @@ static bool check_request(const Cli *cli, const Arguments *arguments, const Writ
                     writer->name);
     if (writer->is_binary && (!output || g_str_equal(output, "-")) && isatty(STDOUT_FILENO))
         return fail(error, ERROR_USAGE, "%s is not text; name a file with -o", writer->name);
-    if (is_same_file(output, cli->arguments[0]) || is_same_file(output, arguments->baseline))
-        return fail(error, ERROR_USAGE, "-o would replace the input %s", output);
     return true;
 }
 
@@ -111,17 +117,18 @@ static int run(Cli *cli, GError **error)
         return CLI_ERROR;
     }
     const Writer *writer = format_find_writer(arguments.to, error);
-    bool done = writer && check_request(cli, &arguments, writer, error) &&
+    bool done = writer && check_request(&arguments, writer, error) &&
+                check_overwrite(cli, &input, &arguments, error) &&
                 export_profile(cli, &input, &arguments, writer, error);
     return done ? EXIT_DONE : CLI_ERROR;
 }
 
 static const Command command = {
     .name = "export",
-    .usage = "(INPUT | --since TIME) --to FORMAT",
+    .usage = "(INPUT... | --since TIME) --to FORMAT",
     .summary = "Write a profile as a flame graph, a page, or another tool's format",
     .description = "A format that holds one event gets the first with samples, or that of --event.",
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .takes_store = true,
     .run = run,
 };

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/overwrite.h"
 #include "cli/quantities.h"
 
 #include "base/file.h"
@@ -78,12 +79,13 @@ static bool open_log(Job *job, const char *pattern, GError **error)
     if (job->pid && !g_file_test(pattern, G_FILE_TEST_EXISTS))
         g_string_replace(path, "%d", pid, 1);
     job->fd = g_str_equal(pattern, "-") ? dup(STDIN_FILENO) : open(path->str, O_RDONLY | O_CLOEXEC);
-    struct stat log, map;
-    if (job->fd < 0 || fstat(job->fd, &log) < 0)
+    if (job->fd < 0)
         return fail_errno(error, "cannot open %s", path->str);
-    if (lstat(job->output, &map) == 0 && map.st_dev == log.st_dev && map.st_ino == log.st_ino)
-        return fail(error, ERROR_USAGE, "%s is the log itself; name another file with -o",
-                    job->output);
+    /* A symlink in the map's place is replaced, and what it leads to stays. */
+    const OverwriteRule rule = {.inputs = (const char *[]){path->str, NULL}};
+    if (!g_file_test(job->output, G_FILE_TEST_IS_SYMLINK) &&
+        !cli_check_overwrite(job->cli, job->output, &rule, error))
+        return false;
     return jit_code_start_following(job->code, &(JitFile){JIT_PYPY_LOG, job->fd}, error);
 }
 

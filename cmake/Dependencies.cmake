@@ -11,8 +11,9 @@ find_library(GSL_ARCHIVE libgsl.a REQUIRED)
 find_library(GSL_BLAS_ARCHIVE libgslcblas.a REQUIRED)
 find_library(IBERTY_ARCHIVE libiberty.a REQUIRED)
 
-# The network libraries cost more still, so they are loaded on first use (base/library.h).
-pkg_check_modules(LOADED REQUIRED libdebuginfod libpq libcurl libmicrohttpd)
+# The network libraries cost more still, so they and the sandbox's are loaded on first use
+# (base/library.h).
+pkg_check_modules(LOADED REQUIRED libdebuginfod libpq libcurl libmicrohttpd libcap libseccomp)
 
 add_library(dependencies INTERFACE)
 target_include_directories(dependencies SYSTEM INTERFACE ${LOADED_INCLUDE_DIRS})

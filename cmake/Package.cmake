@@ -35,7 +35,7 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
 # dpkg-shlibdeps finds what is linked. It cannot see BOLT, or what base/library.h loads.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "bolt-19 | bolt-22, libcurl4, libdebuginfod1, libmicrohttpd12, libpq5")
+    "bolt-19 | bolt-22, libcap2, libcurl4, libdebuginfod1, libmicrohttpd12, libpq5, libseccomp2")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, uftrace")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, binutils-multiarch, postgresql")
 include(CPack)

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "sandbox/service.h"
 #include "store/db/url.h"
 
 #include <errno.h>
@@ -145,6 +146,8 @@ int main(int argc, char **argv)
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
     /* Only the character set: numbers and messages are the same in every locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
+    if (sandbox_is_this_process(argv))
+        return sandbox_main(argv);
     g_auto(GStrv) copy = hide_passwords(argv);
     /* Parsing rearranges these. */
     g_autofree char **all_words = g_memdup2(copy, (argc + 1) * sizeof *copy);

@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/usage.h"
 #include "daemon/claim.h"
 #include "daemon/collect/keeper.h"
 #include "daemon/exporter.h"
 #include "daemon/signals.h"
 #include "daemon/steward.h"
-#include "daemon/usage.h"
 
 #include <linux/capability.h>
 #include <poll.h>
@@ -31,8 +31,8 @@ static void measure_cost(Collection *collection)
     Metrics *metrics = collection->context->metrics;
     double cpu = own_cpu_seconds();
     uint64_t resident = own_resident_bytes();
-    parser_usage(sampler_parser(collection->sampler), &cpu, &resident);
-    parser_usage(keeper_parser(collection->keeper), &cpu, &resident);
+    sandbox_add_usage(sampler_parser(collection->sampler), &cpu, &resident);
+    sandbox_add_usage(keeper_parser(collection->keeper), &cpu, &resident);
     double now = monotonic_seconds();
     double capacity = (now - collection->measured_at) * sysconf(_SC_NPROCESSORS_ONLN);
     metrics_set(metrics, METRIC_CPU_SECONDS, cpu);

@@ -316,7 +316,7 @@ static void name_run(LiveJit *jit, ProcessRun *run, const ClockPair *now, Profil
                         *now,
                         questions,
                         count,
-                        files->len > 0 ? jit->options.reader : NULL};
+                        files->len > 0 && jit->options.is_sandboxed};
     g_autofree LocationId *named = g_new(LocationId, count);
     g_autoptr(GError) error = NULL;
     if (!jit_look_up(&lookup, profile, named, &error)) {

@@ -11,8 +11,8 @@
 #include "symbols/jit/runtime.h"
 
 typedef struct {
-    const ChildUser *reader; /* who parses the files; NULL: this process */
-    JitSwitches *switches;   /* those that the command was started with, or NULL */
+    bool is_sandboxed;     /* as in a JitLookup */
+    JitSwitches *switches; /* those that the command was started with, or NULL */
     const Monitor *monitor;
 } LiveJitOptions;
 

@@ -102,7 +102,7 @@ static bool open_events(Recorder *recorder, const RecorderOptions *options, GErr
 
 static void name_jit_code(Recorder *recorder, const RecorderOptions *options)
 {
-    LiveJitOptions chosen = {options->jit_reader, options->jit_switches, options->monitor};
+    LiveJitOptions chosen = {options->sandboxes_jit, options->jit_switches, options->monitor};
     recorder->jit = live_jit_new(&chosen);
     tracker_name_jit_code(recorder->tracker, recorder->jit);
     for (size_t i = 0; options->stacks != STACKS_NONE && i < options->target.pid_count; i++)

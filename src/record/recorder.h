@@ -36,9 +36,9 @@ typedef struct {
     bool user_only;         /* leave kernel code out even where it is allowed */
     /* Unwinds DWARF stacks, and is given the binaries that are no longer at their paths. */
     Symbolizer *symbolizer;
-    BinaryReader reader;         /* who parses ELF files; zero: this process */
-    const ChildUser *jit_reader; /* root only: who parses JIT files; NULL: this process */
-    JitSwitches *jit_switches;   /* those in the command's environment, or NULL */
+    BinaryReader reader;       /* who parses ELF files; zero: this process */
+    bool sandboxes_jit;        /* JIT files are parsed in a sandbox, not in this process */
+    JitSwitches *jit_switches; /* those in the command's environment, or NULL */
     GHashTable
         *mapped_code; /* a set of strings that it owns, for each path mapped as code; or NULL */
     const Monitor *monitor;

@@ -23,6 +23,8 @@ def rows(host, *options):
 def functions(host, binary):
     return {row["name"] for row in rows(host) if row["binary"] == str(binary) and row["self"]}
 
+CAP_SYSLOG = 1 << 34
+
 
 def metrics(text):
     pairs = (line.split() for line in text.splitlines() if not line.startswith("#"))
@@ -48,7 +50,10 @@ def test_it_observes_what_ran_before_it_and_changes_nothing(host, moods):
     statuses = [Path(f"/proc/{pid}/status").read_text() for pid in descendants(host.daemon.pid)]
     parsers = [status for status in statuses if "perfsmith-parse" in status]
     assert len(parsers) == 2
-    assert all(f"Uid:\t{NOBODY}\t{NOBODY}\t{NOBODY}" in status for status in parsers)
+    for status in parsers:
+        fields = dict(line.split(":", 1) for line in status.splitlines())
+        assert not {int(uid) for uid in fields["Uid"].split()} & {u.pw_uid for u in pwd.getpwall()}
+        assert int(fields["Seccomp"]) == 2 and int(fields["CapEff"], 16) & ~CAP_SYSLOG == 0
     assert str(host.binary) not in Path(f"/proc/{host.daemon.pid}/maps").read_text()
 
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -134,16 +139,6 @@ def test_a_parser_that_dies_is_replaced(host, moods):
     assert "was replaced" in host.wait_for("parse")
     host.serve("b 0")
     host.wait(lambda: "mood_b" in functions(host, host.binary), "windows are named again")
-
-    def users_of_parsers():
-        with suppress(OSError):
-            statuses = [Path(f"/proc/{pid}/status").read_text()
-                        for pid in descendants(host.daemon.pid)]
-            return {int(status.split("Uid:")[1].split()[0]) for status in statuses} - {0}
-
-    host.configure(user="daemon")
-    host.reload()
-    host.wait(lambda: users_of_parsers() == {pwd.getpwnam("daemon").pw_uid}, "the parsers follow")
     host.stop()
 
 

@@ -3,7 +3,7 @@ import re
 
 from harness import ROOT
 
-LAYERS = ["base", "stats", "profile", "symbols", "events", "lookahead", "formats", "record",
+LAYERS = ["base", "sandbox", "stats", "profile", "symbols", "events", "lookahead", "formats", "record",
           "store", "trace", "trial", "deploy", "optimize", "views", "web", "daemon",
           "cli"]
 

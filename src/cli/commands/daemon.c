@@ -1,7 +1,7 @@
 #include "daemon/daemon.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "daemon/collect/parser.h"
+#include "daemon/config.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +43,6 @@ static bool check(Cli *cli, const char *path, GError **error)
 static int run(Cli *cli, GError **error)
 {
     g_autofree char *config = NULL;
-    g_autofree char *parse_as = NULL;
     gboolean once = FALSE;
     gboolean only_check = FALSE;
     const GOptionEntry options[] = {
@@ -51,15 +50,12 @@ static int run(Cli *cli, GError **error)
         {"once", 0, 0, G_OPTION_ARG_NONE, &once, "Do one round and exit, as for cron", NULL},
         {"check", 0, 0, G_OPTION_ARG_NONE, &only_check,
          "Only check the configuration, and show what it allows", NULL},
-        {PARSER_OPTION, 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &parse_as, NULL, NULL},
         {0},
     };
     if (!cli_parse(cli, error, options, NULL))
         return CLI_ERROR;
     bool is_done;
-    if (parse_as)
-        is_done = parser_serve(parse_as, error);
-    else if (!config)
+    if (!config)
         is_done = fail(error, ERROR_USAGE, "name the configuration file with --config");
     else if (only_check)
         is_done = check(cli, config, error);

@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "symbols/jit/lookup.h"
 #include "symbols/jit/runtime.h"
 #include "symbols/jit/static_map.h"
 
@@ -22,7 +21,6 @@ typedef struct {
     char *output;
     gboolean follow;
     gboolean quiet;
-    gboolean answer;
 
     const char *log; /* the one being read */
     int fd;
@@ -51,7 +49,6 @@ static bool parse_words(Job *job, GError **error)
         {"follow", 'f', 0, G_OPTION_ARG_NONE, &job->follow,
          "Keep the map up to date until the process ends", NULL},
         {"quiet", 'q', 0, G_OPTION_ARG_NONE, &job->quiet, "Do not print the lines", NULL},
-        {"answer", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &job->answer},
         {0},
     };
     return cli_parse(job->cli, error, entries, NULL);
@@ -176,21 +173,12 @@ static bool convert(Job *job, GError **error)
     return true;
 }
 
-/* The step of symbols/jit/lookup.h. */
-static bool answer(Cli *cli, GError **error)
-{
-    g_autoptr(GBytes) request = file_read_fd(STDIN_FILENO, "standard input", G_MAXINT, error);
-    g_autoptr(GBytes) answers = request ? jit_answer(request) : NULL;
-    return answers && cli_write(cli, NULL, answers, error);
-}
-
 static int run(Cli *cli, GError **error)
 {
     g_auto(Job) job = {cli, .pid = -1, .fd = -1, .code = jit_code_new(NULL, NULL)};
     if (!parse_words(&job, error))
         return CLI_ERROR;
-    bool is_done =
-        job.answer ? answer(cli, error) : check_request(&job, error) && convert(&job, error);
+    bool is_done = check_request(&job, error) && convert(&job, error);
     return is_done ? EXIT_DONE : CLI_ERROR;
 }
 

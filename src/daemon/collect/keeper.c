@@ -14,7 +14,7 @@ enum {
 
 struct Keeper {
     Context *context;
-    Parser *parser;
+    Sandbox *parser;
     Outbox *outbox;
     uint64_t pushed_out; /* of the spool, and counted */
     double next_upkeep;
@@ -28,7 +28,7 @@ Keeper *keeper_new(Context *context)
     Keeper *keeper = g_new(Keeper, 1);
     *keeper = (Keeper){
         .context = context,
-        .parser = parser_new(context, NAMING_TIME_LIMIT),
+        .parser = parser_new(NAMING_TIME_LIMIT),
         .outbox = outbox_new(context->store, spool, config->spool_size),
     };
     return keeper;
@@ -37,11 +37,11 @@ Keeper *keeper_new(Context *context)
 void keeper_free(Keeper *keeper)
 {
     outbox_free(keeper->outbox);
-    parser_free(keeper->parser);
+    sandbox_free(keeper->parser);
     g_free(keeper);
 }
 
-const Parser *keeper_parser(const Keeper *keeper)
+const Sandbox *keeper_parser(const Keeper *keeper)
 {
     return keeper->parser;
 }
@@ -57,14 +57,15 @@ static bool has_room(const Context *context, const Config *config, GError **erro
                 folder);
 }
 
-static Profile *name_window(const Keeper *keeper, const Window *window, GError **error)
+static Profile *name_window(const Keeper *keeper, const Config *config, const Window *window,
+                            GError **error)
 {
     for (guint i = 0; i < window->files->len; i++) {
         const WindowFile *file = &g_array_index(window->files, WindowFile, i);
-        if (!parser_add_binary(keeper->parser, &file->module, file->fd, error))
+        if (!parser_add_binary(keeper->parser, &file->module, file->fd, config->window, error))
             return NULL;
     }
-    return parser_name(keeper->parser, window->profile, error);
+    return parser_name(keeper->parser, window->profile, config->window, error);
 }
 
 static bool deliver(Keeper *keeper, const Config *config, const Profile *profile, GError **error)
@@ -89,13 +90,13 @@ static bool name_and_deliver(Keeper *keeper, const Config *config, const Window 
                              GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autoptr(Profile) named = name_window(keeper, window, &cause);
+    g_autoptr(Profile) named = name_window(keeper, config, window, &cause);
     if (!named)
         context_trouble(keeper->context, "parse", NULL, cause);
     if (deliver(keeper, config, named ? named : window->profile, error))
         return true;
     /* The code that came with this window has not arrived. */
-    parser_reset(keeper->parser);
+    sandbox_reset(keeper->parser);
     return false;
 }
 
@@ -150,7 +151,7 @@ void keeper_tidy(Keeper *keeper)
     Context *context = keeper->context;
     double now = monotonic_seconds();
     if (now >= keeper->next_parser) {
-        parser_reset(keeper->parser);
+        sandbox_reset(keeper->parser);
         keeper->next_parser = now + PARSER_LIFE_SECONDS;
     }
     if (now < keeper->next_upkeep || store_location_is_fleet(context->store))

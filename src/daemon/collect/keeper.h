@@ -15,4 +15,4 @@ bool keeper_take(Keeper *keeper, const Window *window);
 /* Rolls up and expires, if that is due. */
 void keeper_tidy(Keeper *keeper);
 
-const Parser *keeper_parser(const Keeper *keeper);
+const Sandbox *keeper_parser(const Keeper *keeper);

@@ -1,37 +1,19 @@
-/*
- * Other users' binaries are hostile input, so a process without privilege reads them. The daemon
- * opens the files and passes their descriptors. A parser that dies or hangs is replaced at the
- * next request. Each Parser belongs to one thread.
- */
+/* Reading other users' binaries, in a sandbox. Each Sandbox here is one of parser_new(). */
 #pragma once
 
-#include "daemon/context.h"
 #include "profile/profile.h"
+#include "sandbox/sandbox.h"
 
-typedef struct Parser Parser;
+/* A request may take `time_limit` seconds. Resetting it forgets which functions it has met. */
+Sandbox *parser_new(double time_limit);
 
-/* Starts nothing yet. A request may take `time_limit` seconds. */
-Parser *parser_new(Context *context, int time_limit);
-void parser_free(Parser *parser);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Parser, parser_free)
-
-/* As elf_file_identity(); NULL for a file that is not ELF. */
-char *parser_identify(Parser *parser, int fd);
+/* As elf_file_identity(); "" for a file that is not ELF. */
+char *parser_identify(Sandbox *parser, int fd, GError **error);
 
 /* Hands over a module's file for the next parser_name(). */
-bool parser_add_binary(Parser *parser, const Module *module, int fd, GError **error);
+bool parser_add_binary(Sandbox *parser, const Module *module, int fd, double window_seconds,
+                       GError **error);
 
 /* A copy of the profile with names, and with the code of functions that it has not met before. */
-Profile *parser_name(Parser *parser, const Profile *profile, GError **error);
-
-/* Ends the process, and with it the memory of which functions it has met. */
-void parser_reset(Parser *parser);
-
-/* Any thread may ask. The CPU time includes that of earlier processes. */
-void parser_usage(const Parser *parser, double *cpu_seconds, uint64_t *resident_bytes);
-
-/* The other process: becomes the user "UID:GID" if it is root, and serves standard input. */
-bool parser_serve(const char *user, GError **error);
-
-/* The hidden option of the daemon command that leads to parser_serve(). */
-#define PARSER_OPTION "parse-as"
+Profile *parser_name(Sandbox *parser, const Profile *profile, double window_seconds,
+                     GError **error);

@@ -21,7 +21,7 @@ enum {
 
 struct Sampler {
     Context *context;
-    Parser *parser;
+    Sandbox *parser;
     GThread *thread;
     GAsyncQueue *windows;
     GAsyncQueue *started; /* gets one item: the sampler itself, or a GError */
@@ -32,7 +32,6 @@ struct Sampler {
     Config *config;
     Recorder *recorder; /* NULL while there is nothing to record */
     char *scope;        /* what the recorder was started for */
-    ChildUser user;
     bool takes_branches;
     Window *filling;
     double window_start;
@@ -61,9 +60,14 @@ void window_free(Window *window)
     g_free(window);
 }
 
-static char *identify(void *sampler, int fd)
+static char *identify(void *data, int fd)
 {
-    return parser_identify(((Sampler *)sampler)->parser, fd);
+    Sampler *sampler = data;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *identity = parser_identify(sampler->parser, fd, &error);
+    if (!identity)
+        context_trouble(sampler->context, "parse", NULL, error);
+    return identity && *identity ? g_steal_pointer(&identity) : NULL;
 }
 
 static void hand_over(void *sampler, const Module *module, int fd)
@@ -104,9 +108,8 @@ static GStrv find_scope(const Sampler *sampler, GString *scope)
 {
     const Config *config = sampler->config;
     g_autoptr(GStrvBuilder) folders = g_strv_builder_new();
-    g_string_append_printf(scope, "%u %d %d %d %g", config->user_ids.uid, !config->cgroups,
-                           (int)config->frequency, config->stacks,
-                           config->rules->len ? config->branch_overhead : 0);
+    g_string_append_printf(scope, "%d %d %d %g", !config->cgroups, (int)config->frequency,
+                           config->stacks, config->rules->len ? config->branch_overhead : 0);
     for (char **name = config->cgroups; name && *name; name++) {
         g_autoptr(GError) error = NULL;
         g_autofree char *folder = cgroup_find(*name, &error);
@@ -129,7 +132,7 @@ static Recorder *start_recorder(Sampler *sampler, GStrv cgroups, GError **error)
         .frequency = config->frequency,
         .stacks = config->stacks ? STACKS_FRAME_POINTERS : STACKS_NONE,
         .branches = {.overhead_percent = config->branch_overhead * 100, .paths = (char *[]){NULL}},
-        .jit_reader = config->user ? &sampler->user : NULL,
+        .sandboxes_jit = true,
         .reader = {identify, hand_over, sampler},
         .monitor = &sampler->context->monitor,
     };
@@ -140,7 +143,6 @@ static Recorder *start_recorder(Sampler *sampler, GStrv cgroups, GError **error)
         context_log(sampler->context, LOG_WARNING, "record", NULL,
                     "there will be no branches (min-branches = 0 makes do without): %s",
                     obstacle->message);
-    sampler->user = config->user_ids;
     sampler->takes_branches = options.branches.wanted;
     return recorder_start(&options, error);
 }
@@ -234,7 +236,7 @@ Sampler *sampler_start(Context *context, GError **error)
     g_autoptr(Sampler) sampler = g_new(Sampler, 1);
     *sampler = (Sampler){
         .context = context,
-        .parser = parser_new(context, IDENTIFY_TIME_LIMIT),
+        .parser = parser_new(IDENTIFY_TIME_LIMIT),
         .windows = g_async_queue_new_full((GDestroyNotify)window_free),
         .started = g_async_queue_new(),
         .ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE),
@@ -261,7 +263,7 @@ void sampler_free(Sampler *sampler)
     g_async_queue_unref(sampler->started);
     close_fd(&sampler->ready_fd);
     close_fd(&sampler->stop_fd);
-    parser_free(sampler->parser);
+    sandbox_free(sampler->parser);
     g_free(sampler->scope);
     g_free(sampler);
 }
@@ -286,7 +288,7 @@ Window *sampler_next(Sampler *sampler)
                                                          : NULL;
 }
 
-const Parser *sampler_parser(const Sampler *sampler)
+const Sandbox *sampler_parser(const Sampler *sampler)
 {
     return sampler->parser;
 }

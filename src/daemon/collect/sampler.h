@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/collect/parser.h"
+#include "daemon/context.h"
 
 /* A file that a window's module was mapped from, which its path may no longer lead to. */
 typedef struct {
@@ -37,4 +38,4 @@ Window *sampler_next(Sampler *sampler);
 /* Ends the recording. The samples so far become a last, short window. */
 void sampler_stop(Sampler *sampler);
 
-const Parser *sampler_parser(const Sampler *sampler);
+const Sandbox *sampler_parser(const Sampler *sampler);

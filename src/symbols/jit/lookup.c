@@ -1,23 +1,15 @@
 #include "symbols/jit/lookup.h"
 
-#include "base/file.h"
+#include "sandbox/sandbox.h"
 #include "symbols/jit/description.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
-/* Two clock pairs; files of (format, descriptor, until, marks); questions. */
-#define REQUEST_TYPE "(tttta(uita(tt))a(tt))"
+/* Two clock pairs; files of (format, until, marks); questions. */
+#define REQUEST_TYPE "(tttta(uta(tt))a(tt))"
 /* The fields of a JitDescription. */
 #define DESCRIPTION_TYPE "(tayayuqaya(uuu)aay)"
 /* An error's message or ""; the pieces; for each question the index of its piece, or ID_NONE. */
 #define ANSWER_TYPE "(aya" DESCRIPTION_TYPE "au)"
 
-#ifdef __SANITIZE_ADDRESS__
-#define MEMORY_LIMIT 0 /* the sanitizer reserves terabytes */
-#else
-#define MEMORY_LIMIT (UINT64_C(2) << 30)
-#endif
 enum { TIME_LIMIT_SECONDS = 10 };
 
 static GVariant *array_of_pairs(const void *pairs, size_t count)
@@ -25,24 +17,18 @@ static GVariant *array_of_pairs(const void *pairs, size_t count)
     return g_variant_new_fixed_array(G_VARIANT_TYPE("(tt)"), pairs, count, 2 * sizeof(uint64_t));
 }
 
-static GBytes *serialize(GVariant *floating)
-{
-    g_autoptr(GVariant) value = g_variant_ref_sink(floating);
-    return g_variant_get_data_as_bytes(value);
-}
-
-static GBytes *make_request(const JitLookup *lookup)
+static GVariant *make_request(const JitLookup *lookup)
 {
     GVariantBuilder files;
-    g_variant_builder_init(&files, G_VARIANT_TYPE("a(uita(tt))"));
+    g_variant_builder_init(&files, G_VARIANT_TYPE("a(uta(tt))"));
     for (size_t i = 0; i < lookup->file_count; i++) {
         const JitFile *file = &lookup->files[i];
-        g_variant_builder_add(&files, "(uit@a(tt))", file->format, file->fd, file->until,
+        g_variant_builder_add(&files, "(ut@a(tt))", file->format, file->until,
                               array_of_pairs(file->marks, file->mark_count));
     }
-    return serialize(g_variant_new(
-        "(tttta(uita(tt))@a(tt))", lookup->earlier.time, lookup->earlier.ticks, lookup->later.time,
-        lookup->later.ticks, &files, array_of_pairs(lookup->questions, lookup->question_count)));
+    return g_variant_new("(tttta(uta(tt))@a(tt))", lookup->earlier.time, lookup->earlier.ticks,
+                         lookup->later.time, lookup->later.ticks, &files,
+                         array_of_pairs(lookup->questions, lookup->question_count));
 }
 
 static GVariant *encode_description(const JitCode *code, const JitPiece *piece)
@@ -82,30 +68,31 @@ static JitDescription *decode_description(GVariant *pieces, size_t index)
     return description;
 }
 
-static void read_files(JitCode *code, GVariant *files, GError **error)
+static void read_files(JitCode *code, GVariant *files, const SandboxRequest *request,
+                       GError **error)
 {
-    for (size_t i = 0; i < g_variant_n_children(files); i++) {
-        JitFile file;
+    for (size_t i = 0; i < MIN(g_variant_n_children(files), request->file_count); i++) {
+        JitFile file = {.fd = request->files[i]};
         uint32_t format;
         g_autoptr(GVariant) marks = NULL;
-        g_variant_get_child(files, i, "(uit@a(tt))", &format, &file.fd, &file.until, &marks);
+        g_variant_get_child(files, i, "(ut@a(tt))", &format, &file.until, &marks);
         file.format = format;
         file.marks = g_variant_get_fixed_array(marks, &file.mark_count, sizeof(SizeMark));
         jit_code_read(code, &file, *error ? NULL : error);
     }
 }
 
-GBytes *jit_answer(GBytes *request_bytes)
+/* A file that cannot be read to its end still gives answers, so that error is part of the reply. */
+static GVariant *answer_questions(void *state G_GNUC_UNUSED, const SandboxRequest *request,
+                                  GError **unused G_GNUC_UNUSED)
 {
-    g_autoptr(GVariant) request = g_variant_ref_sink(
-        g_variant_new_from_bytes(G_VARIANT_TYPE(REQUEST_TYPE), request_bytes, FALSE));
     ClockPair earlier, later;
     g_autoptr(GVariant) files = NULL, asked = NULL;
-    g_variant_get(request, "(tttt@a(uita(tt))@a(tt))", &earlier.time, &earlier.ticks, &later.time,
-                  &later.ticks, &files, &asked);
+    g_variant_get(request->arguments, "(tttt@a(uta(tt))@a(tt))", &earlier.time, &earlier.ticks,
+                  &later.time, &later.ticks, &files, &asked);
     g_autoptr(JitCode) code = jit_code_new(&earlier, &later);
     g_autoptr(GError) error = NULL;
-    read_files(code, files, &error);
+    read_files(code, files, request, &error);
 
     size_t count;
     const JitQuestion *questions = g_variant_get_fixed_array(asked, &count, sizeof(JitQuestion));
@@ -120,55 +107,37 @@ GBytes *jit_answer(GBytes *request_bytes)
         if (indexes[i] == next)
             g_variant_builder_add_value(&pieces, encode_description(code, piece));
     }
-    return serialize(g_variant_new(
+    return g_variant_new(
         "(^aya" DESCRIPTION_TYPE "@au)", error ? error->message : "", &pieces,
-        g_variant_new_fixed_array(G_VARIANT_TYPE_UINT32, indexes, count, sizeof *indexes)));
+        g_variant_new_fixed_array(G_VARIANT_TYPE_UINT32, indexes, count, sizeof *indexes));
 }
 
-static bool pass_files_on(const void *data)
+static const SandboxOperation operation = {REQUEST_TYPE, ANSWER_TYPE, answer_questions};
+
+static const SandboxService jit_service = {
+    .name = "JIT files",
+    .operations = &operation,
+    .operation_count = 1,
+    .memory_limit = UINT64_C(2) << 30,
+};
+REGISTER_SANDBOX_SERVICE(jit_service);
+
+static GVariant *ask(const JitLookup *lookup, GError **error)
 {
-    const JitLookup *lookup = data;
-    for (size_t i = 0; i < lookup->file_count; i++) {
-        if (fcntl(lookup->files[i].fd, F_SETFD, 0) < 0)
-            return false;
-    }
-    return true;
+    g_autofree int *files = g_new(int, lookup->file_count + 1);
+    for (size_t i = 0; i < lookup->file_count; i++)
+        files[i] = lookup->files[i].fd;
+    g_autoptr(GVariant) arguments = g_variant_ref_sink(make_request(lookup));
+    const SandboxRequest request = {arguments, files, lookup->file_count};
+    if (!lookup->is_sandboxed)
+        return g_variant_ref_sink(answer_questions(NULL, &request, error));
+    g_autoptr(Sandbox) sandbox = sandbox_new(&jit_service, TIME_LIMIT_SECONDS);
+    return sandbox_call(sandbox, 0, &request, error);
 }
 
-static GBytes *ask_reader(const JitLookup *lookup, GBytes *request, GError **error)
-{
-    AUTO_FD int input = memfd_create("jit-questions", MFD_CLOEXEC);
-    if (!file_write_all(input, g_bytes_get_data(request, NULL), g_bytes_get_size(request),
-                        "the questions for the reader of JIT files", error))
-        return NULL;
-    lseek(input, 0, SEEK_SET);
-    ChildOptions options = {
-        .argv = (char *[]){"/proc/self/exe", "jitmap", "--answer", NULL},
-        .envp = (char *[]){NULL},
-        .directory = "/",
-        .input_fd = input,
-        .time_limit = TIME_LIMIT_SECONDS,
-        .memory_limit = MEMORY_LIMIT,
-        .user = lookup->reader,
-        .prepare = pass_files_on,
-        .prepare_data = lookup,
-    };
-    ChildResult result;
-    g_autoptr(GBytes) answer = child_capture(&options, NULL, &result, error);
-    if (!answer || child_succeeded(&result))
-        return g_steal_pointer(&answer);
-    g_autofree char *ending = child_describe(&result);
-    set_error(error, ERROR_FAILED, "the process that read it %s", ending);
-    return NULL;
-}
-
-static bool apply_answer(const JitLookup *lookup, GBytes *bytes, Profile *profile,
+static bool apply_answer(const JitLookup *lookup, GVariant *answer, Profile *profile,
                          LocationId *locations, GError **error)
 {
-    /* A copy, because a mapping of the reader's output is not ours alone. */
-    g_autoptr(GBytes) own = g_bytes_new(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-    g_autoptr(GVariant) answer =
-        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(ANSWER_TYPE), own, FALSE));
     g_autofree char *message = NULL;
     g_autoptr(GVariant) pieces = NULL, chosen = NULL;
     g_variant_get(answer, "(^ay@a" DESCRIPTION_TYPE "@au)", &message, &pieces, &chosen);
@@ -192,8 +161,6 @@ bool jit_look_up(const JitLookup *lookup, Profile *profile, LocationId *location
 {
     for (size_t i = 0; i < lookup->question_count; i++)
         locations[i] = ID_NONE;
-    g_autoptr(GBytes) request = make_request(lookup);
-    g_autoptr(GBytes) answer =
-        lookup->reader ? ask_reader(lookup, request, error) : jit_answer(request);
+    g_autoptr(GVariant) answer = ask(lookup, error);
     return answer && apply_answer(lookup, answer, profile, locations, error);
 }

@@ -1,11 +1,6 @@
-/*
- * Looks many addresses up in one process's JIT files, in one step that can run without privilege.
- * That step is this program again, as `perfsmith jitmap --answer`: it inherits the open files,
- * reads the questions from standard input and writes the answers, both as GVariants.
- */
+/* Looks many addresses up in one process's JIT files, in one step that can run in a sandbox. */
 #pragma once
 
-#include "base/child.h"
 #include "profile/profile.h"
 #include "symbols/jit/code.h"
 
@@ -20,7 +15,7 @@ typedef struct {
     ClockPair earlier, later;
     const JitQuestion *questions;
     size_t question_count;
-    const ChildUser *reader; /* who parses the files; NULL: this process */
+    bool is_sandboxed; /* a new sandbox parses the files, and not this process */
 } JitLookup;
 
 /*
@@ -28,6 +23,3 @@ typedef struct {
  * are good even when it fails, which it does if a file could not be read to its end.
  */
 bool jit_look_up(const JitLookup *lookup, Profile *profile, LocationId *locations, GError **error);
-
-/* The step itself. */
-GBytes *jit_answer(GBytes *request);

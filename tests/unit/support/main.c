@@ -1,3 +1,4 @@
+#include "sandbox/service.h"
 #include "support/test.h"
 
 REGISTRY_DECLARE(test_cases);
@@ -41,6 +42,8 @@ static void add_test(const TestCase *test)
 
 int main(int argc, char **argv)
 {
+    if (sandbox_is_this_process(argv))
+        return sandbox_main(argv);
     g_autofree char **arguments = g_new0(char *, argc + 2);
     arguments[0] = argv[0];
     arguments[1] = "--seed=R02S00000000000000000000000000000001";

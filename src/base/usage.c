@@ -1,4 +1,4 @@
-#include "daemon/usage.h"
+#include "base/usage.h"
 
 #include "base/clock.h"
 

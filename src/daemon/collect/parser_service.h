@@ -1,0 +1,13 @@
+/* The side of parser.h that runs in the sandbox. */
+#pragma once
+
+#include "sandbox/service.h"
+
+/* Texts are byte strings, since a path need not be UTF-8. */
+typedef enum {
+    PARSE_IDENTIFY,   /* a file; gives its identity */
+    PARSE_ADD_BINARY, /* a file, with the window's length and the module's path, id and root */
+    PARSE_NAME,       /* the window's length and its profile as pprof; gives that with names */
+} ParserOperation;
+
+extern const SandboxService parser_service;

@@ -1,4 +1,5 @@
 #include "cli/trace_options.h"
+#include "trace/run/run_json.h"
 
 const GOptionEntry *build_label_options(BuildLabels *labels)
 {

@@ -1,7 +1,7 @@
 /* The inside of an interpreter, which tests compare with the processor's state. */
 #pragma once
 
-#include "lookahead/translate.h"
+#include "lookahead/translator.h"
 
 enum { RECENT_CODE_PAGES = 64 };
 

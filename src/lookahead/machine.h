@@ -155,10 +155,6 @@ static inline Value address_of(const Machine *machine, const Op *op)
                    base.known & index.known};
 }
 
-/* These two serve any address and size up to 8. On failure they set the machine's `end`. */
-bool load_value(Machine *machine, Value address, unsigned size, Value *value);
-bool store_value(Machine *machine, Value address, unsigned size, Value value);
-
 static inline const Vector *get_vector(const Machine *machine, unsigned index)
 {
     return &machine->registers.vectors[index];

@@ -1,5 +1,5 @@
 /* Instructions without a rule: their outputs become unknown, where the decoder lists them all. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 static Exit run_count(Machine *machine, const Op *op)
 {

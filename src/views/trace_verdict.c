@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/quantity.h"
+#include "trace/run/run_json.h"
 #include "views/cells.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Integer arithmetic and logic, the atomic forms included. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 typedef unsigned __int128 Wide;
 

@@ -1,5 +1,5 @@
 /* Testing, counting and picking bits: BT and its kin, the scans, BMI1 and BMI2. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 enum { KEEP, SET, RESET, COMPLEMENT };
 enum { FROM_BOTTOM, FROM_TOP };

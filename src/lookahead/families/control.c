@@ -1,5 +1,5 @@
 /* Jumps, calls and returns; what ends a burst; and what does nothing to it. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 enum { WORD = sizeof(uint64_t) };
 

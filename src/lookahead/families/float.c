@@ -2,7 +2,7 @@
  * Scalar floating point. A sample does not tell how the thread rounds or whether it flushes tiny
  * numbers to zero, so a result is known only where neither matters: it is exact, and not tiny.
  */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 #include <math.h>
 

@@ -1,36 +1,7 @@
 /* AVX-512's mask registers: their own instructions, and how one chooses the lanes of a result. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 enum { MOVE, NOT, AND, AND_NOT, OR, XOR, XOR_NOT, SHIFT_LEFT, SHIFT_RIGHT, JOIN };
-
-/* The mask is the register `variant`. A lane that it does not choose need not be known. */
-static Exit run_masking(Machine *machine, const Op *op)
-{
-    Value mask = get(machine, op->variant);
-    const Vector *chosen = get_vector(machine, op->right);
-    Vector result = *get_vector(machine, op->left);
-    for (unsigned at = 0; at < op->size; at++) {
-        unsigned number = at >> __builtin_ctz(op->lane);
-        uint64_t byte = UINT64_C(1) << at;
-        if (!(mask.known >> number / 8 & 1)) {
-            result.known &= ~byte;
-        } else if (mask.bits >> number & 1) {
-            result.bytes[at] = chosen->bytes[at];
-            result.known = (result.known & ~byte) | (chosen->known & byte);
-        }
-    }
-    put_vector(machine, op, &result);
-    return next(machine, op);
-}
-
-void emit_masking(Translation *translation, Op op)
-{
-    op.run = run_masking;
-    op.variant = translation->write_mask;
-    op.clears_upper = true;
-    emit(translation, op);
-    translation->write_mask = 0;
-}
 
 static uint64_t calculated(const Op *op, uint64_t left, uint64_t right)
 {

@@ -1,5 +1,5 @@
 /* Shifts and rotations. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 enum { LEFT, RIGHT, RIGHT_SIGNED, ROTATE_LEFT, ROTATE_RIGHT };
 

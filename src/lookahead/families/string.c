@@ -1,5 +1,5 @@
 /* MOVS, STOS, LODS, CMPS and SCAS, alone and repeated. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 /* A longer run would hold the thread up, and show no branch for it. */
 enum { MAX_STRING_BYTES = 64 * 1024, WORD = sizeof(uint64_t) };

@@ -1,5 +1,5 @@
 /* Logic, comparisons and integer arithmetic on vectors, and the ways to branch on them. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 enum {
     AND,
@@ -142,16 +142,6 @@ static Exit run_ternary_logic(Machine *machine, const Op *op)
         result.known = UINT64_MAX;
     put_vector(machine, op, &result);
     return next(machine, op);
-}
-
-Exit run_sign_mask(Machine *machine, const Op *op)
-{
-    const Vector *vector = get_vector(machine, op->right);
-    unsigned bytes = op->immediate;
-    uint64_t mask = 0;
-    for (unsigned at = bytes; at > 0; at -= op->lane)
-        mask = mask << 1 | vector->bytes[at - 1] >> 7;
-    return finish(machine, op, value_if((~vector->known & vector_mask(bytes)) == 0, mask));
 }
 
 static Exit run_test(Machine *machine, const Op *op)

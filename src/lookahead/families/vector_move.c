@@ -1,20 +1,7 @@
 /* Moves of whole vectors and of their parts, to and from memory and general registers. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 enum { LOW_HALF = 0, HIGH_HALF = 8, HALF = 8 };
-
-/* Bytes past `size` become zero, up to 16. */
-Exit run_vector_load(Machine *machine, const Op *op)
-{
-    Value address = address_of(machine, op);
-    Vector loaded = {0};
-    if (address.known == ALL_KNOWN &&
-        !memory_read(&machine->memory, address.bits, op->size, loaded.bytes, &loaded.known))
-        return memory_failed(machine);
-    loaded.known |= ~vector_mask(op->size);
-    put_vector(machine, op, &loaded);
-    return next(machine, op);
-}
 
 /* Stores the bytes from number `variant` on. */
 Exit run_vector_store(Machine *machine, const Op *op)

@@ -1,5 +1,5 @@
 /* Instructions that only rearrange bytes. Each says where a byte of its result comes from. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 /* A byte's origin is one of the first two plus its number there, or the third. */
 enum { FROM_LEFT = 0, FROM_RIGHT = ZMM_BYTES, FROM_ZERO = 2 * ZMM_BYTES };

@@ -1,5 +1,5 @@
 /* PCMPISTRI on bytes, which glibc's strspn, strcspn, strpbrk and some of its strcmp use. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
 
 /* The fields of its immediate. */
 enum { FORMAT_BITS = 0x03, UNSIGNED_BYTES = 0, SIGNED_BYTES = 2 };

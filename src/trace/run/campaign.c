@@ -4,6 +4,7 @@
 #include "store/experiments.h"
 #include "trace/inputs/inputs.h"
 #include "trace/run/plan.h"
+#include "trace/run/run_json.h"
 
 typedef struct {
     const Campaign *campaign;

@@ -4,6 +4,7 @@
 #include "base/order.h"
 #include "stats/series.h"
 #include "store/experiments.h"
+#include "trace/run/run_json.h"
 
 #include <math.h>
 

@@ -66,9 +66,4 @@ const CallFigures *trace_run_function(const TraceRun *run, const char *name);
 /* Traced time over plain time, less one, in percent; NaN without both. */
 double trace_run_overhead(const TraceRun *run);
 
-void trace_run_write_json(const TraceRun *run, Json *json);
-char *trace_run_to_json(const TraceRun *run);
-TraceRun *trace_run_from_json(const char *text, GError **error);
-
-void trace_build_write_json(const TraceBuild *build, Json *json, const char *key);
 bool trace_build_equal(const TraceBuild *left, const TraceBuild *right);

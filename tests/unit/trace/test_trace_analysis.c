@@ -1,6 +1,7 @@
 /* Selection and comparison, on a simulated program and a machine that is at times much slower. */
 #include "support/test.h"
 #include "trace/compare/compare.h"
+#include "trace/run/run_json.h"
 #include "trace/select/select.h"
 
 #include <math.h>

@@ -4,6 +4,7 @@
  */
 #include "support/test.h"
 #include "trace/compare/compare.h"
+#include "trace/run/run_json.h"
 #include "trace/run/run_stretches.h"
 
 #include <math.h>

@@ -1,5 +1,36 @@
-/* How rules get at an instruction's operands. */
-#include "lookahead/translate.h"
+#include "lookahead/translation.h"
+
+void emit(Translation *translation, Op op)
+{
+    Block *block = translation->block;
+    g_assert(block->op_count < MAX_BLOCK_OPS);
+    block->ops[block->op_count++] = op;
+}
+
+void emit_exit(Translation *translation, Op op)
+{
+    emit(translation, op);
+    translation->ends_block = true;
+}
+
+static Exit run_end(Machine *machine, const Op *op)
+{
+    return end_burst(machine, op->variant);
+}
+
+void emit_end(Translation *translation, BurstEnd end)
+{
+    emit_exit(translation, (Op){run_end, .variant = end});
+}
+
+void emit_masking(Translation *translation, Op op)
+{
+    op.run = run_masking;
+    op.variant = translation->write_mask;
+    op.clears_upper = true;
+    emit(translation, op);
+    translation->write_mask = 0;
+}
 
 Op rule_op(const Translation *translation)
 {

@@ -1,4 +1,4 @@
-#include "lookahead/translate.h"
+#include "lookahead/translator.h"
 
 void translator_init(Translator *translator)
 {
@@ -19,29 +19,6 @@ void translator_init(Translator *translator)
 void translator_clear(Translator *translator)
 {
     g_free(translator->block);
-}
-
-void emit(Translation *translation, Op op)
-{
-    Block *block = translation->block;
-    g_assert(block->op_count < MAX_BLOCK_OPS);
-    block->ops[block->op_count++] = op;
-}
-
-void emit_exit(Translation *translation, Op op)
-{
-    emit(translation, op);
-    translation->ends_block = true;
-}
-
-static Exit run_end(Machine *machine, const Op *op)
-{
-    return end_burst(machine, op->variant);
-}
-
-void emit_end(Translation *translation, BurstEnd end)
-{
-    emit_exit(translation, (Op){run_end, .variant = end});
 }
 
 static Exit run_exit(G_GNUC_UNUSED Machine *machine, const Op *op)

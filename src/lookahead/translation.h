@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "lookahead/machine.h"
+#include "lookahead/transfer.h"
 
 #include <Zydis/Zydis.h>
 
@@ -58,21 +58,6 @@ struct Translation {
     uint8_t write_mask; /* a register, until emit_masking() has seen to it; else 0 */
     bool ends_block;
 };
-
-typedef struct {
-    ZydisDecoder decoder;
-    const Rule *rules[ZYDIS_MNEMONIC_MAX_VALUE + 1];
-    Block *block;
-} Translator;
-
-void translator_init(Translator *translator);
-void translator_clear(Translator *translator);
-
-/*
- * The block at `offset` in a page, good until the next call. `code` holds the bytes from there on.
- * The block ends with the page, though its last instruction may take more of them.
- */
-Block *translate_block(Translator *translator, const uint8_t *code, size_t size, uint32_t offset);
 
 /* Makes all that the instruction may write unknown, or ends the burst if that is not enough. */
 void translate_unmodelled(Translation *translation);
@@ -154,14 +139,5 @@ bool translate_comparison(Translation *translation);
 bool translate_vector(Translation *translation);
 bool translate_scalar_move(Translation *translation);
 
-/* Handlers that several families emit. Loads and stores take `target` as their register. */
-Exit run_move(Machine *machine, const Op *op);
-Exit run_address(Machine *machine, const Op *op);
-Exit run_load(Machine *machine, const Op *op);
-Exit run_store(Machine *machine, const Op *op);
-Exit run_push(Machine *machine, const Op *op);
-Exit run_pop(Machine *machine, const Op *op);
-Exit run_vector_load(Machine *machine, const Op *op);
+/* The handler that several families emit to store a vector. */
 Exit run_vector_store(Machine *machine, const Op *op);
-/* The top bit of each lane in the first `immediate` bytes of the vector `right`. */
-Exit run_sign_mask(Machine *machine, const Op *op);

@@ -1,0 +1,10 @@
+/* A run as it is stored and printed. docs/trace.md lists the keys. */
+#pragma once
+
+#include "trace/run/run.h"
+
+void trace_run_write_json(const TraceRun *run, Json *json);
+char *trace_run_to_json(const TraceRun *run);
+TraceRun *trace_run_from_json(const char *text, GError **error);
+
+void trace_build_write_json(const TraceBuild *build, Json *json, const char *key);

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Enough for a daemon that only observes, which starts nothing but its own parser. */
+/* A daemon that only observes runs nothing as `user`. Should that change, it is still not root. */
 #define OBSERVER "nobody"
 
 typedef struct {
@@ -96,41 +96,43 @@ static bool open_rule(Parse *parse, const char *text, GError **error)
     return true;
 }
 
-static bool open_section(Parse *parse, const char *line, GError **error)
+/*
+ * No INI library reads this file rightly. inih cuts a section's name, here a path, at 49 bytes and
+ * passes over a section without keys. GKeyFile keeps only the last of a repeated key, and wants a
+ * section first.
+ */
+#define LINE_FORM                                                             \
+    "^(?:|[#;].*"                                                             \
+    "|\\[\\s*(?<section>daemon|binary\\s+(?<path>.+?))\\s*\\]\\s*(?:[#;].*)?" \
+    "|(?!\\[)(?<key>[^=:]+?)\\s*[=:]\\s*(?<value>.*))$"
+
+static bool parse_line(Parse *parse, const GRegex *form, const char *line, GError **error)
 {
-    g_autoptr(GRegex) form =
-        g_regex_new("^\\[\\s*(?:daemon|binary\\s+(.+?))\\s*\\]\\s*(?:[#;].*)?$",
-                    G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_regex_match(form, line, 0, &match))
-        return fail(error, ERROR_CORRUPT, "a section is [daemon] or [binary PATH]");
-    g_autofree char *pattern = g_match_info_fetch(match, 1);
-    parse->rule = NULL;
-    return !pattern || !*pattern || open_rule(parse, pattern, error);
-}
-
-static bool parse_line(Parse *parse, char *line, GError **error)
-{
-    if (!*line || *line == '#' || *line == ';')
-        return true;
-    if (*line == '[')
-        return open_section(parse, line, error);
-    char *separator = line + strcspn(line, "=:");
-    if (!*separator)
-        return fail(error, ERROR_CORRUPT, "expected KEY = VALUE");
-    *separator = '\0';
-    return config_set_key(parse->config, parse->rule, g_strchomp(line), g_strchug(separator + 1),
-                          parse->rule ? parse->rule_keys : parse->daemon_keys, error);
+        return fail(error, ERROR_CORRUPT, "expected KEY = VALUE, [daemon] or [binary PATH]");
+    g_autofree char *section = g_match_info_fetch_named(match, "section");
+    g_autofree char *path = g_match_info_fetch_named(match, "path");
+    g_autofree char *key = g_match_info_fetch_named(match, "key");
+    g_autofree char *value = g_match_info_fetch_named(match, "value");
+    if (key && *key)
+        return config_set_key(parse->config, parse->rule, key, value,
+                              parse->rule ? parse->rule_keys : parse->daemon_keys, error);
+    if (section && *section)
+        parse->rule = NULL;
+    return !path || !*path || open_rule(parse, path, error);
 }
 
 static bool parse_file(Config *config, GError **error)
 {
     g_auto(GStrv) lines = lines_read(config->path, error);
+    g_autoptr(GRegex) form =
+        g_regex_new(LINE_FORM, G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_DOTALL, 0, NULL);
     g_autoptr(GHashTable) daemon_keys = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) rule_keys = g_hash_table_new(NULL, NULL);
     Parse parse = {config, NULL, daemon_keys, rule_keys};
     for (unsigned i = 0; lines && lines[i]; i++) {
-        if (!parse_line(&parse, lines[i], error)) {
+        if (!parse_line(&parse, form, lines[i], error)) {
             g_prefix_error(error, "%s, line %u: ", config->path, i + 1);
             if (error)
                 (*error)->code = ERROR_CORRUPT;

@@ -1,6 +1,7 @@
 #include "views/sources.h"
 
 #include "base/file.h"
+#include "base/lines.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -173,12 +174,11 @@ char *source_read(const SourceOptions *options, const char *path, GError **error
 
 GStrv source_read_lines(const SourceOptions *options, const char *path, GError **error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     g_autofree char *text = source_read(options, path, error);
     if (!text)
         return NULL;
     GPtrArray *lines = g_ptr_array_new();
-    const char *at = text + (g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0);
+    const char *at = text + lines_mark_size(text, strlen(text));
     while (*at) {
         /* Compilers end a line at LF, CRLF or a lone CR. */
         size_t length = strcspn(at, "\r\n");

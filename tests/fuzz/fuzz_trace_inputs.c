@@ -1,3 +1,4 @@
+#include "base/lines.h"
 #include "trace/inputs/inputs.h"
 
 #include <stdint.h>
@@ -10,7 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GArray) wanted = parameters_new();
     placeholders_find(words, wanted);
     g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
-    g_autoptr(GArray) rows = inputs_parse(bytes, &(InputsOptions){"inputs", wanted}, NULL);
+    g_autofree char *text = lines_plain_text(bytes, "inputs", NULL);
+    g_autoptr(GArray) rows =
+        text ? inputs_parse(text, &(InputsOptions){"inputs", wanted}, NULL) : NULL;
     for (size_t i = 0; rows && i < rows->len; i++)
         g_strfreev(placeholders_fill(words, g_array_index(rows, InputRow, i).parameters, NULL));
     return 0;

@@ -1,10 +1,10 @@
 #include "symbols/files/line_reader.h"
 
+#include "base/lines.h"
+
 #include <errno.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0"
 #define ESCAPE "\033["
 
 enum { CAPACITY = 1 << 16, MAX_HEX_DIGITS = 16 };

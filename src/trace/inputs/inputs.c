@@ -1,54 +1,42 @@
 #include "trace/inputs/inputs.h"
 
-#include "base/file.h"
-#include "trace/inputs/cells.h"
-
-#include <fcntl.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0"
+#include "base/lines.h"
+#include "trace/inputs/numbers.h"
 
 enum { MAX_FILE_BYTES = 16 << 20 };
 
-/* With one kind of line end and of space, and no byte-order mark. */
-static char *plain_text(const char *bytes, size_t size)
+static void clear_row(void *row)
 {
-    g_autofree char *text = g_strndup(bytes, size);
-    GString *out = g_string_sized_new(size);
-    for (const char *at = text; *at;) {
-        if (g_str_has_prefix(at, BYTE_ORDER_MARK)) {
-            at += strlen(BYTE_ORDER_MARK);
-        } else if (g_str_has_prefix(at, NO_BREAK_SPACE)) {
-            g_string_append_c(out, ' ');
-            at += strlen(NO_BREAK_SPACE);
-        } else {
-            g_string_append_c(out, *at == '\r' ? '\n' : *at);
-            at += at[0] == '\r' && at[1] == '\n' ? 2 : 1;
-        }
-    }
-    return g_string_free(out, FALSE);
+    g_array_unref(((InputRow *)row)->parameters);
 }
 
-static bool is_json(const char *text)
+static GArray *rows_new(void)
 {
-    return g_regex_match_simple("\\A(\\s*+(//|```).*+)*+\\s*+[[{]", text, G_REGEX_RAW, 0);
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(InputRow));
+    g_array_set_clear_func(rows, clear_row);
+    return rows;
+}
+
+GArray *inputs_one_empty(void)
+{
+    InputRow row = {.parameters = parameters_new()};
+    return g_array_append_val(rows_new(), row);
 }
 
 /* `separator` is zero if the values are to stay as they are. */
-static bool check_column(GArray *rows, const Parameter *wanted, char separator,
-                         const InputsOptions *options, GError **error)
+static bool take_column(GArray *rows, const Parameter *wanted, char separator,
+                        const InputsOptions *options, GError **error)
 {
-    bool may_be_empty = g_str_has_suffix(wanted->value, "...}");
+    bool is_words = g_str_has_suffix(wanted->value, "...}");
     bool has_noted = false;
     for (size_t i = 0; i < rows->len; i++) {
         InputRow *row = &g_array_index(rows, InputRow, i);
         const char *cell = parameters_get(row->parameters, wanted->name);
-        if ((!cell || !*cell) && !may_be_empty)
+        if ((!cell || !*cell) && !is_words)
             return fail(error, ERROR_CORRUPT, "line %zu has no value for %s", row->line,
                         wanted->value);
-        g_autofree char *value = separator && !may_be_empty
-                                     ? cell_plain_number(cell, separator, error)
-                                     : g_strdup(cell ? cell : "");
+        g_autofree char *value = separator && !is_words ? number_from_cell(cell, separator, error)
+                                                        : g_strdup(cell ? cell : "");
         if (!value) {
             g_prefix_error(error, "line %zu, column %s: ", row->line, wanted->name);
             return false;
@@ -64,42 +52,34 @@ static bool check_column(GArray *rows, const Parameter *wanted, char separator,
     return true;
 }
 
-/* A row of units or a spreadsheet's error looks like this; but so does "auto" among counts. */
-static void warn_of_stray_text(const GArray *rows, const char *name, const InputsOptions *options)
+/* Neither is an error: "auto" may stand among counts, and a file's name need not be UTF-8. */
+static void warn_of_odd_cells(const GArray *rows, const char *name, const InputsOptions *options)
 {
     size_t numbers = 0;
-    const InputRow *stray = NULL;
-    for (size_t i = 0; i < rows->len; i++) {
+    size_t text_line = 0;
+    size_t bytes_line = 0;
+    for (size_t i = rows->len; i-- > 0;) {
         const InputRow *row = &g_array_index(rows, InputRow, i);
-        if (parameter_is_number(parameters_get(row->parameters, name)))
+        const char *cell = parameters_get(row->parameters, name);
+        if (parameter_is_number(cell))
             numbers++;
-        else if (!stray)
-            stray = row;
+        else
+            text_line = row->line;
+        if (!g_utf8_validate(cell, -1, NULL))
+            bytes_line = row->line;
     }
-    if (stray && 2 * numbers > rows->len)
-        monitor_warn(options->monitor, "%s: line %zu has '%s' among the numbers of column %s",
-                     options->name, stray->line, parameters_get(stray->parameters, name), name);
-}
-
-/* Such bytes may be a file's true name, or a spreadsheet's way to write it. */
-static void warn_of_other_encoding(const GArray *rows, const char *name,
-                                   const InputsOptions *options)
-{
-    for (size_t i = 0; i < rows->len; i++) {
-        const InputRow *row = &g_array_index(rows, InputRow, i);
-        if (g_utf8_validate(parameters_get(row->parameters, name), -1, NULL))
-            continue;
+    if (text_line && 2 * numbers > rows->len)
+        monitor_warn(options->monitor, "%s: line %zu has text among the numbers of column %s",
+                     options->name, text_line, name);
+    if (bytes_line)
         monitor_warn(options->monitor,
                      "%s: line %zu, column %s is not UTF-8, and the command gets its bytes as they "
                      "are; from a spreadsheet, save it as CSV UTF-8",
-                     options->name, row->line, name);
-        return;
-    }
+                     options->name, bytes_line, name);
 }
 
-static bool check_no_total(const GArray *rows, GError **error)
+static bool check_no_total(const InputRow *last, GError **error)
 {
-    const InputRow *last = &g_array_index(rows, InputRow, rows->len - 1);
     for (size_t i = 0; i < last->parameters->len; i++) {
         const char *value = g_array_index(last->parameters, Parameter, i).value;
         if (g_regex_match_simple("^(grand )?totals?:?$", value, G_REGEX_RAW | G_REGEX_CASELESS, 0))
@@ -110,58 +90,41 @@ static bool check_no_total(const GArray *rows, GError **error)
     return true;
 }
 
-static GArray *parse(GBytes *content, const InputsOptions *options, GError **error)
+static bool parse(GArray *rows, const char *text, const InputsOptions *options, GError **error)
 {
-    size_t size;
-    const char *bytes = g_bytes_get_data(content, &size);
-    if (size > 0 && memchr(bytes, '\0', size)) {
-        set_error(error, ERROR_CORRUPT,
-                  "it has NUL bytes, as UTF-16 does; save it as CSV or JSON Lines in UTF-8");
-        return NULL;
-    }
-    g_autofree char *text = plain_text(size ? bytes : "", size);
     char separator = '\0';
-    bool is_blank = text[strspn(text, " \t\n")] == '\0';
-    g_autoptr(GArray) rows = is_blank || is_json(text)
-                                 ? input_rows_from_json_lines(text, options->is_literal, error)
-                                 : input_rows_from_csv(text, options->wanted, &separator, error);
-    if (!rows)
-        return NULL;
-    if (rows->len == 0) {
-        set_error(error, ERROR_CORRUPT, "it has no inputs");
-        return NULL;
-    }
+    bool is_json_or_empty = g_regex_match_simple(
+        "\\A(\\s*+(//|" CODE_FENCE ").*+)*+\\s*+([[{]|\\z)", text, G_REGEX_RAW, 0);
+    if (is_json_or_empty ? !rows_from_json_lines(rows, text, options->is_literal, error)
+                         : !rows_from_csv(rows, text, options->wanted, &separator, error))
+        return false;
+    if (rows->len == 0)
+        return fail(error, ERROR_CORRUPT, "it has no inputs");
     if (options->is_literal)
         separator = '\0';
-    if (separator && !check_no_total(rows, error))
-        return NULL;
+    if (separator && !check_no_total(&g_array_index(rows, InputRow, rows->len - 1), error))
+        return false;
     for (size_t i = 0; i < options->wanted->len; i++) {
         const Parameter *wanted = &g_array_index(options->wanted, Parameter, i);
-        if (!check_column(rows, wanted, separator, options, error))
-            return NULL;
-        if (options->is_literal)
-            continue;
-        warn_of_stray_text(rows, wanted->name, options);
-        warn_of_other_encoding(rows, wanted->name, options);
+        if (!take_column(rows, wanted, separator, options, error))
+            return false;
+        if (!options->is_literal)
+            warn_of_odd_cells(rows, wanted->name, options);
     }
-    return g_steal_pointer(&rows);
+    return true;
 }
 
-GArray *inputs_parse(GBytes *content, const InputsOptions *options, GError **error)
+GArray *inputs_parse(const char *text, const InputsOptions *options, GError **error)
 {
-    GArray *rows = parse(content, options, error);
-    if (!rows)
-        g_prefix_error(error, "%s: ", options->name);
-    return rows;
+    g_autoptr(GArray) rows = rows_new();
+    if (parse(rows, text, options, error))
+        return g_steal_pointer(&rows);
+    g_prefix_error(error, "%s: ", options->name);
+    return NULL;
 }
 
 GArray *inputs_read(const InputsOptions *options, GError **error)
 {
-    AUTO_FD int fd = open(options->name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (fd < 0) {
-        set_error_from_errno(error, "cannot open %s", options->name);
-        return NULL;
-    }
-    g_autoptr(GBytes) content = file_read_fd(fd, options->name, MAX_FILE_BYTES, error);
-    return content ? inputs_parse(content, options, error) : NULL;
+    g_autofree char *text = lines_read_text(options->name, MAX_FILE_BYTES, error);
+    return text ? inputs_parse(text, options, error) : NULL;
 }

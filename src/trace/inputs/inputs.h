@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/monitor.h"
-#include "trace/inputs/input_rows.h"
+#include "trace/inputs/rows.h"
 
 typedef struct {
     const char *name;     /* for messages */
@@ -11,8 +11,14 @@ typedef struct {
     const Monitor *monitor;
 } InputsOptions;
 
-/* An array of InputRow, not empty. A wanted parameter is spelled as its placeholder is. */
-GArray *inputs_parse(GBytes *content, const InputsOptions *options, GError **error);
+/*
+ * An array of InputRow, not empty, from the text of lines_plain_text(). A wanted parameter is
+ * spelled as its placeholder is.
+ */
+GArray *inputs_parse(const char *text, const InputsOptions *options, GError **error);
 
 /* The same for the file `options->name`. */
 GArray *inputs_read(const InputsOptions *options, GError **error);
+
+/* For a campaign without a file: one input that has no parameters. */
+GArray *inputs_one_empty(void);

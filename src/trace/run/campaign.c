@@ -35,9 +35,8 @@ static bool read_inputs(Progress *progress, GError **error)
 {
     const Campaign *campaign = progress->campaign;
     if (!campaign->inputs_path) {
-        g_autoptr(GArray) none = parameters_new();
-        progress->inputs = input_rows_new();
-        return input_rows_add(progress->inputs, 0, none, error);
+        progress->inputs = inputs_one_empty();
+        return true;
     }
     GArray *wanted = progress->wanted;
     placeholders_find(campaign->command, wanted);

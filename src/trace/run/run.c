@@ -2,6 +2,7 @@
 
 #include "stats/series.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { STRING_CHUNK_BYTES = 1024 };

@@ -51,7 +51,7 @@ TEST(a_bad_line_is_named_by_its_number)
         {"[binary a]", "must start with /"},
         {"[binary /a]\n[binary /a]", "line 3: /a has a section already"},
         {"[binary /a]\nhealth = true || false", "put '||' in a script"},
-        {"[binaries]", "a section is"},
+        {"[binaries]", "[daemon] or [binary PATH]"},
         {"stacks", "expected KEY = VALUE"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -1,3 +1,4 @@
+#include "base/lines.h"
 #include "support/test.h"
 #include "trace/inputs/inputs.h"
 
@@ -8,7 +9,8 @@ static char *commands(const char *content, const char *template, bool is_literal
     g_autoptr(GArray) wanted = parameters_new();
     placeholders_find(words, wanted);
     g_autoptr(GBytes) bytes = g_bytes_new(content, strlen(content));
-    g_autoptr(GArray) rows = inputs_parse(bytes, &(InputsOptions){"in", wanted, is_literal}, error);
+    g_autofree char *text = lines_plain_text(bytes, "in", NULL);
+    g_autoptr(GArray) rows = inputs_parse(text, &(InputsOptions){"in", wanted, is_literal}, error);
     if (!rows)
         return NULL;
     GString *out = g_string_new(NULL);
@@ -32,6 +34,8 @@ TEST(files_as_people_save_them_are_one_campaign)
         "note\tfile\tratio\tn\n\ta b\t5E-01\t1.2E+03\nx\tc\t2.0\t30\n",
         "n,ratio,file\n１２００,０．５,a b\n３０,2,c\n",
         "sep=,\nn,ratio,file\n1200,0.5,a b\nn,ratio,file\n30,2,c\n",
+        "n,ratio,file\n1200,0.5,a b\n\xef\xbb\xbf"
+        "file,n,ratio\nc,30,2\n",
         "```csv\nn,ratio,file\n1200,0.5,a b\n30,2,c\n```\n",
         "{\"n\":1.2e3,\"ratio\":0.5,\"file\":\"a "
         "b\"}\r\n\n{\"file\":\"c\",\"N\":\"30\",\"ratio\":2.0}",
@@ -50,10 +54,11 @@ TEST(what_cannot_be_read_safely_names_its_cause)
         {"n,m\n\"1,200\",1\n", "line 2, column n: '1,200' may have thousands separators"},
         {"n;m\n1.200;1\n", "thousands"},
         {"n,m\n1,1\n\n,2\n", "line 4 has no value for {n}"},
+        {"n,m\n1,\"a\nb\"\n,2\n", "line 4 has no value for {n}"},
         {"n,m\n1,200,1\n", "line 2 has more cells"},
         {"n,N\n1,2\n", "two columns"},
         {"n,m\n1,a\n1,Total\n", "totals"},
-        {"n,m\n1,\"a\n2,b\n", "never closed"},
+        {"n,m\n1,\"a\n2,b\n", "a quote in line 2 is never closed"},
         {"size\n1\n", "columns that the command uses (n)"},
         {"n\n", "no inputs"},
         {"", "no inputs"},

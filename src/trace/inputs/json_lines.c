@@ -1,35 +1,14 @@
-#include "trace/inputs/input_rows.h"
+#include "trace/inputs/rows.h"
 
-#include "trace/inputs/cells.h"
 #include "trace/inputs/document.h"
+#include "trace/inputs/numbers.h"
 
 enum { MAX_BRACKETS = 1000, MESSAGE_BYTES = 256 };
-
-static void clear_row(void *row)
-{
-    g_array_unref(((InputRow *)row)->parameters);
-}
-
-GArray *input_rows_new(void)
-{
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(InputRow));
-    g_array_set_clear_func(rows, clear_row);
-    return rows;
-}
-
-bool input_rows_add(GArray *rows, size_t line, GArray *parameters, GError **error)
-{
-    if (rows->len == MAX_INPUT_ROWS)
-        return fail(error, ERROR_LIMIT, "there are more than %d inputs", MAX_INPUT_ROWS);
-    InputRow row = {line, g_array_ref(parameters)};
-    g_array_append_val(rows, row);
-    return true;
-}
 
 static char *scalar_text(Document *value, bool is_literal)
 {
     if (YAJL_IS_NUMBER(value))
-        return is_literal ? g_strdup(value->u.number.r) : cell_plain_json_number(value->u.number.r);
+        return is_literal ? g_strdup(value->u.number.r) : number_from_json(value->u.number.r);
     if (YAJL_IS_TRUE(value) || YAJL_IS_FALSE(value))
         return g_strdup(YAJL_IS_TRUE(value) ? "true" : "false");
     return g_strdup(YAJL_GET_STRING(value));
@@ -67,19 +46,18 @@ static bool add_object(GArray *rows, size_t number, const char *line, bool is_li
         if (value)
             parameters_set(parameters, name, value);
     }
-    return input_rows_add(rows, number, parameters, error);
+    return rows_add(rows, number, parameters, error);
 }
 
-GArray *input_rows_from_json_lines(const char *text, bool is_literal, GError **error)
+bool rows_from_json_lines(GArray *rows, const char *text, bool is_literal, GError **error)
 {
-    g_autoptr(GArray) rows = input_rows_new();
     g_autofree char *copy = g_strdup(text);
     char *rest = copy;
     for (size_t number = 1; rest; number++) {
         const char *line = g_strstrip(strsep(&rest, "\n"));
-        if (*line && !g_str_has_prefix(line, "//") && !g_str_has_prefix(line, "```") &&
+        if (*line && !g_str_has_prefix(line, "//") && !g_str_has_prefix(line, CODE_FENCE) &&
             !add_object(rows, number, line, is_literal, error))
-            return NULL;
+            return false;
     }
-    return g_steal_pointer(&rows);
+    return true;
 }

@@ -8,7 +8,7 @@
  * separated by commas "0,5" is "0.5". Other text stays as it is. A number whose separators can be
  * read in two ways is an error.
  */
-char *cell_plain_number(const char *cell, char separator, GError **error);
+char *number_from_cell(const char *cell, char separator, GError **error);
 
 /* The same for a number in JSON. */
-char *cell_plain_json_number(const char *number);
+char *number_from_json(const char *number);

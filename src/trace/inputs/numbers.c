@@ -1,4 +1,4 @@
-#include "trace/inputs/cells.h"
+#include "trace/inputs/numbers.h"
 
 #include "trace/inputs/parameters.h"
 
@@ -25,7 +25,7 @@ static char *without_exponent(const char *number)
     return text;
 }
 
-char *cell_plain_json_number(const char *number)
+char *number_from_json(const char *number)
 {
     if (strpbrk(number, "eE"))
         return without_exponent(number);
@@ -43,7 +43,7 @@ static bool has_digit_groups(const char *cell, char separator)
            !matches("^\\d+(\\.\\d+){3}$", cell);
 }
 
-char *cell_plain_number(const char *cell, char separator, GError **error)
+char *number_from_cell(const char *cell, char separator, GError **error)
 {
     /* Full-width digits, with their minus and point, as East Asian keyboards type them. */
     g_autofree char *narrow = NULL;
@@ -63,6 +63,6 @@ char *cell_plain_number(const char *cell, char separator, GError **error)
     if (separator != ',' && matches("^-?\\d+,\\d+([eE][+-]\\d+)?$", text))
         *strchr(text, ',') = '.';
     if (parameter_is_number(text) || matches("^-?\\d(\\.\\d+)?[eE][+-]\\d+$", text))
-        return cell_plain_json_number(text);
+        return number_from_json(text);
     return g_steal_pointer(&text);
 }

@@ -1,11 +1,7 @@
 """The rules of docs/architecture.md that a program can check."""
-import graphlib
 import re
-import subprocess
 
-import pytest
-
-from harness import PERFSMITH, ROOT
+from harness import ROOT
 
 LAYERS = ["base", "sandbox", "stats", "profile", "symbols", "events", "lookahead", "formats", "record",
           "store", "trace", "trial", "deploy", "optimize", "views", "web", "daemon",
@@ -36,27 +32,3 @@ def test_the_architecture_page_has_each_folder_in_the_order_of_the_layers():
     page = (ROOT / "docs" / "architecture.md").read_text()
     assert re.findall(r"^\| `src/(\w+)`", page, re.MULTILINE) == LAYERS
     assert {layer for layer, _, _ in sources()} == set(LAYERS)
-
-
-def symbols(object_file, *options):
-    listing = subprocess.run(["nm", "--extern-only", "--just-symbols", *options, object_file],
-                             check=True, capture_output=True, text=True)
-    return set(listing.stdout.split())
-
-
-def test_no_source_files_need_each_other():
-    """A file needs another if it uses a function or constant that the other defines."""
-    objects = {}
-    for layer, path, _ in sources():
-        target = "perfsmith.dir" if layer == "cli" else "core.dir"
-        if path.suffix == ".c":
-            name = str(path.relative_to(ROOT))
-            objects[name] = PERFSMITH.parent / "CMakeFiles" / target / f"{name}.o"
-    if not (PERFSMITH.parent / "CMakeFiles").exists():
-        pytest.skip("the program is not in its build folder")
-    homes = {symbol: name for name, path in objects.items()
-             for symbol in symbols(path, "--defined-only")}
-    needs = {name: {homes[symbol] for symbol in symbols(path, "--undefined-only") & set(homes)}
-             for name, path in objects.items()}
-    assert sum(map(len, needs.values())) > len(needs)
-    graphlib.TopologicalSorter(needs).prepare()

@@ -31,9 +31,9 @@ typedef struct {
     unsigned frequency; /* samples a second of CPU time; lowered to the kernel's limit */
     StackMode stacks;
     unsigned copied_stack_size; /* bytes, for DWARF stacks */
-    bool hardware_branches; /* also take branch stacks, if the machine has LBR */
-    BranchOptions branches; /* take them in any case, or fail to start */
-    bool user_only;         /* leave kernel code out even where it is allowed */
+    bool hardware_branches;     /* also take branch stacks, if the machine has LBR */
+    BranchOptions branches;     /* take them in any case, or fail to start */
+    bool user_only;             /* leave kernel code out even where it is allowed */
     /* Unwinds DWARF stacks, and is given the binaries that are no longer at their paths. */
     Symbolizer *symbolizer;
     BinaryReader reader;       /* who parses ELF files; zero: this process */

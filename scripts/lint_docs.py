@@ -44,7 +44,7 @@ def unknown_options(commands: list[Command]) -> Iterator[Fault]:
     known = {command.name: {name for option in command.options for name in option.names}
              for command in commands}
     example = re.compile(rf"\bperfsmith ({'|'.join(known)}) ((?:[^`\"#|\n]|(?<=\\)\n)*)")
-    for page in [*PAGES, *sorted((ROOT / "web" / "app").rglob("*.js"))]:
+    for page in [*PAGES, *sorted((ROOT / "web" / "src").rglob("*.ts"))]:
         for command, rest in example.findall(page.read_text()):
             for option in own_options(rest):
                 if option not in known[command]:

@@ -1,14 +1,12 @@
 import js from "@eslint/js";
+import typescript from "typescript-eslint";
 
 export default [
   js.configs.recommended,
+  ...typescript.configs.recommended,
   {
-    files: ["**/*.js"],
-    languageOptions: { sourceType: "script" },
+    files: ["**/*.ts"],
     rules: {
-      // The scripts share one scope, so it is tsc that finds unknown names.
-      "no-undef": "off",
-      "no-unused-vars": ["error", { vars: "local" }],
       eqeqeq: "error",
       "prefer-const": "error",
       "max-lines-per-function": ["error", 80],

@@ -1,10 +1,20 @@
 # The scripts and styles that are built into the program.
-embed(src/formats/svg.c flame-svg.js web/svg/flame.js)
-
+find_program(ESBUILD esbuild REQUIRED)
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED
           DOC "Chart.js 3, as one script")
-# The pages' scripts share one scope. main.js starts them, so it comes last.
-file(GLOB PAGE_SCRIPTS CONFIGURE_DEPENDS web/app/*.js)
-embed(src/web/page.c app.js ${PAGE_SCRIPTS} web/main.js)
+file(GLOB_RECURSE PAGE_MODULES CONFIGURE_DEPENDS web/src/*.ts)
+
+# Embeds the module ENTRY, with all that it imports, as one script. `make lint` checks the types.
+function(embed_bundle user name entry)
+    set(bundle ${PROJECT_BINARY_DIR}/bundles/${name})
+    add_custom_command(OUTPUT ${bundle} DEPENDS ${PAGE_MODULES}
+                       COMMAND ${ESBUILD} ${entry} --bundle --target=es2022 --log-level=warning
+                               --outfile=${bundle}
+                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    embed(${user} ${name} ${bundle})
+endfunction()
+
+embed_bundle(src/formats/svg.c flame-svg.js web/src/svg_flame.ts)
+embed_bundle(src/web/page.c app.js web/src/main.ts)
 embed(src/web/page.c app.css web/style.css)
 embed(src/web/page.c chart.js ${CHART_JS})

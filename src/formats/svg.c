@@ -10,7 +10,7 @@
 
 EMBED_TEXT(flame_svg_script, "flame-svg.js");
 
-/* In pixels. web/svg/flame.js has the same measures. */
+/* In pixels. web/src/svg_flame.ts has the same measures. */
 enum { WIDTH = 1200, MARGIN = 10, ROW = 17, HEADER = 56, FOOTER = 32, LABEL_INSET = 3 };
 #define CHARACTER_WIDTH 6.7
 #define NARROWEST_FRAME 0.1

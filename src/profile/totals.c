@@ -32,7 +32,18 @@ MetricId totals_default_metric(const Profile *profile)
 typedef struct {
     const uint32_t *of_sample;
     size_t count;
+    const GArray *only; /* the indexes of the samples to sum; NULL for all */
 } Classes;
+
+static size_t count_samples(const Profile *profile, Classes classes)
+{
+    return classes.only ? classes.only->len : profile->samples->len;
+}
+
+static inline uint32_t nth_sample(Classes classes, size_t index)
+{
+    return classes.only ? g_array_index(classes.only, uint32_t, index) : index;
+}
 
 static inline uint32_t class_of(const Profile *profile, Classes classes, size_t sample)
 {
@@ -42,14 +53,17 @@ static inline uint32_t class_of(const Profile *profile, Classes classes, size_t 
 /* Indexes of the samples, ordered by class, so that one row a group is open at a time. */
 static uint32_t *order_by_class(const Profile *profile, Classes classes)
 {
+    size_t count = count_samples(profile, classes);
     g_autofree uint32_t *next = g_new0(uint32_t, classes.count + 1);
-    for (size_t i = 0; i < profile->samples->len; i++)
-        next[class_of(profile, classes, i) + 1]++;
+    for (size_t i = 0; i < count; i++)
+        next[class_of(profile, classes, nth_sample(classes, i)) + 1]++;
     for (size_t i = 0; i < classes.count; i++)
         next[i + 1] += next[i];
-    uint32_t *order = g_new0(uint32_t, profile->samples->len);
-    for (size_t i = 0; i < profile->samples->len; i++)
-        order[next[class_of(profile, classes, i)]++] = i;
+    uint32_t *order = g_new0(uint32_t, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t sample = nth_sample(classes, i);
+        order[next[class_of(profile, classes, sample)]++] = sample;
+    }
     return order;
 }
 
@@ -109,9 +123,9 @@ static GArray *tally_samples(const Grouping *grouping, Classes classes, const bo
     g_autofree OpenRow *open = g_new0(OpenRow, grouping->groups->len);
     g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(GroupId));
     Tally tally = {.rows = g_array_new(FALSE, FALSE, sizeof(Total)), .open = open};
-    for (size_t i = 0; i < profile->samples->len; i++) {
+    for (size_t i = 0, count = count_samples(profile, classes); i < count; i++) {
         if (i % PROFILE_BATCH == 0)
-            grouping_prefetch(grouping, order + i, MIN(PROFILE_BATCH, profile->samples->len - i));
+            grouping_prefetch(grouping, order + i, MIN(PROFILE_BATCH, count - i));
         /* A copy, so that the compiler knows that adding to rows does not change it. */
         Sample sample = *profile_sample(profile, order[i]);
         sample.metric = class_of(profile, classes, order[i]);
@@ -140,8 +154,14 @@ GArray *totals_of_classes(const Grouping *grouping, const uint32_t *class_of_sam
     return tally_samples(grouping, (Classes){class_of_sample, count}, NULL, NEIGHBOURS_CALLERS);
 }
 
-GArray *totals_of_neighbours(const Grouping *grouping, const bool *is_chosen, Neighbours which)
+GArray *totals_of_samples(const Grouping *grouping, const GArray *samples)
 {
-    Classes metrics = {.count = grouping->profile->metrics->len};
+    return totals_of_neighbours(grouping, samples, NULL, NEIGHBOURS_CALLERS);
+}
+
+GArray *totals_of_neighbours(const Grouping *grouping, const GArray *samples, const bool *is_chosen,
+                             Neighbours which)
+{
+    Classes metrics = {.count = grouping->profile->metrics->len, .only = samples};
     return tally_samples(grouping, metrics, is_chosen, which);
 }

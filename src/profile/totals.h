@@ -38,8 +38,12 @@ GArray *totals_of_classes(const Grouping *grouping, const uint32_t *class_of_sam
 
 typedef enum { NEIGHBOURS_CALLERS, NEIGHBOURS_CALLEES } Neighbours;
 
+/* The same as totals_of_groups(), but only of the samples with these indexes (uint32_t). */
+GArray *totals_of_samples(const Grouping *grouping, const GArray *samples);
+
 /*
- * The same for the groups that directly call, or are called by, a group marked in `is_chosen`.
+ * Likewise for the groups that directly call, or are called by, a group marked in `is_chosen`.
  * Total is what went through that call, and self is the part spent in the called function itself.
  */
-GArray *totals_of_neighbours(const Grouping *grouping, const bool *is_chosen, Neighbours which);
+GArray *totals_of_neighbours(const Grouping *grouping, const GArray *samples, const bool *is_chosen,
+                             Neighbours which);

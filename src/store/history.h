@@ -26,7 +26,8 @@ Summary *history_summarize(Store *store, const HistoryQuery *query, GroupBy by,
 
 /* What one metric saw in one binary's own code. */
 typedef struct {
-    int64_t start_ns; /* of the step, in a timeline */
+    int64_t start_ns; /* these two are for history_timeline() */
+    int64_t duration_ns;
     ModuleKind kind;
     const char *path;
     const char *build_id; /* or NULL */
@@ -41,8 +42,9 @@ typedef struct {
 GPtrArray *history_binaries(Store *store, const HistoryQuery *query, GError **error);
 
 /*
- * Of BinaryTotal, by time, in steps counted from 1970. `step_ns` is made longer where the store
- * has nothing so fine, or can answer much faster with a round one.
+ * Of BinaryTotal, by time, in steps counted from 1970. A profile that lasts beyond its step has
+ * rows of its own, with its start and duration; the others have the step's start, and 0. `step_ns`
+ * is made longer where the store has nothing so fine, or can answer much faster with a round one.
  */
 GPtrArray *history_timeline(Store *store, const HistoryQuery *query, int64_t *step_ns,
                             GError **error);

@@ -185,6 +185,10 @@ static void append_hottest_lines(const Printer *printer)
 void annotation_write_text(const Annotation *annotation, const AnnotationStyle *style, GString *out)
 {
     g_autoptr(GArray) metrics = g_array_new(FALSE, FALSE, sizeof(MetricId));
+    if (annotation->inlined) {
+        text_append_printable(out, annotation->inlined);
+        g_string_append(out, ", inlined into ");
+    }
     text_append_printable(out, annotation->function);
     g_string_append(out, " in ");
     text_append_printable(out, annotation->binary);
@@ -263,17 +267,31 @@ Table *annotations_table(const GPtrArray *annotations, bool source_only)
     return table;
 }
 
-/* Members "self" and "self_percent", each from an event's name to a number; zeros are left out. */
-static void write_values(Json *json, const Annotation *annotation, const uint64_t *values,
-                         bool of_profile)
+static void write_amounts(Json *json, const char *key, const Profile *profile,
+                          const uint64_t *values)
 {
-    const Profile *profile = annotation->profile;
-    json_begin_object(json, "self");
+    json_begin_object(json, key);
     for (MetricId id = 0; values && id < profile->metrics->len; id++) {
         if (values[id])
             json_uint(json, profile_metric(profile, id)->name, values[id]);
     }
     json_end_object(json);
+}
+
+static void write_texts(Json *json, const char *key, const GPtrArray *texts)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < texts->len; i++)
+        json_string(json, NULL, texts->pdata[i]);
+    json_end_array(json);
+}
+
+/* Members "self" and "self_percent", each from an event's name to a number; zeros are left out. */
+static void write_values(Json *json, const Annotation *annotation, const uint64_t *values,
+                         bool of_profile)
+{
+    const Profile *profile = annotation->profile;
+    write_amounts(json, "self", profile, values);
     json_begin_object(json, "self_percent");
     for (MetricId id = 0; values && id < profile->metrics->len; id++) {
         uint64_t whole = of_profile ? annotation->wholes[id].value : annotation->self[id];
@@ -307,12 +325,16 @@ static void write_rows(Json *json, const char *key, const Annotation *annotation
         else
             json_null(json, "line");
         write_values(json, annotation, row->values, false);
+        if (row->totals)
+            write_amounts(json, "total", annotation->profile, row->totals);
+        if (row->callees)
+            write_texts(json, "callees", row->callees);
         json_end_object(json);
     }
     json_end_array(json);
 }
 
-void annotations_write_json(const GPtrArray *annotations, Json *json)
+void annotations_write_json(const GPtrArray *annotations, size_t left_out, Json *json)
 {
     json_begin_object(json, NULL);
     json_begin_array(json, "functions");
@@ -320,16 +342,16 @@ void annotations_write_json(const GPtrArray *annotations, Json *json)
         const Annotation *annotation = annotations->pdata[i];
         json_begin_object(json, NULL);
         json_string(json, "name", annotation->function);
+        json_string(json, "inlined", annotation->inlined);
         json_string(json, "binary", annotation->binary);
+        json_string(json, "file", annotation->file);
         write_values(json, annotation, annotation->self, true);
         write_rows(json, "instructions", annotation, annotation->instructions);
         write_rows(json, "lines", annotation, annotation->lines);
-        json_begin_array(json, "notes");
-        for (size_t note = 0; note < annotation->notes->len; note++)
-            json_string(json, NULL, annotation->notes->pdata[note]);
-        json_end_array(json);
+        write_texts(json, "notes", annotation->notes);
         json_end_object(json);
     }
     json_end_array(json);
+    json_uint(json, "left_out", left_out);
     json_end_object(json);
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     bool source_only;
-    bool shows_all; /* else long stretches without samples are folded in a long function */
+    bool shows_all; /* else long runs of rows without samples are folded in a long function */
     bool colour;
 } AnnotationStyle;
 
@@ -17,4 +17,4 @@ void annotation_write_text(const Annotation *annotation, const AnnotationStyle *
 Table *annotations_table(const GPtrArray *annotations, bool source_only);
 
 /* One object, whose "functions" are the annotations. */
-void annotations_write_json(const GPtrArray *annotations, Json *json);
+void annotations_write_json(const GPtrArray *annotations, size_t left_out, Json *json);

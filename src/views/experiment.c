@@ -139,6 +139,13 @@ Table *experiment_runs_table(const GPtrArray *runs)
     return table;
 }
 
+/* In the table of builds. */
+static bool are_of_one_row(const TraceRun *left, const TraceRun *right)
+{
+    return trace_build_equal(&left->build, &right->build) &&
+           left->is_baseline == right->is_baseline && g_strcmp0(left->tracing, right->tracing) == 0;
+}
+
 static GPtrArray *group_by_build_and_tracing(const GPtrArray *runs)
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
@@ -146,9 +153,7 @@ static GPtrArray *group_by_build_and_tracing(const GPtrArray *runs)
         TraceRun *run = runs->pdata[i];
         GPtrArray *group = NULL;
         for (size_t j = groups->len; j-- > 0 && !group;) {
-            const TraceRun *first = first_run(groups->pdata[j]);
-            if (trace_build_equal(&first->build, &run->build) &&
-                g_strcmp0(first->tracing, run->tracing) == 0)
+            if (are_of_one_row(first_run(groups->pdata[j]), run))
                 group = groups->pdata[j];
         }
         if (!group)
@@ -179,6 +184,7 @@ static void add_build_row(Table *table, const GPtrArray *runs)
     table_add_seconds(table, runs_time(runs, TIME_TRACED, 0.5));
     table_add_percent(table, series_median(overheads));
     add_quantity(table, series_median(sizes), "bytes");
+    table_add_bool(table, first->is_baseline);
     table_add_text(table, first->selection);
     table_add_text(table, first->tracing);
     if (first->selection)
@@ -187,6 +193,9 @@ static void add_build_row(Table *table, const GPtrArray *runs)
 
 Table *experiment_builds_table(const GPtrArray *runs)
 {
+    bool has_baseline = false;
+    for (size_t i = 0; i < runs->len; i++)
+        has_baseline |= ((const TraceRun *)runs->pdata[i])->is_baseline;
     Table *table = table_new((const Column[]){
         {"type", "Type"},
         {"range", "Range"},
@@ -197,6 +206,7 @@ Table *experiment_builds_table(const GPtrArray *runs)
         {"traced_seconds", "Traced"},
         {"overhead_percent", "Overhead"},
         {"trace_bytes", "Trace"},
+        {"is_baseline", has_baseline ? "Baseline" : NULL},
         {"selection"},
         {"tracing", "Tracing"},
         {0},
@@ -207,16 +217,28 @@ Table *experiment_builds_table(const GPtrArray *runs)
     return table;
 }
 
+/* A paired baseline's run counts only if there is no other. NULL if none was traced. */
+static TraceRun *latest_traced_run(const GPtrArray *runs)
+{
+    TraceRun *latest = NULL;
+    for (size_t i = 0; i < runs->len; i++) {
+        TraceRun *run = runs->pdata[i];
+        if (!run->failure && run->tracing && (!run->is_baseline || !latest || latest->is_baseline))
+            latest = run;
+    }
+    return latest;
+}
+
 static GPtrArray *latest_traces(const GPtrArray *runs)
 {
-    for (size_t i = runs->len; i-- > 0;) {
-        const TraceRun *run = runs->pdata[i];
-        if (run->failure || !run->tracing)
-            continue;
-        g_autoptr(GPtrArray) of_build = runs_of_build(runs, &run->build);
-        return runs_traced_with(of_build, run->tracing);
+    const TraceRun *latest = latest_traced_run(runs);
+    GPtrArray *traces = g_ptr_array_new();
+    for (size_t i = 0; latest && i < runs->len; i++) {
+        TraceRun *run = runs->pdata[i];
+        if (!run->failure && are_of_one_row(run, latest))
+            g_ptr_array_add(traces, run);
     }
-    return g_ptr_array_new();
+    return traces;
 }
 
 static int compare_self_times(const void *left, const void *right)
@@ -321,19 +343,63 @@ Table *experiment_model_table(const Selection *selection)
     return table;
 }
 
-void experiment_write_json(const GPtrArray *runs, const Selection *selection, size_t limit,
-                           Json *json, const char *key)
+static Table *failures_table(const GPtrArray *builds)
 {
-    g_autoptr(Table) builds = experiment_builds_table(runs);
+    Table *table = table_new((const Column[]){{"id"}, {"build"}, {"input"}, {"failure"}, {0}});
+    for (size_t build = 0; build < builds->len; build++) {
+        const GPtrArray *runs = builds->pdata[build];
+        for (size_t i = 0; i < runs->len; i++) {
+            const TraceRun *run = runs->pdata[i];
+            if (!run->failure)
+                continue;
+            table_add_id(table, run->id);
+            table_add_uint(table, build);
+            table_add_text(table, run->input);
+            table_add_text(table, run->failure);
+        }
+    }
+    return table;
+}
+
+static size_t latest_build(const GPtrArray *builds, const GPtrArray *runs)
+{
+    const TraceRun *latest = latest_traced_run(runs);
+    size_t build = builds->len - 1;
+    while (latest && !are_of_one_row(first_run(builds->pdata[build]), latest))
+        build--;
+    return build;
+}
+
+static void write_functions(const GPtrArray *runs, size_t limit, Json *json)
+{
     g_autoptr(Table) functions = experiment_functions_table(runs, limit);
     g_autoptr(Table) inputs = experiment_inputs_table(runs, limit);
-    json_begin_object(json, key);
-    table_write_json(builds, json, "builds");
+    g_autoptr(GPtrArray) traced = latest_traces(runs);
+    g_autoptr(GPtrArray) names = runs_function_names(traced);
     table_write_json(functions, json, "functions");
     table_write_json(inputs, json, "inputs");
+    json_uint(json, "left_out", names->len - table_row_count(functions));
+}
+
+bool experiment_write_json(const GPtrArray *runs, const Selection *selection, size_t build,
+                           size_t limit, Json *json, GError **error)
+{
+    g_autoptr(GPtrArray) groups = group_by_build_and_tracing(runs);
+    if (build == LATEST_BUILD)
+        build = latest_build(groups, runs);
+    if (build >= groups->len)
+        return fail(error, ERROR_NOT_FOUND, "the experiment has no build %zu", build);
+    g_autoptr(Table) builds = experiment_builds_table(runs);
+    g_autoptr(Table) failures = failures_table(groups);
+    json_begin_object(json, NULL);
+    table_write_json(builds, json, "builds");
+    table_write_json(failures, json, "failures");
+    json_uint(json, "build", build);
+    write_functions(groups->pdata[build], limit, json);
     if (selection)
         selection_write_json(selection, json, "selection");
     else
         json_null(json, "selection");
     json_end_object(json);
+    return true;
 }

@@ -19,7 +19,8 @@ Table *experiment_runs_table(const GPtrArray *runs);
 Table *experiment_builds_table(const GPtrArray *runs);
 
 /*
- * These two take the latest build and tracing among the runs, since other times do not compare.
+ * These two take the latest build and tracing among the runs, since other times do not compare;
+ * a paired baseline's only if there is no other.
  * `limit` is the number of functions, those with most self time first, or 0 for all.
  * The first has a row for each function: its mean over the runs. The second has one for each
  * function and input: its median there.
@@ -30,6 +31,8 @@ Table *experiment_inputs_table(const GPtrArray *runs, size_t limit);
 /* The model against measurement: one row for each input. */
 Table *experiment_model_table(const Selection *selection);
 
-/* {"builds", "functions", "inputs", "selection"}; the last is null if `selection` is. */
-void experiment_write_json(const GPtrArray *runs, const Selection *selection, size_t limit,
-                           Json *json, const char *key);
+#define LATEST_BUILD SIZE_MAX
+
+/* One object, as in docs/web.md. `build` is the row of the builds whose functions are wanted. */
+bool experiment_write_json(const GPtrArray *runs, const Selection *selection, size_t build,
+                           size_t limit, Json *json, GError **error);

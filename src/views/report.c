@@ -2,8 +2,8 @@
 
 #include "base/order.h"
 #include "profile/quantity.h"
-#include "views/lookup.h"
 #include "views/report_calls.h"
+#include "views/short_paths.h"
 
 static const char *const BY_NAMES[] = {"function", "binary", "line", "thread", "event"};
 static const char *const BY_HEADINGS[] = {"Function", "Binary", "Line", "Thread", "Event"};
@@ -53,20 +53,33 @@ static void finish_rows(Report *report)
     g_array_sort_with_data(report->rows, compare_rows, report);
 }
 
-Report *report_new(const Profile *profile, const ReportOptions *options, GError **error)
+static Report *report_start(const Profile *profile, const ReportOptions *options)
 {
-    g_autoptr(Report) report = g_new0(Report, 1);
+    Report *report = g_new0(Report, 1);
     report->profile = profile;
     report->options = *options;
-    report->grouping = grouping_new(profile, &options->grouping);
+    report->grouping = report->own_grouping = grouping_new(profile, &options->grouping);
     report->wholes = totals_of_metrics(profile);
+    return report;
+}
+
+static void add_neighbours(Report *report, const FunctionMatch *match, Neighbours which)
+{
+    report->rows = totals_of_neighbours(match->grouping, match->samples, match->is_chosen, which);
+    report->options.sorts_by_total = true;
+    report->binary_count = match->binary_count;
+}
+
+Report *report_new(const Profile *profile, const ReportOptions *options, GError **error)
+{
+    g_autoptr(Report) report = report_start(profile, options);
     if (options->neighbours_of) {
-        g_autofree bool *is_chosen =
-            lookup_function(report->grouping, options->neighbours_of, error);
-        if (!is_chosen)
+        g_autoptr(FunctionIndex) index = function_index_new(report->grouping);
+        g_autoptr(FunctionMatch) match =
+            function_index_find(index, options->neighbours_of, options->neighbours_in, error);
+        if (!match)
             return NULL;
-        report->rows = totals_of_neighbours(report->grouping, is_chosen, options->neighbours);
-        report->options.sorts_by_total = true;
+        add_neighbours(report, match, options->neighbours);
     } else {
         report->rows = totals_of_groups(report->grouping);
     }
@@ -74,13 +87,41 @@ Report *report_new(const Profile *profile, const ReportOptions *options, GError 
     return g_steal_pointer(&report);
 }
 
-Report *report_from_summary(const Summary *summary, const ReportOptions *options)
+static Report *report_start_with_match(const FunctionMatch *match)
 {
     Report *report = g_new0(Report, 1);
-    report->profile = summary->profile;
-    report->options = *options;
-    report->grouping = grouping_new(summary->profile, &options->grouping);
-    report->wholes = totals_of_metrics(summary->profile);
+    report->profile = match->grouping->profile;
+    report->options.grouping = match->grouping->options;
+    report->grouping = match->grouping;
+    report->wholes = g_memdup2(match->wholes, (report->profile->metrics->len + 1) * sizeof(Amount));
+    return report;
+}
+
+Report *report_of_function(const FunctionMatch *match)
+{
+    Report *report = report_start_with_match(match);
+    g_autoptr(GArray) totals = totals_of_samples(match->grouping, match->samples);
+    report->rows = g_array_new(FALSE, FALSE, sizeof(Total));
+    for (size_t i = 0; i < totals->len; i++) {
+        const Total *total = &g_array_index(totals, Total, i);
+        if (match->is_chosen[total->group])
+            g_array_append_vals(report->rows, total, 1);
+    }
+    finish_rows(report);
+    return report;
+}
+
+Report *report_of_neighbours(const FunctionMatch *match, Neighbours which)
+{
+    Report *report = report_start_with_match(match);
+    add_neighbours(report, match, which);
+    finish_rows(report);
+    return report;
+}
+
+Report *report_from_summary(const Summary *summary, const ReportOptions *options)
+{
+    Report *report = report_start(summary->profile, options);
     report->rows = summary_totals(summary, report->grouping);
     finish_rows(report);
     return report;
@@ -88,7 +129,7 @@ Report *report_from_summary(const Summary *summary, const ReportOptions *options
 
 void report_free(Report *report)
 {
-    grouping_free(report->grouping);
+    g_clear_pointer(&report->own_grouping, grouping_free);
     g_clear_pointer(&report->rows, g_array_unref);
     g_free(report->wholes);
     g_free(report->calls);
@@ -224,7 +265,8 @@ static void add_share(Table *table, const Report *report, MetricId metric, uint6
                   quantity_text(value, profile_metric(report->profile, metric)->unit).text);
 }
 
-static void add_people_row(Table *table, const Report *report, const Total *row)
+static void add_people_row(Table *table, const Report *report, const Total *row,
+                           const ShortPaths *paths)
 {
     GroupBy by = report->options.grouping.by;
     const Group *group = grouping_group(report->grouping, row->group);
@@ -235,16 +277,17 @@ static void add_people_row(Table *table, const Report *report, const Total *row)
     if (!metric->without_count)
         table_show_as(table, "%s", count_text(row->self.count).text);
     add_calls(table, report, row);
-    table_add_text(table, group->binary ? path_last_part(group->binary) : NULL);
+    table_add_text(table, short_path(paths, group->binary));
     table_add_text(table, by == GROUP_BY_EVENT ? metric->name : group->name);
     if (by == GROUP_BY_LINE && group->frame.file && group->frame.line)
-        table_show_as(table, "%s:%u", path_last_part(group->frame.file), group->frame.line);
+        table_show_as(table, "%s:%u", short_path(paths, group->frame.file), group->frame.line);
     table_add_text(table, group->frame.function);
 }
 
 Table *report_table(const Report *report, const RowChoice *choice, size_t *left_out)
 {
     Table *table = choice->for_people ? new_people_table(report, choice) : new_data_table(report);
+    g_autoptr(ShortPaths) paths = choice->for_people ? short_paths_of(report->grouping) : NULL;
     size_t matches = 0;
     for (size_t i = 0; i < report->rows->len; i++) {
         const Total *row = &g_array_index(report->rows, Total, i);
@@ -253,8 +296,12 @@ Table *report_table(const Report *report, const RowChoice *choice, size_t *left_
         if (choice->search &&
             !strcasestr(grouping_group(report->grouping, row->group)->name, choice->search))
             continue;
-        if (matches++ < choice->limit || !choice->limit)
-            (choice->for_people ? add_people_row : add_data_row)(table, report, row);
+        if (matches++ >= choice->limit && choice->limit)
+            continue;
+        if (choice->for_people)
+            add_people_row(table, report, row, paths);
+        else
+            add_data_row(table, report, row);
     }
     if (left_out)
         *left_out = matches - table_row_count(table);

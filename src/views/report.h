@@ -4,6 +4,7 @@
 #include "profile/calls.h"
 #include "profile/totals.h"
 #include "store/history/summary.h"
+#include "views/function_index.h"
 #include "views/table.h"
 
 /* Zero is the default of every field. */
@@ -11,6 +12,7 @@ typedef struct {
     GroupingOptions grouping;
     bool sorts_by_total;
     const char *neighbours_of; /* a function, whose callers or callees are then the rows */
+    const char *neighbours_in; /* its binary, as for function_index_find() */
     Neighbours neighbours;
 } ReportOptions;
 
@@ -18,16 +20,21 @@ typedef struct {
 typedef struct {
     const Profile *profile;
     ReportOptions options;
-    Grouping *grouping;
-    GArray *rows;       /* of Total, largest first */
-    Amount *wholes;     /* by metric */
-    bool has_stacks;    /* so that total says more than self */
-    CallFigures *calls; /* by group; NULL unless the profile is a function trace */
+    const Grouping *grouping;
+    Grouping *own_grouping; /* the same, unless that is borrowed */
+    size_t binary_count;    /* of those that have the function `neighbours_of` */
+    GArray *rows;           /* of Total, largest first */
+    Amount *wholes;         /* by metric */
+    bool has_stacks;        /* so that total says more than self */
+    CallFigures *calls;     /* by group; NULL unless the profile is a function trace */
 } Report;
 
 /* Fails only if `neighbours_of` is not in the profile. */
 Report *report_new(const Profile *profile, const ReportOptions *options, GError **error);
-/* The same from the store's roll-ups, which it borrows. They know no callers. */
+/* A function's own rows, and its callers' or callees'. These borrow the match's index. */
+Report *report_of_function(const FunctionMatch *match);
+Report *report_of_neighbours(const FunctionMatch *match, Neighbours which);
+/* The rows of report_new() from the store's roll-ups, which it borrows. They know no callers. */
 Report *report_from_summary(const Summary *summary, const ReportOptions *options);
 void report_free(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)

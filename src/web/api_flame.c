@@ -1,6 +1,6 @@
 /* The routes of the flame graph and the differential flame graph. */
 #include "profile/flame.h"
-#include "web/loaded.h"
+#include "web/profile_cache.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -51,8 +51,9 @@ static void write_function(Json *json, const Group *group)
     json_end_object(json);
 }
 
+/* `tested` is how many frames a diff allows for when it tells change from noise. */
 static void write_frames(Json *json, const Grouping *grouping, const GArray *frames,
-                         const Diff *diff)
+                         const Diff *diff, size_t tested)
 {
     g_auto(IdTable) numbers = {0};
     json_begin_array(json, "functions");
@@ -73,13 +74,35 @@ static void write_frames(Json *json, const Grouping *grouping, const GArray *fra
         json_uint(json, NULL, frame->value);
         json_uint(json, NULL, frame->self);
         if (diff) {
-            double change = diff_frame_change(diff, frame->baseline, frame->value, frames->len);
+            double change = diff_frame_change(diff, frame->baseline, frame->value, tested);
             json_uint(json, NULL, frame->baseline);
             json_double(json, NULL, round(change * 1000) / 1000);
         }
         json_end_array(json);
     }
     json_end_array(json);
+}
+
+/* Too many frames would be cut off at some depth, wide ones too; leave out the narrowest instead.
+ */
+static GArray *frames_that_fit(const Grouping *grouping, FlameOptions options)
+{
+    enum { COARSENING = 3 };
+    for (;;) {
+        g_autoptr(GArray) frames = flame_frames(grouping, &options);
+        if (frames->len < FLAME_MAX_FRAMES || options.min_share >= 1)
+            return g_steal_pointer(&frames);
+        options.min_share = MAX(options.min_share * COARSENING, 1.0 / FINEST_RESOLUTION);
+    }
+}
+
+/* Those of the graph as it is first drawn, so that zooming does not change a frame's colour. */
+static size_t count_usual_frames(const Grouping *grouping, FlameOptions options)
+{
+    options.min_share = 1.0 / USUAL_RESOLUTION;
+    options.focus_depth = 0;
+    g_autoptr(GArray) frames = flame_frames(grouping, &options);
+    return frames->len;
 }
 
 static bool write_flame(Request *request, const Grouping *grouping, MetricId metric,
@@ -93,15 +116,16 @@ static bool write_flame(Request *request, const Grouping *grouping, MetricId met
         .metric = metric,
         .baseline = diff ? JOINT_BEFORE : ID_NONE,
         .bottom_up = request_flag(request, "bottom_up"),
-        .min_share = 1.0 / (double)MAX(resolution, 1),
+        .min_share = request_flag(request, "whole") ? 0 : 1.0 / (double)MAX(resolution, 1),
         .focus = (const GroupId *)focus->data,
         .focus_depth = focus->len,
     };
-    g_autoptr(GArray) frames = flame_frames(grouping, &options);
+    g_autoptr(GArray) frames = frames_that_fit(grouping, options);
     const char *search = request_text(request, "search");
     json_begin_object(request->json, NULL);
     json_string(request->json, "unit", profile_metric(grouping->profile, metric)->unit);
-    write_frames(request->json, grouping, frames, diff);
+    write_frames(request->json, grouping, frames, diff,
+                 diff ? count_usual_frames(grouping, options) : 0);
     if (search)
         json_uint(request->json, "matched", flame_matched(grouping, metric, search));
     json_end_object(request->json);
@@ -110,18 +134,18 @@ static bool write_flame(Request *request, const Grouping *grouping, MetricId met
 
 static bool answer_flame(Request *request, GError **error)
 {
-    Loaded *loaded = loaded_get(request, NEEDS_NAMES, error);
+    CachedProfile *cached = request_profile(request, NEEDS_NAMES, error);
     MetricId metric;
-    return loaded && loaded_metric(request, loaded->profile, &metric, error) &&
-           write_flame(request, loaded_functions(loaded, request, true), metric, NULL, error);
+    return cached && request_metric(request, cached->profile, &metric, error) &&
+           write_flame(request, cached_flame_grouping(cached, request), metric, NULL, error);
 }
 
 static bool answer_diff_flame(Request *request, GError **error)
 {
-    Loaded *loaded = loaded_get_diff(request, error);
-    if (!loaded)
+    CachedProfile *cached = request_diff(request, error);
+    if (!cached)
         return false;
-    const Diff *diff = loaded->diff;
+    const Diff *diff = cached->diff;
     if (diff->grouping->options.by != GROUP_BY_FUNCTION)
         return fail(error, ERROR_USAGE, "a flame graph is by function");
     return write_flame(request, diff->grouping, JOINT_AFTER, diff, error);

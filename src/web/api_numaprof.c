@@ -1,11 +1,11 @@
 /* The routes of numaprof's own web server, with its answers. */
-#include "web/numa_state.h"
+#include "web/numa_cache.h"
 
 static bool answer_query(Request *request, const char *first, const char *second, GError **error)
 {
-    NumaState *state = numa_state_of(request, error);
-    return state && numa_state_answer(state, request->json, NULL, request->route->detail, first,
-                                      second, error);
+    CachedNuma *cached = request_numa(request, error);
+    return cached && cached_numa_answer(cached, request->json, NULL, request->route->detail, first,
+                                        second, error);
 }
 
 static bool answer_plain_query(Request *request, GError **error)
@@ -21,10 +21,10 @@ static char *path_of(Request *request, bool (*is_named)(const NumaQueries *, con
     g_string_replace(relative, "{.}", ".", 0);
     g_autofree char *absolute = g_strconcat("/", relative->str, NULL);
     /* An absolute path loses its first slash, so only the profile can tell which is meant. */
-    const NumaState *state = numa_state_of(request, NULL);
-    bool is_relative = state && is_named(state->queries, relative->str) &&
+    const CachedNuma *cached = request_numa(request, NULL);
+    bool is_relative = cached && is_named(cached->queries, relative->str) &&
                        (strstr(request->route->path, "no-path") || *request->tail == '{' ||
-                        !is_named(state->queries, absolute));
+                        !is_named(cached->queries, absolute));
     return g_strdup(is_relative ? relative->str : absolute);
 }
 
@@ -36,9 +36,9 @@ static bool answer_file_stats(Request *request, GError **error)
 
 static bool answer_file(Request *request, GError **error)
 {
-    NumaState *state = numa_state_of(request, error);
+    CachedNuma *cached = request_numa(request, error);
     g_autofree char *path = path_of(request, numa_has_file);
-    request->text = state ? numa_state_source(state, request, path, error) : NULL;
+    request->text = cached ? cached_numa_source(cached, request, path, error) : NULL;
     return request->text != NULL;
 }
 
@@ -56,13 +56,13 @@ static bool answer_listing_stats(Request *request, GError **error)
 
 static bool answer_listing(Request *request, GError **error)
 {
-    NumaState *state = numa_state_of(request, error);
-    if (!state || !check_function(request, error))
+    CachedNuma *cached = request_numa(request, error);
+    if (!cached || !check_function(request, error))
         return false;
     g_autofree char *binary = path_of(request, numa_has_binary);
-    if (!numa_has_binary(state->queries, binary))
+    if (!numa_has_binary(cached->queries, binary))
         return fail(error, ERROR_NOT_FOUND, "the profile names no binary %s", binary);
-    request->text = numa_disassemble(state->queries, binary, request_text(request, "func"), error);
+    request->text = numa_disassemble(cached->queries, binary, request_text(request, "func"), error);
     return request->text != NULL;
 }
 

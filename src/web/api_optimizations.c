@@ -2,9 +2,11 @@
 #include "store/binary_status.h"
 #include "store/deployment_log.h"
 #include "views/attempts.h"
+#include "views/remote_status.h"
+#include "views/status.h"
 #include "web/route.h"
 
-enum { USUAL_ROWS = 200, MOST_ROWS = 10000 };
+enum { USUAL_ROWS = 200 };
 
 static Table *deployments_table(const GPtrArray *events)
 {
@@ -84,6 +86,33 @@ static bool answer_standings(Request *request, GError **error)
     return standings && request_answer_rows(request, "standings", standings_table(standings));
 }
 
+/* Without rows if the request is about another host. */
+static Table *own_status_table(Request *request, GError **error)
+{
+    const char *host = request_text(request, "host");
+    bool is_wanted = !host || g_str_equal(host, g_get_host_name());
+    g_autoptr(GPtrArray) binaries =
+        is_wanted ? status_gather(request->site->options.store, NULL, &request->monitor, error)
+                  : g_ptr_array_new();
+    return binaries ? status_table(binaries) : NULL;
+}
+
+static bool answer_status(Request *request, GError **error)
+{
+    Store *store = request_store(request, error);
+    g_autoptr(Table) own = store ? own_status_table(request, error) : NULL;
+    g_autoptr(Table) others =
+        own ? remote_status_table(store, request_text(request, "host"), error) : NULL;
+    if (!others)
+        return false;
+    json_begin_object(request->json, NULL);
+    json_string(request->json, "host", g_get_host_name());
+    table_write_json(own, request->json, "binaries");
+    table_write_json(others, request->json, "other_hosts");
+    json_end_object(request->json);
+    return true;
+}
+
 static bool answer_attempt(Request *request, GError **error)
 {
     if (!request_text(request, "id"))
@@ -99,10 +128,8 @@ static bool answer_attempt(Request *request, GError **error)
 }
 
 static const Route routes[] = {
-    {"/api/v1/attempts", false, answer_attempts},
-    {"/api/v1/attempt", false, answer_attempt},
-    {"/api/v1/deployments", false, answer_deployments},
-    {"/api/v1/standings", false, answer_standings},
-    {0},
+    {"/api/v1/attempts", false, answer_attempts},       {"/api/v1/attempt", false, answer_attempt},
+    {"/api/v1/deployments", false, answer_deployments}, {"/api/v1/status", false, answer_status},
+    {"/api/v1/standings", false, answer_standings},     {0},
 };
 REGISTER_ROUTES(routes);

@@ -1,16 +1,15 @@
-/* The routes that show one profile as `report`, `annotate` and `diff` do. */
+/* The routes that show one profile as `report` and `diff` do. */
 #include "base/clock.h"
-#include "views/annotation_output.h"
 #include "views/changes.h"
 #include "views/report.h"
-#include "web/loaded.h"
+#include "web/profile_cache.h"
 
-enum { USUAL_ROWS = 100, MOST_ROWS = 100000, MOST_BODIES = 4 };
+enum { USUAL_ROWS = 100 };
 
-static void write_events(Json *json, const Profile *profile)
+static void write_events(Json *json, const char *key, const Profile *profile)
 {
     g_autofree Amount *wholes = totals_of_metrics(profile);
-    json_begin_array(json, "events");
+    json_begin_array(json, key);
     for (MetricId id = 0; id < profile->metrics->len; id++) {
         const Metric *metric = profile_metric(profile, id);
         if (wholes[id].value == 0)
@@ -28,19 +27,31 @@ static void write_events(Json *json, const Profile *profile)
     json_end_array(json);
 }
 
+/* So that a page can tell apart two of one name, even where it shows only one. */
+static void write_binaries(Json *json, const Profile *profile)
+{
+    json_begin_array(json, "binaries");
+    for (ModuleId id = 0; id < profile->modules->len; id++) {
+        if (strchr(profile_module(profile, id)->path, '/'))
+            json_string(json, NULL, profile_module(profile, id)->path);
+    }
+    json_end_array(json);
+}
+
 static bool answer_profile(Request *request, GError **error)
 {
-    Loaded *loaded = loaded_get(request, NEEDS_NAMES, error);
-    if (!loaded)
+    CachedProfile *cached = request_profile(request, NEEDS_NAMES, error);
+    if (!cached)
         return false;
-    const Profile *profile = loaded->profile;
+    const Profile *profile = cached->profile;
     Json *json = request->json;
     json_begin_object(json, NULL);
     json_time(json, "start_time", profile->start_ns);
     json_double(json, "duration_seconds", (double)profile->duration_ns / NS_PER_SECOND);
     json_uint(json, "lost_samples", profile->lost_samples);
     json_bool(json, "has_branches", profile->branches.edges->len > 0);
-    write_events(json, profile);
+    write_events(json, "events", profile);
+    write_binaries(json, profile);
     json_begin_object(json, "facts");
     for (GTreeNode *node = g_tree_node_first(profile->facts); node; node = g_tree_node_next(node))
         json_string(json, g_tree_node_key(node), g_tree_node_value(node));
@@ -66,9 +77,9 @@ static bool sort_rows(Report *report, const Request *request, GError **error)
 {
     const char *sort = request_text(request, "sort");
     if (g_strcmp0(sort, "name") == 0)
-        g_array_sort_with_data(report->rows, by_name, report->grouping);
+        g_array_sort_with_data(report->rows, by_name, (void *)report->grouping);
     else if (g_strcmp0(sort, "binary") == 0)
-        g_array_sort_with_data(report->rows, by_binary, report->grouping);
+        g_array_sort_with_data(report->rows, by_binary, (void *)report->grouping);
     else if (sort && !g_str_equal(sort, "self") && !g_str_equal(sort, "total"))
         return fail(error, ERROR_USAGE, "sort takes self, total, name or binary, not '%s'", sort);
     Total *rows = (Total *)report->rows->data;
@@ -84,51 +95,100 @@ static bool answer_report(Request *request, GError **error)
 {
     const char *callers = request_text(request, "callers");
     ReportOptions options = {
-        .grouping.inlined = loaded_is_inlined(request),
+        .grouping.inlined = request_is_inlined(request),
         .sorts_by_total = g_strcmp0(request_text(request, "sort"), "total") == 0,
         .neighbours_of = callers ? callers : request_text(request, "callees"),
+        .neighbours_in = request_text(request, "in"),
         .neighbours = callers ? NEIGHBOURS_CALLERS : NEIGHBOURS_CALLEES,
     };
     uint64_t limit = USUAL_ROWS;
     if (!report_parse_by(request_text(request, "by"), &options.grouping.by, error) ||
         !request_limit(request, MOST_ROWS, &limit, error))
         return false;
-    Loaded *loaded = loaded_get(
+    CachedProfile *cached = request_profile(
         request, options.grouping.by == GROUP_BY_LINE ? NEEDS_LINES : NEEDS_NAMES, error);
     RowChoice choice = {.limit = limit, .search = request_text(request, "search")};
-    if (!loaded || !loaded_metric(request, loaded->profile, &choice.metric, error))
+    if (!cached || !request_metric(request, cached->profile, &choice.metric, error))
         return false;
-    g_autoptr(Report) report = report_new(loaded->profile, &options, error);
+    g_autoptr(Report) report = report_new(cached->profile, &options, error);
     if (!report || !sort_rows(report, request, error))
         return false;
     size_t left_out;
     g_autoptr(Table) table = report_table(report, &choice, &left_out);
     json_begin_object(request->json, NULL);
     table_write_json(table, request->json, "rows");
-    json_uint(request->json, "left_out", left_out);
+    request_write_left_out(request, left_out);
     json_end_object(request->json);
     return true;
 }
 
-static bool answer_annotate(Request *request, GError **error)
+static bool names_a_binary(const char *warning, const Profile *profile)
 {
-    if (!request_text(request, "name"))
-        return fail(error, ERROR_USAGE, "give the function's name");
-    Loaded *loaded = loaded_get(request, NEEDS_CODE, error);
-    if (!loaded)
+    for (ModuleId id = 0; id < profile->modules->len; id++) {
+        const Module *module = profile_module(profile, id);
+        if (module->kind == MODULE_KERNEL ? strstr(warning, "kernel") != NULL
+                                          : *module->path == '/' && strstr(warning, module->path))
+            return true;
+    }
+    return false;
+}
+
+/* The symbolizer warns of a binary only once, which may have been for another selection. */
+static void add_warnings(GHashTable *found, const Request *request, const CachedProfile *cached)
+{
+    const SiteOptions *options = &request->site->options;
+    for (size_t i = 0; i < cached->warnings->len; i++)
+        g_hash_table_add(found, g_strdup(cached->warnings->pdata[i]));
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
+    if (options->warnings)
+        warning_log_copy(options->warnings, 0, all);
+    for (size_t i = 0; i < all->len; i++) {
+        if (options->profile || names_a_binary(all->pdata[i], cached->profile))
+            g_hash_table_add(found, g_strdup(all->pdata[i]));
+    }
+}
+
+static bool answer_warnings(Request *request, GError **error)
+{
+    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const CachedProfile *profile = request_profile(request, NEEDS_NAMES, error);
+    if (!profile)
         return false;
-    AnnotateOptions options = {
-        .function = request_text(request, "name"),
-        .binary = request_text(request, "in"),
-        .symbolizer = request->site->options.symbolizer,
-        .sources = &request->site->sources,
-        .limit = MOST_BODIES,
-        .grouping = loaded_functions(loaded, request, false),
-    };
-    g_autoptr(GPtrArray) annotations = annotate(loaded->profile, &options, error);
-    if (annotations)
-        annotations_write_json(annotations, request->json);
-    return annotations != NULL;
+    add_warnings(found, request, profile);
+    if (request_has_baseline(request)) {
+        const CachedProfile *baseline = request_baseline(request, error);
+        if (!baseline)
+            return false;
+        add_warnings(found, request, baseline);
+    }
+    g_autoptr(GList) texts = g_list_sort(g_hash_table_get_keys(found), (GCompareFunc)strcmp);
+    json_begin_object(request->json, NULL);
+    json_begin_array(request->json, "warnings");
+    for (const GList *text = texts; text; text = text->next)
+        json_string(request->json, NULL, text->data);
+    json_end_array(request->json);
+    json_end_object(request->json);
+    return true;
+}
+
+static bool answer_diff_events(Request *request, GError **error)
+{
+    const CachedProfile *before = request_baseline(request, error);
+    const CachedProfile *after = before ? request_profile(request, NEEDS_NAMES, error) : NULL;
+    if (!after)
+        return false;
+    Json *json = request->json;
+    json_begin_object(json, NULL);
+    write_events(json, "before", before->profile);
+    write_events(json, "after", after->profile);
+    g_autoptr(GArray) metrics = comparable_metrics(before->profile, after->profile);
+    json_begin_array(json, "events");
+    for (size_t i = 0; i < metrics->len; i++)
+        json_string(json, NULL,
+                    profile_metric(after->profile, g_array_index(metrics, MetricId, i))->name);
+    json_end_array(json);
+    json_end_object(json);
+    return true;
 }
 
 static bool answer_diff(Request *request, GError **error)
@@ -136,10 +196,10 @@ static bool answer_diff(Request *request, GError **error)
     uint64_t limit = USUAL_ROWS;
     if (!request_limit(request, MOST_ROWS, &limit, error))
         return false;
-    Loaded *loaded = loaded_get_diff(request, error);
-    if (!loaded)
+    CachedProfile *cached = request_diff(request, error);
+    if (!cached)
         return false;
-    const Diff *diff = loaded->diff;
+    const Diff *diff = cached->diff;
     g_autoptr(Table) table = changes_table_new(diff->grouping->options.by, false);
     RowChoice choice = {.limit = limit, .search = request_text(request, "search")};
     size_t left_out = changes_add_rows(table, diff, &choice);
@@ -150,17 +210,16 @@ static bool answer_diff(Request *request, GError **error)
     json_string(json, "unit", diff->metric.unit);
     json_uint(json, "before", diff->before.value);
     json_uint(json, "after", diff->after.value);
+    write_binaries(json, diff->joint);
     table_write_json(table, json, "rows");
-    json_uint(json, "left_out", left_out);
+    request_write_left_out(request, left_out);
     json_end_object(json);
     return true;
 }
 
 static const Route routes[] = {
-    {"/api/v1/profile", true, answer_profile},
-    {"/api/v1/report", true, answer_report},
-    {"/api/v1/annotate", true, answer_annotate},
-    {"/api/v1/diff", true, answer_diff},
-    {0},
+    {"/api/v1/profile", true, answer_profile},   {"/api/v1/report", true, answer_report},
+    {"/api/v1/warnings", true, answer_warnings}, {"/api/v1/diff-events", true, answer_diff_events},
+    {"/api/v1/diff", true, answer_diff},         {0},
 };
 REGISTER_ROUTES(routes);

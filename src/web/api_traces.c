@@ -3,7 +3,7 @@
 #include "views/experiment.h"
 #include "web/route.h"
 
-enum { USUAL_FUNCTIONS = 30, MOST_FUNCTIONS = 1000 };
+enum { USUAL_FUNCTIONS = 30 };
 
 static bool answer_experiments(Request *request, GError **error)
 {
@@ -16,10 +16,12 @@ static bool answer_experiment(Request *request, GError **error)
 {
     const char *name = request_text(request, "name");
     uint64_t limit = USUAL_FUNCTIONS;
+    uint64_t build = LATEST_BUILD;
     if (!name)
         return fail(error, ERROR_USAGE, "give the experiment's name");
     Store *store = request_store(request, error);
-    if (!store || !request_limit(request, MOST_FUNCTIONS, &limit, error))
+    if (!store || !request_limit(request, MOST_ROWS, &limit, error) ||
+        !request_number(request, "build", UINT32_MAX, &build, error))
         return false;
     g_autoptr(GPtrArray) runs = experiment_load(store, name, error);
     if (!runs)
@@ -30,8 +32,7 @@ static bool answer_experiment(Request *request, GError **error)
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
-    experiment_write_json(runs, selection, limit, request->json, NULL);
-    return true;
+    return experiment_write_json(runs, selection, build, limit, request->json, error);
 }
 
 static const Route routes[] = {

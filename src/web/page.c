@@ -30,19 +30,6 @@ char *page_policy(void)
                            library, script, style);
 }
 
-/* In JSON a < can only be inside a string, where its escape keeps it from ending the element. */
-static void append_answers(GString *html, const char *answers)
-{
-    g_string_append(html, "<script type=\"application/json\" id=\"answers\">");
-    for (const char *at = answers; *at;) {
-        size_t plain = strcspn(at, "<");
-        g_string_append_len(html, at, (gssize)plain);
-        g_string_append(html, at[plain] ? "\\u003c" : "");
-        at += plain + (at[plain] != '\0');
-    }
-    g_string_append(html, "</script>\n");
-}
-
 GString *page_html(const char *answers)
 {
     g_autofree char *policy = page_policy();
@@ -56,7 +43,8 @@ GString *page_html(const char *answers)
                     "<noscript>This page needs JavaScript.</noscript>\n",
                     policy, page_style);
     if (answers)
-        append_answers(html, answers);
+        g_string_append_printf(html, "<script type=\"text/plain\" id=\"answers\">%s</script>\n",
+                               answers);
     g_string_append_printf(html, "<script>%s</script>\n<script>%s</script>\n</body>\n</html>\n",
                            page_library, page_script);
     return html;

@@ -3,18 +3,20 @@
 
 #include "base/json.h"
 #include "base/registry.h"
-#include "profile/diff.h"
 #include "store/profiles.h"
 #include "views/cells.h"
 #include "web/site.h"
 
 #include <pthread.h>
 
+/* A list is whole when `limit` is 0. */
+enum { MOST_ROWS = 1 << 30 };
+
 struct Site {
     SiteOptions options;
     SourceOptions sources;
     pthread_mutex_t lock; /* of the profiles, the symbolizer and the cache */
-    GQueue cache;         /* see loaded.h */
+    GQueue cache;         /* see profile_cache.h */
 };
 
 typedef struct Route Route;
@@ -27,6 +29,7 @@ typedef struct {
     Monitor monitor; /* cancels when the time is up */
     Store *store;    /* see request_store() */
     Json *json;      /* writes the answer */
+    bool is_cut;     /* see request_write_left_out() */
     char *text;      /* set this instead, for an answer in plain text */
 } Request;
 
@@ -48,7 +51,6 @@ bool request_flag(const Request *request, const char *name);
 bool request_limit(const Request *request, uint64_t most, uint64_t *limit, GError **error);
 bool request_number(const Request *request, const char *name, uint64_t most, uint64_t *number,
                     GError **error);
-bool request_time(const Request *request, const char *name, int64_t *time_ns, GError **error);
 
 /* The range, host and service. `prefix` goes before "since" and "until". */
 bool request_history_query(const Request *request, const char *prefix, HistoryQuery *query,
@@ -56,6 +58,9 @@ bool request_history_query(const Request *request, const char *prefix, HistoryQu
 
 /* The store, opened for this request. A site that shows a file has none. */
 Store *request_store(Request *request, GError **error);
+
+/* The member "left_out": how many rows lie past the limit. */
+void request_write_left_out(Request *request, size_t left_out);
 
 /* Answers with the rows under `key`, and frees the table. False if it is NULL. */
 bool request_answer_rows(Request *request, const char *key, Table *table);

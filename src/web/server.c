@@ -165,6 +165,17 @@ static enum MHD_Result add_parameter(void *parameters, enum MHD_ValueKind kind G
     return MHD_YES;
 }
 
+static Answer answer_page(const Server *server, HttpStatus status)
+{
+    return (Answer){status, "text/html; charset=utf-8", g_string_new(server->page->str)};
+}
+
+/* The page holds no data. Its first question is refused too, and it then tells the user why. */
+static Answer refuse(const Server *server, const char *path, HttpStatus status, const char *message)
+{
+    return g_str_equal(path, "/") ? answer_page(server, status) : answer_error(status, message);
+}
+
 static Answer answer_request(Server *server, struct MHD_Connection *connection, const char *method,
                              const char *path)
 {
@@ -173,10 +184,11 @@ static Answer answer_request(Server *server, struct MHD_Connection *connection, 
                                            parameters);
     const char *length = header_of(server, connection, "Content-Length");
     if (!is_allowed_host(server, header_of(server, connection, "Host")))
-        return answer_error(HTTP_FORBIDDEN, "this host name is not allowed; see --allow-host");
+        return refuse(server, path, HTTP_FORBIDDEN,
+                      "this host name is not allowed; see --allow-host");
     if (!has_token(server, header_of(server, connection, "Authorization"), parameters))
-        return answer_error(HTTP_UNAUTHORIZED,
-                            "the token is missing or wrong; use the URL that 'serve' printed");
+        return refuse(server, path, HTTP_UNAUTHORIZED,
+                      "the token is missing or wrong; use the URL that 'serve' printed");
     if (!g_str_equal(method, "GET") && !g_str_equal(method, "HEAD"))
         return answer_error(HTTP_BAD_METHOD, "this server only answers GET");
     if ((length && !g_str_equal(length, "0")) || header_of(server, connection, "Transfer-Encoding"))
@@ -184,7 +196,7 @@ static Answer answer_request(Server *server, struct MHD_Connection *connection, 
 
     allow_time_to_answer(server, connection);
     if (g_str_equal(path, "/"))
-        return (Answer){HTTP_OK, "text/html; charset=utf-8", g_string_new(server->page->str)};
+        return answer_page(server, HTTP_OK);
     return site_answer(server->site, path, parameters);
 }
 

@@ -3,8 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "formats/numaprof/numaprof.h"
-#include "store/when.h"
-#include "web/loaded.h"
+#include "web/profile_cache.h"
 
 #include <sys/timerfd.h>
 
@@ -25,7 +24,7 @@ Site *site_new(const SiteOptions *options)
 
 void site_free(Site *site)
 {
-    loaded_clear_cache(site);
+    profile_cache_clear(site);
     source_options_clear(&site->sources);
     pthread_mutex_destroy(&site->lock);
     g_free(site);
@@ -45,77 +44,6 @@ Answer answer_error(HttpStatus status, const char *message)
     json_string(json, "error", message);
     json_end_object(json);
     return answer;
-}
-
-const char *request_text(const Request *request, const char *name)
-{
-    const char *text = g_hash_table_lookup(request->parameters, name);
-    return text && *text ? text : NULL;
-}
-
-bool request_flag(const Request *request, const char *name)
-{
-    const char *text = request_text(request, name);
-    return text && !g_str_equal(text, "0") && g_ascii_strcasecmp(text, "false") != 0;
-}
-
-bool request_number(const Request *request, const char *name, uint64_t most, uint64_t *number,
-                    GError **error)
-{
-    const char *text = request_text(request, name);
-    return !text || g_ascii_string_to_unsigned(text, 10, 0, most, number, NULL) ||
-           fail(error, ERROR_USAGE, "%s takes a number up to %" G_GUINT64_FORMAT ", not '%s'", name,
-                most, text);
-}
-
-bool request_limit(const Request *request, uint64_t most, uint64_t *limit, GError **error)
-{
-    if (!request_number(request, "limit", most, limit, error))
-        return false;
-    *limit = *limit ? *limit : most;
-    return true;
-}
-
-bool request_time(const Request *request, const char *name, int64_t *time_ns, GError **error)
-{
-    const char *text = request_text(request, name);
-    return !text || when_parse(text, clock_ns(CLOCK_REALTIME), time_ns, error);
-}
-
-bool request_history_query(const Request *request, const char *prefix, HistoryQuery *query,
-                           GError **error)
-{
-    *query = (HistoryQuery){
-        .host = request_text(request, "host"),
-        .service = request_text(request, "service"),
-    };
-    g_autofree char *since = g_strconcat(prefix, "since", NULL);
-    g_autofree char *until = g_strconcat(prefix, "until", NULL);
-    if (!request_time(request, since, &query->since_ns, error) ||
-        !request_time(request, until, &query->until_ns, error))
-        return false;
-    return !query->until_ns || query->since_ns < query->until_ns ||
-           fail(error, ERROR_USAGE, "the range ends before it starts");
-}
-
-Store *request_store(Request *request, GError **error)
-{
-    if (request->site->options.profile)
-        set_error(error, ERROR_NOT_FOUND, "this shows one file; 'perfsmith serve' shows the store");
-    else if (!request->store)
-        request->store = store_open_read_only(request->site->options.store, error);
-    return request->store;
-}
-
-bool request_answer_rows(Request *request, const char *key, Table *table)
-{
-    if (!table)
-        return false;
-    json_begin_object(request->json, NULL);
-    table_write_json(table, request->json, key);
-    json_end_object(request->json);
-    table_free(table);
-    return true;
 }
 
 static const Route *find_route(const char *path)
@@ -154,7 +82,7 @@ static bool run_route(const Route *route, Request *request, GError **error)
     if (pthread_mutex_timedlock(&request->site->lock, &deadline) != 0)
         return fail(error, ERROR_CANCELLED, "busy");
     bool done = route->answer(request, error);
-    loaded_trim_cache(request->site);
+    profile_cache_trim(request->site);
     pthread_mutex_unlock(&request->site->lock);
     return done;
 }
@@ -179,7 +107,7 @@ Answer site_answer(Site *site, const char *path, GHashTable *parameters)
         return answer_failure(error);
     if (text)
         return (Answer){HTTP_OK, "text/plain; charset=utf-8", g_string_new(text)};
-    return (Answer){HTTP_OK, JSON_TYPE, g_steal_pointer(&body)};
+    return (Answer){HTTP_OK, JSON_TYPE, g_steal_pointer(&body), request.is_cut};
 }
 
 static bool answer_site(Request *request, GError **error G_GNUC_UNUSED)
@@ -188,6 +116,9 @@ static bool answer_site(Request *request, GError **error G_GNUC_UNUSED)
     json_begin_object(request->json, NULL);
     json_string(request->json, "version", PERFSMITH_VERSION);
     json_string(request->json, "title", options->title);
+    json_string(request->json, "selection", options->selection);
+    json_string(request->json, "store", options->store ? options->title : NULL);
+    json_bool(request->json, "is_inlined", options->inlined);
     json_string(request->json, "shows", options->profile ? "file" : "store");
     json_bool(request->json, "has_numa",
               options->profile && profile_part(options->profile, NUMA_PART));

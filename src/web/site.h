@@ -5,17 +5,21 @@
 #pragma once
 
 #include "symbols/symbolizer.h"
-#include "views/sources.h"
+#include "views/source_cache.h"
+#include "web/warning_log.h"
 
 /* All of these are borrowed. */
 typedef struct {
     const char *title;
-    Profile *profile;  /* named; NULL shows the store instead */
-    Profile *baseline; /* to compare `profile` with; or NULL */
-    const char *store; /* its location; NULL for the default */
-    bool inlined;      /* show the inlined frames that the profiles have, unasked */
+    const char *selection; /* the options that `profile` was read with; or NULL */
+    Profile *profile;      /* named; NULL shows the store instead */
+    Profile *baseline;     /* to compare `profile` with; or NULL */
+    const char *store;     /* its location; NULL for the default */
+    bool inlined;          /* show the inlined frames that the profiles have, unasked */
     Symbolizer *symbolizer;
     const SourceOptions *sources; /* the site confines them; NULL: show no source */
+    SourceCache *source_cache;    /* NULL: read sources anew for each answer */
+    WarningLog *warnings;         /* of the symbolizer, and of reading `profile`; or NULL */
 } SiteOptions;
 
 typedef struct Site Site;
@@ -40,6 +44,7 @@ typedef struct {
     HttpStatus status;
     const char *content_type;
     GString *body;
+    bool is_cut; /* `limit` has left rows out */
 } Answer;
 
 void answer_clear(Answer *answer);

@@ -11,6 +11,7 @@ from daemon_support import host, moods  # noqa: F401
 from deploy_support import builds, site  # noqa: F401
 from fleet_fixtures import database, postgres, s3  # noqa: F401
 from harness import NOBODY, PERFSMITH, Perfsmith
+from web_support import browser, page  # noqa: F401
 
 # A background job starts with these ignored, and so would the commands that tests send them to.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -7,7 +7,7 @@ import pytest
 
 from harness import SUBJECTS, Perfsmith, build, once, tool, wait_until
 from test_serve import NUMA_FIXTURE
-from web_support import HOSTILE, browser, build_hostile_spin, serving  # noqa: F401
+from web_support import HOSTILE, build_hostile_spin, serving
 
 pytestmark = once
 FLAME_ROW = 20
@@ -29,15 +29,6 @@ def url(recorded):
         yield server.url
 
 
-@pytest.fixture
-def page(browser):  # noqa: F811
-    yield browser
-    browser.check_console()
-    assert browser.texts("img, .failure") == []
-    # Its server may be gone when the next test changes the colours, which redraws the page.
-    browser.driver.get("about:blank")
-
-
 def test_empty_pages_say_what_to_run(perfsmith, page):
     commands = {"Overview": "record", "Profile": "record", "Diff": "record",
                 "Optimizations": "optimize", "NUMA": "numa record", "Traces": "trace run"}
@@ -57,16 +48,12 @@ def test_from_the_overview_to_a_range(page, url):
         .move_by_offset(2 * reach, 0).release().perform()
     wait_until(lambda: "until=" in page.driver.current_url, "the range is chosen")
     page.settle()
-    page.expect("td", "not tried")
+    page.expect("td", "none")
     page.click("#to-diff")
     page.expect(".empty", "No samples before")
     page.driver.back()
     page.click("#to-profile")
     page.expect("#rows a", HOSTILE)
-
-
-def focus_of(page):
-    return page.find("#flame").get_attribute("data-focus")
 
 
 def zoom_search_and_sort(page):
@@ -76,14 +63,14 @@ def zoom_search_and_sort(page):
     page.actions().move_to_element_with_offset(
         flame, 0, int(1.5 * FLAME_ROW - flame.size["height"] / 2)).click().perform()
     page.expect("#flame-reset", "Reset")
-    assert focus_of(page) == "leaf"
+    assert page.focus() == "leaf"
     page.actions().move_to_element(page.find("h1")).perform()
     page.press(page.keys.DOWN, page.keys.LEFT, page.keys.ENTER)
-    assert focus_of(page) == HOSTILE
+    assert page.focus() == HOSTILE
     page.open(page.driver.current_url)
-    assert focus_of(page) == HOSTILE
+    assert page.focus() == HOSTILE
     page.click("#flame-reset")
-    assert focus_of(page) == "all"
+    assert page.focus() == "all"
 
     page.press("/", "onerror")
     page.expect("#flame-matched", "% match")
@@ -149,6 +136,8 @@ def test_unlike_profiles_are_not_compared_unasked(recorded, perfsmith, page, tmp
         page.click("nav a", "Overview")
         assert page.find("#event").get_attribute("value") in ("cpu-clock", "cycles")
         page.find("#service").send_keys("shop", page.keys.ENTER)
+        page.expect(".empty", "No samples of")
+        page.find("#event").send_keys("samples")
         wait_until(lambda: "samples a second over time, by binary" in page.plots(),
                    "the service is plotted")
 
@@ -166,9 +155,19 @@ def test_a_narrow_dark_window(page, url):
         assert name.location["x"] + 100 < 380
         dark = page.find("body").value_of_css_property("background-color")
         page.click("#theme", "Light")
+        page.open(page.driver.current_url)
         assert page.find("body").value_of_css_property("background-color") != dark
     finally:
+        page.script("localStorage.clear()")
         page.emulate()
+
+
+def test_a_missing_token_is_asked_for(page, url):
+    page.driver.get(url.partition("?")[0] + "#/profile?id=1")
+    field = page.find("#token")
+    assert all("401" in entry["message"] for entry in page.driver.get_log("browser"))
+    field.send_keys(url, page.keys.ENTER)
+    page.expect("#rows a", "leaf")
 
 
 def test_a_report_is_one_file_that_needs_nothing(recorded, page, tmp_path):
@@ -216,7 +215,7 @@ def test_the_optimizations_page(perfsmith, page, tmp_path):
         assert page.texts(".badge") == ["unverified", result["verdict"], "rolled back", "deployed"]
         page.open(f"{server.url}#/optimizations?limit=1")
         assert page.texts(".badge") == ["unverified", "rolled back"]
-        page.click("#more")
+        page.click("#more-limit")
         page.click("td a", "#1")
         page.expect("pre", "<img src=x> says the hook")
         page.click("summary", "BOLT's log")

@@ -8,7 +8,7 @@ import socket
 import pytest
 
 from harness import ROOT, SUBJECTS, Perfsmith, once, shared, wait_until
-from web_support import HOSTILE, build_hostile_spin, serving
+from web_support import HOSTILE, build_hostile_spin, report_answers, serving
 
 NUMA_FIXTURE = ROOT / "tests" / "fixtures" / "numa" / "two-nodes.json"
 NUMAPROF_ROUTES = {
@@ -144,8 +144,9 @@ def test_sources_come_only_from_beneath_the_roots(recorded, server):
     (leaf,) = server.get("/api/v1/annotate", id=2, name="leaf")["functions"]
     assert {line["text"] for line in leaf["lines"]} == {None}
     assert "--source-root" in leaf["notes"][0]
-    assert "sink += i" not in recorded("export", "store:2", "--to", "html").stdout
-    assert "sink += i" in recorded("export", "store:2", "--to", "html", cwd=SUBJECTS).stdout
+    for folder in (recorded.home, SUBJECTS):
+        html = recorded("export", "store:2", "--to", "html", cwd=folder).stdout
+        assert ("sink += i" in report_answers(html)) == (folder == SUBJECTS)
     with serving(recorded, "--source-root", SUBJECTS) as allowed:
         assert allowed.get("/api/v1/annotate", id=2, name="leaf") == recorded.json(
             "annotate", "store:2", "leaf")

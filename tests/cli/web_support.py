@@ -1,8 +1,11 @@
 """A running `perfsmith serve`, a real browser, and a recording with hostile names."""
+import base64
 import contextlib
+import gzip
 import http.client
 import json
 import os
+import re
 import subprocess
 import urllib.parse
 
@@ -19,6 +22,12 @@ def build_hostile_spin(folder):
     program = build(folder / "spin", "spin.c", *SPIN_FLAGS)
     subprocess.run(["objcopy", "--redefine-sym", f"in_main={HOSTILE}", program], check=True)
     return program
+
+
+def report_answers(html):
+    """The JSON that a one-file report holds, as text."""
+    packed = re.search(r'id="answers">([^<]*)', html)[1]
+    return "".join(gzip.decompress(base64.b64decode(line)).decode() for line in packed.split())
 
 
 class Server:
@@ -108,6 +117,16 @@ class Browser:
         return self.script("return [...document.querySelectorAll(arguments[0])]"
                            ".map((node) => node.textContent)", selector)
 
+    def rows(self, selector):
+        """The texts of the cells of the table there, with a plain minus."""
+        return self.script("""
+            return [...document.querySelectorAll(`${arguments[0]} tr:has(td)`)].map((row) =>
+                [...row.cells].map((cell) => cell.textContent.replace("−", "-")))""", selector)
+
+    def focus(self):
+        """The frame that the flame graph is zoomed to."""
+        return self.find("#flame").get_attribute("data-focus")
+
     def expect(self, selector, words):
         """Waits until something that matches the selector holds the words."""
         wait_until(lambda: any(words in text for text in self.texts(selector)),
@@ -119,6 +138,11 @@ class Browser:
         self.script("return [...document.querySelectorAll(arguments[0])]"
                     ".find((node) => node.textContent.includes(arguments[1]))",
                     selector, words).click()
+        self.settle()
+
+    def click_by_script(self, selector):
+        """Leaves the keyboard where it is."""
+        self.script("arguments[0].click()", self.find(selector))
         self.settle()
 
     def press(self, *keys):
@@ -138,6 +162,14 @@ class Browser:
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
             "features": [{"name": "prefers-color-scheme", "value": scheme}]})
 
+    @contextlib.contextmanager
+    def in_zone(self, zone):
+        self.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": zone})
+        try:
+            yield
+        finally:
+            self.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": ""})
+
     def overflows(self):
         return self.script("const page = document.documentElement;"
                            "return page.scrollWidth > page.clientWidth")
@@ -149,3 +181,12 @@ def browser():
     started.emulate()
     yield started
     started.driver.quit()
+
+
+@pytest.fixture
+def page(browser):
+    yield browser
+    browser.check_console()
+    assert browser.texts("img, .failure") == []
+    # Its server may be gone when the next test changes the colours, which redraws the page.
+    browser.driver.get("about:blank")

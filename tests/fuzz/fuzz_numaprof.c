@@ -1,5 +1,5 @@
 #include "views/numa/query.h"
-#include "views/numa/report.h"
+#include "views/numa/report_output.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

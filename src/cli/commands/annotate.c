@@ -4,12 +4,12 @@
 
 static GPtrArray *annotate_any(Profile *profile, const AnnotateOptions *options, GError **error)
 {
-    GPtrArray *annotations = annotate(profile, options, NULL);
+    GPtrArray *annotations = annotate(profile, options, NULL, NULL);
     if (annotations)
         return annotations;
     /* It may be an inlined function, which only the slower look-up finds. */
     symbolizer_name_profile(options->symbolizer, profile, NAME_LINES);
-    return annotate(profile, options, error);
+    return annotate(profile, options, NULL, error);
 }
 
 static void write_for_people(const GPtrArray *annotations, const AnnotationStyle *style,
@@ -26,7 +26,7 @@ static void print_annotations(Cli *cli, const GPtrArray *annotations, const Anno
     g_autoptr(GString) out = g_string_new(NULL);
     if (cli->format == FORMAT_JSON) {
         g_autoptr(Json) json = json_new(out);
-        annotations_write_json(annotations, json);
+        annotations_write_json(annotations, 0, json);
         g_string_append_c(out, '\n');
     } else if (cli->format == FORMAT_CSV) {
         g_autoptr(Table) table = annotations_table(annotations, style->source_only);

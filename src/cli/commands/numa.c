@@ -3,7 +3,7 @@
 #include "cli/input.h"
 #include "formats/format.h"
 #include "views/numa/query.h"
-#include "views/numa/report.h"
+#include "views/numa/report_output.h"
 
 enum { ROWS_FOR_PEOPLE = 10 };
 

@@ -10,6 +10,7 @@ typedef struct {
     char *sort;
     char *callers;
     char *callees;
+    char *function_binary;
     gboolean inlined;
     int limit;
 } Arguments;
@@ -20,6 +21,7 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->sort);
     g_free(arguments->callers);
     g_free(arguments->callees);
+    g_free(arguments->function_binary);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -29,6 +31,7 @@ static bool make_options(const Arguments *arguments, ReportOptions *options, GEr
         .grouping.inlined = arguments->inlined,
         .sorts_by_total = arguments->sort && g_ascii_strcasecmp(arguments->sort, "total") == 0,
         .neighbours_of = arguments->callers ? arguments->callers : arguments->callees,
+        .neighbours_in = arguments->function_binary,
         .neighbours = arguments->callers ? NEIGHBOURS_CALLERS : NEIGHBOURS_CALLEES,
     };
     if (!report_parse_by(arguments->by, &options->grouping.by, error))
@@ -38,6 +41,9 @@ static bool make_options(const Arguments *arguments, ReportOptions *options, GEr
         return fail(error, ERROR_USAGE, "--sort takes self or total, not '%s'", arguments->sort);
     if (arguments->callers && arguments->callees)
         return fail(error, ERROR_USAGE, "give --callers or --callees, not both");
+    if (options->neighbours_in && !options->neighbours_of)
+        return fail(error, ERROR_USAGE,
+                    "--in goes with --callers or --callees; --binary filters samples");
     GroupBy by = options->grouping.by;
     if (options->neighbours_of && by != GROUP_BY_FUNCTION && by != GROUP_BY_LINE)
         return fail(error, ERROR_USAGE, "callers and callees are shown by function or by line");
@@ -109,6 +115,11 @@ static void print_report(Cli *cli, const Report *report, int given_limit)
     if (report->profile->samples->len == 0 && report->profile->branches.edges->len > 0)
         monitor_note(&cli->monitor,
                      "it has only branches, for 'optimize --from' and 'export --to bolt'");
+    if (report->binary_count > 1)
+        monitor_note(&cli->monitor,
+                     "%zu binaries have such a function, and these rows are of them all; --in PATH "
+                     "takes one",
+                     report->binary_count);
     if (report->options.neighbours_of && report->rows->len == 0)
         monitor_note(&cli->monitor, "no stack shows such a call; 'record -g' records stacks");
 }
@@ -136,6 +147,7 @@ static int run(Cli *cli, GError **error)
         {"sort", 0, 0, text, &arguments.sort, "self (default) or total", "COLUMN"},
         {"callers", 0, 0, text, &arguments.callers, "Show who calls this function", "FUNCTION"},
         {"callees", 0, 0, text, &arguments.callees, "Show what this function calls", "FUNCTION"},
+        {"in", 0, 0, text, &arguments.function_binary, "The binary of that function", "PATH"},
         {"inline", 0, 0, G_OPTION_ARG_NONE, &arguments.inlined, "Give inlined functions rows"},
         {"limit", 'n', 0, G_OPTION_ARG_INT, &arguments.limit,
          "At most N rows; 0 for all (default: 40 in a table, else all)", "N"},

@@ -16,6 +16,8 @@ typedef struct {
     gboolean without_token;
     GStrv allowed_hosts;
     char *baseline;
+    Monitor terminal; /* for what the pages need not repeat */
+    WarningLog *warnings;
 } Arguments;
 
 static void arguments_clear(Arguments *arguments)
@@ -24,6 +26,7 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->token_file);
     g_strfreev(arguments->allowed_hosts);
     g_free(arguments->baseline);
+    g_clear_pointer(&arguments->warnings, warning_log_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -61,11 +64,13 @@ static bool serve(Cli *cli, const SiteOptions *shown, const Arguments *arguments
     if (!server)
         return false;
     if (!server_is_on_loopback(server))
-        monitor_warn(&cli->monitor, "other machines can reach this address, and the token and the "
-                                    "profiles travel unencrypted; put a TLS proxy in front");
+        monitor_warn(&arguments->terminal,
+                     "other machines can reach this address, and the token and the "
+                     "profiles travel unencrypted; put a TLS proxy in front");
     g_autofree char *url = server_url(server);
     cli_print(cli, "%s\n", url);
-    monitor_note(&cli->monitor, "Showing %s at the address above. Ctrl-C stops.", shown->title);
+    monitor_note(&arguments->terminal, "Showing %s at the address above. Ctrl-C stops.",
+                 shown->title);
     server_run(server, &cli->monitor);
     return true;
 }
@@ -82,12 +87,15 @@ static bool serve_input(Cli *cli, Input *input, const Arguments *arguments, GErr
     if (arguments->baseline &&
         !(baseline = input_load(input, cli, arguments->baseline, NAME_FUNCTIONS, error)))
         return false;
+    g_autofree char *selection = input_describe_selection(input);
     SiteOptions shown = {
         .title = path_last_part(operand),
+        .selection = selection,
         .profile = profile,
         .baseline = baseline,
         .symbolizer = input->symbolizer,
         .sources = &input->sources,
+        .warnings = arguments->warnings,
     };
     return serve(cli, &shown, arguments, error);
 }
@@ -105,6 +113,7 @@ static bool serve_store(Cli *cli, Input *input, const Arguments *arguments, GErr
         .store = cli->store,
         .symbolizer = input->symbolizer,
         .sources = &input->sources,
+        .warnings = arguments->warnings,
     };
     return serve(cli, &shown, arguments, error);
 }
@@ -134,6 +143,8 @@ static int run(Cli *cli, GError **error)
         set_error(error, ERROR_USAGE, "give --token-file or --no-token, not both");
         return CLI_ERROR;
     }
+    arguments.terminal = cli->monitor;
+    arguments.warnings = warning_log_new(&cli->monitor);
     bool has_input = cli->argument_count > 0 || range_is_given(&input.range);
     bool done = (has_input ? serve_input : serve_store)(cli, &input, &arguments, error);
     return done ? EXIT_DONE : CLI_ERROR;

@@ -12,12 +12,21 @@
     "CAST(CASE WHEN SUM(" column " >> 32) >= 2130706432 THEN 9223372036854775807" \
     " ELSE SUM(" column " >> 32) * 4294967296 + SUM(" column " & 4294967295) END AS BIGINT)"
 
+/* Takes the step twice. */
+#define OUTLASTS_STEP "p.start_ns % ? + p.duration_ns > ?"
+
 static const Field total_fields[] = {
-    FIELD(BinaryTotal, start_ns, FIELD_INT), FIELD(BinaryTotal, kind, FIELD_ENUM),
-    FIELD(BinaryTotal, path, FIELD_TEXT),    FIELD(BinaryTotal, build_id, FIELD_TEXT),
-    FIELD(BinaryTotal, metric, FIELD_TEXT),  FIELD(BinaryTotal, unit, FIELD_TEXT),
-    FIELD(BinaryTotal, samples, FIELD_INT),  FIELD(BinaryTotal, value, FIELD_INT),
-    FIELD(BinaryTotal, branches, FIELD_INT), {0},
+    FIELD(BinaryTotal, start_ns, FIELD_INT),
+    FIELD(BinaryTotal, duration_ns, FIELD_INT),
+    FIELD(BinaryTotal, kind, FIELD_ENUM),
+    FIELD(BinaryTotal, path, FIELD_TEXT),
+    FIELD(BinaryTotal, build_id, FIELD_TEXT),
+    FIELD(BinaryTotal, metric, FIELD_TEXT),
+    FIELD(BinaryTotal, unit, FIELD_TEXT),
+    FIELD(BinaryTotal, samples, FIELD_INT),
+    FIELD(BinaryTotal, value, FIELD_INT),
+    FIELD(BinaryTotal, branches, FIELD_INT),
+    {0},
 };
 
 static GPtrArray *sum_binaries(Store *store, const HistoryQuery *query, int64_t step,
@@ -29,21 +38,26 @@ static GPtrArray *sum_binaries(Store *store, const HistoryQuery *query, int64_t 
     if (slices->len == 0)
         return g_ptr_array_new_with_free_func(g_free);
     g_autoptr(Sql) sql =
-        sql_new("SELECT start_ns / ? * ?, module_kind, path, build_id, metric, unit",
-                DB_ARGS(db_int(step), db_int(step)));
+        sql_new("SELECT from_ns, for_ns, module_kind, path, build_id, metric, unit", NULL);
     sql_add(sql, ", " CAPPED_SUM("samples"), NULL);
     sql_add(sql, ", " CAPPED_SUM("value"), NULL);
     sql_add(sql, ", " CAPPED_SUM("branches") " FROM (", NULL);
     for (size_t i = 0; i < slices->len; i++) {
         sql_add(sql, i > 0 ? " UNION ALL " : "", NULL);
-        sql_add(sql, "SELECT b.* FROM (SELECT p.kind, p.start_ns, p.id", NULL);
+        sql_add(sql,
+                "SELECT b.*, from_ns, for_ns FROM (SELECT p.kind, p.start_ns, p.id,"
+                " CASE WHEN " OUTLASTS_STEP
+                " THEN p.start_ns ELSE p.start_ns / ? * ? END AS from_ns",
+                DB_ARGS(db_int(step), db_int(step), db_int(step), db_int(step)));
+        sql_add(sql, ", CASE WHEN " OUTLASTS_STEP " THEN p.duration_ns ELSE 0 END AS for_ns",
+                DB_ARGS(db_int(step), db_int(step)));
         slice_add_sql(&g_array_index(slices, Slice, i), sql);
         sql_add(sql,
                 ") chosen CROSS JOIN binary_totals b WHERE b.kind = chosen.kind"
                 " AND b.start_ns = chosen.start_ns AND b.profile_id = chosen.id",
                 NULL);
     }
-    sql_add(sql, ") totals GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1, 7 DESC, 8 DESC, 3", NULL);
+    sql_add(sql, ") totals GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY 1, 8 DESC, 9 DESC, 4", NULL);
     return record_list(store->db, sql, total_fields, sizeof(BinaryTotal), error);
 }
 

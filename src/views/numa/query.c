@@ -1,4 +1,6 @@
-#include "views/numa/query_private.h"
+#include "views/numa/query.h"
+
+#include "views/numa/query_code.h"
 
 enum { MAX_KEY = sizeof "-9223372036854775808" };
 
@@ -7,23 +9,8 @@ typedef struct {
     const char *usage;
     unsigned fewest_arguments;
     unsigned most_arguments;
-    void (*answer)(Answer *answer);
+    void (*answer)(QueryCall *call);
 } Query;
-
-static void write_stats(Json *json, const char *key, const NumaStats *stats)
-{
-    json_begin_object(json, key);
-    for (size_t i = 0; i < NUMA_METRICS; i++)
-        json_uint(json, numa_metric_names[i], stats->of[i]);
-    json_end_object(json);
-}
-
-void begin_pair(Json *json, const char *key, const NumaSum *sum)
-{
-    json_begin_object(json, key);
-    write_stats(json, "access", &sum->sides[NUMA_ACCESS_SIDE]);
-    write_stats(json, "alloc", &sum->sides[NUMA_ALLOC_SIDE]);
-}
 
 static void write_counts(Json *json, const char *key, const uint64_t *counts, size_t length)
 {
@@ -33,107 +20,98 @@ static void write_counts(Json *json, const char *key, const uint64_t *counts, si
     json_end_array(json);
 }
 
-static void answer_file_name(Answer *answer)
+static void answer_file_name(QueryCall *call)
 {
-    const char *path = answer->queries->options.file_name;
+    const char *path = call->queries->options.file_name;
     g_autofree char *name = path ? g_path_get_basename(path) : NULL;
-    json_string(answer->json, NULL, name);
+    json_string(call->json, NULL, name);
 }
 
-static void answer_infos(Answer *answer)
+static void answer_infos(QueryCall *call)
 {
-    json_raw(answer->json, NULL, answer->numa->infos);
+    json_raw(call->json, NULL, call->numa->infos);
 }
 
-static void answer_topology(Answer *answer)
+static void answer_topology(QueryCall *call)
 {
-    json_raw(answer->json, NULL, answer->numa->topology);
+    json_raw(call->json, NULL, call->numa->topology);
 }
 
-static void answer_threads(Answer *answer)
+static void answer_threads(QueryCall *call)
 {
-    json_raw(answer->json, NULL, answer->numa->thread_infos);
+    json_raw(call->json, NULL, call->numa->thread_infos);
 }
 
-static void answer_node_count(Answer *answer)
+static void answer_node_count(QueryCall *call)
 {
-    json_uint(answer->json, NULL, answer->numa->node_count);
+    json_uint(call->json, NULL, call->numa->node_count);
 }
 
-static void answer_pages(Answer *answer)
+static void answer_pages(QueryCall *call)
 {
-    write_counts(answer->json, NULL, answer->numa->peak_pages, answer->numa->node_count);
+    write_counts(call->json, NULL, call->numa->peak_pages, call->numa->node_count);
 }
 
-static void answer_summary(Answer *answer)
+static void answer_summary(QueryCall *call)
 {
-    json_begin_object(answer->json, NULL);
-    write_stats(answer->json, "metrics", &answer->numa->total);
-    if (answer->numa->sampling.frequency > 0) {
-        json_string(answer->json, "accessUnit", "samples of CPU time");
-        json_uint(answer->json, "samplesWithoutAddress", answer->numa->sampling.without_address);
+    json_begin_object(call->json, NULL);
+    numa_write_stats(call->json, "metrics", &call->numa->total);
+    if (call->numa->sampling.frequency > 0) {
+        json_string(call->json, "accessUnit", "samples of CPU time");
+        json_uint(call->json, "samplesWithoutAddress", call->numa->sampling.without_address);
     }
-    json_end_object(answer->json);
+    json_end_object(call->json);
 }
 
-static void answer_matrix(Answer *answer)
+static void answer_matrix(QueryCall *call)
 {
-    size_t nodes = answer->numa->node_count;
-    json_begin_object(answer->json, NULL);
+    size_t nodes = call->numa->node_count;
+    json_begin_object(call->json, NULL);
     for (size_t row = 0; row <= nodes; row++) {
         char key[MAX_KEY];
         g_snprintf(key, sizeof key, "%d", (int)row - 1);
-        write_counts(answer->json, key, answer->numa->matrix + row * nodes, nodes);
+        write_counts(call->json, key, call->numa->matrix + row * nodes, nodes);
     }
-    json_end_object(answer->json);
+    json_end_object(call->json);
 }
 
-static void answer_distances(Answer *answer)
+static void answer_distances(QueryCall *call)
 {
-    const GArray *distances = answer->numa->distances;
-    write_counts(answer->json, NULL, (const uint64_t *)distances->data, distances->len);
+    const GArray *distances = call->numa->distances;
+    write_counts(call->json, NULL, (const uint64_t *)distances->data, distances->len);
 }
 
-static void write_functions(Answer *answer, bool with_binaries)
+static void write_functions(QueryCall *call, bool with_binaries)
 {
-    const GArray *functions = answer->queries->index->functions;
-    json_begin_object(answer->json, NULL);
+    const GArray *functions = call->queries->index->functions;
+    json_begin_object(call->json, NULL);
     for (size_t i = 0; i < functions->len; i++) {
         const NumaSum *sum = &g_array_index(functions, NumaSum, i);
-        begin_pair(answer->json, sum->first->function, sum);
-        json_string(answer->json, "file", with_binaries ? sum->first->binary : sum->first->file);
-        json_end_object(answer->json);
+        numa_begin_pair(call->json, sum->first->function, sum);
+        json_string(call->json, "file", with_binaries ? sum->first->binary : sum->first->file);
+        json_end_object(call->json);
     }
-    json_end_object(answer->json);
+    json_end_object(call->json);
 }
 
-static void answer_functions(Answer *answer)
+static void answer_functions(QueryCall *call)
 {
-    write_functions(answer, false);
+    write_functions(call, false);
 }
 
-static void answer_binary_functions(Answer *answer)
+static void answer_binary_functions(QueryCall *call)
 {
-    write_functions(answer, true);
+    write_functions(call, true);
 }
 
-static void answer_line_stats(Answer *answer)
+static void answer_line_stats(QueryCall *call)
 {
-    const NumaIndex *index = answer->queries->index;
-    g_autofree char *path = numa_normalise_path(answer->arguments[0]);
-    const GArray *lines = g_hash_table_lookup(index->files, path);
-    json_begin_object(answer->json, NULL);
-    for (size_t i = 0; lines && i < lines->len; i++) {
-        const NumaSum *sum =
-            &g_array_index(index->lines, NumaSum, g_array_index(lines, uint32_t, i));
-        char key[MAX_KEY] = NUMA_UNKNOWN;
-        if (sum->first->has_line)
-            g_snprintf(key, sizeof key, "%u", sum->first->line);
-        begin_pair(answer->json, key, sum);
-        json_string(answer->json, "func", sum->first->function);
-        json_end_object(answer->json);
-    }
-    json_end_object(answer->json);
+    numa_write_lines(call->json, NULL, call->queries->index, call->arguments[0], NULL);
+}
+
+const NumaIndex *numa_queries_index(const NumaQueries *queries)
+{
+    return queries->index;
 }
 
 bool numa_has_file(const NumaQueries *queries, const char *path)
@@ -148,25 +126,25 @@ bool numa_has_binary(const NumaQueries *queries, const char *path)
     return g_hash_table_contains(queries->index->binary_names, normal);
 }
 
-static void answer_has_file(Answer *answer)
+static void answer_has_file(QueryCall *call)
 {
-    json_bool(answer->json, NULL, numa_has_file(answer->queries, answer->arguments[0]));
+    json_bool(call->json, NULL, numa_has_file(call->queries, call->arguments[0]));
 }
 
-static void answer_has_binary(Answer *answer)
+static void answer_has_binary(QueryCall *call)
 {
-    json_bool(answer->json, NULL, numa_has_binary(answer->queries, answer->arguments[0]));
+    json_bool(call->json, NULL, numa_has_binary(call->queries, call->arguments[0]));
 }
 
-static void answer_source(Answer *answer)
+static void answer_source(QueryCall *call)
 {
-    const char *path = answer->arguments[0];
-    if (!numa_has_file(answer->queries, path)) {
-        set_error(&answer->error, ERROR_NOT_FOUND, "the profile names no source file %s", path);
+    const char *path = call->arguments[0];
+    if (!numa_has_file(call->queries, path)) {
+        set_error(&call->error, ERROR_NOT_FOUND, "the profile names no source file %s", path);
         return;
     }
-    g_autofree char *text = source_read(answer->queries->options.sources, path, &answer->error);
-    json_string(answer->json, NULL, text);
+    g_autofree char *text = source_read(call->queries->options.sources, path, &call->error);
+    json_string(call->json, NULL, text);
 }
 
 static const Query all_queries[] = {
@@ -215,11 +193,11 @@ char *numa_query(NumaQueries *queries, const char *name, const char *const *argu
     if (!query)
         return NULL;
     g_autoptr(GString) text = g_string_new(NULL);
-    Answer answer = {queries, queries->numa, arguments, json_new(text)};
-    query->answer(&answer);
-    json_free(answer.json);
-    if (answer.error) {
-        g_propagate_error(error, answer.error);
+    QueryCall call = {queries, queries->numa, arguments, json_new(text)};
+    query->answer(&call);
+    json_free(call.json);
+    if (call.error) {
+        g_propagate_error(error, call.error);
         return NULL;
     }
     return g_strchomp(g_string_free(g_steal_pointer(&text), FALSE));

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "formats/numaprof/numaprof.h"
+#include "views/numa/index.h"
 #include "views/sources.h"
 
 /* Zero is the default of every field. What it points to must outlive the queries. */
@@ -30,6 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(NumaQueries, numa_queries_free)
  */
 char *numa_query(NumaQueries *queries, const char *name, const char *const *arguments,
                  GError **error);
+
+const NumaIndex *numa_queries_index(const NumaQueries *queries);
 
 /* hasFile, hasBinary and loadBinaryDesass, as plain values. */
 bool numa_has_file(const NumaQueries *queries, const char *path);

@@ -1,8 +1,8 @@
-/* `numa report`: a NUMA profile's summary, worst places and findings, as data. */
+/* `numa report`: a NUMA profile's summary and worst places, as data. */
 #pragma once
 
 #include "formats/numaprof/numaprof.h"
-#include "views/table.h"
+#include "views/short_paths.h"
 
 /* The ten metrics, folded into what a person asks about. */
 typedef struct {
@@ -10,13 +10,13 @@ typedef struct {
     uint64_t remote;
     uint64_t unpinned; /* numaprof does not say which of the two these are */
     uint64_t first_touches;
-} NumaTally;
+} NumaUse;
 
-NumaTally numa_tally(const NumaStats *stats);
-uint64_t numa_accesses(const NumaTally *tally);
+NumaUse numa_use(const NumaStats *stats);
+uint64_t numa_accesses(const NumaUse *use);
 
 /* Of the accesses that are known to be local or remote; NaN if none is. */
-double numa_remote_percent(const NumaTally *tally);
+double numa_remote_percent(const NumaUse *use);
 
 typedef enum {
     NUMA_FUNCTIONS,
@@ -26,36 +26,26 @@ typedef enum {
     NUMA_RANKINGS,
 } NumaRanking;
 
-typedef struct {
-    const NumaSymbol *symbol;
-    NumaTally tally;
-    uint64_t without_address; /* samples */
-} NumaRow;
+/* Its key in JSON. */
+const char *numa_ranking_name(NumaRanking ranking);
 
 typedef struct {
-    const char
-        *kind; /* "first-touch", "remote", "unpinned", "one-node", "unknown-addresses", "lost" */
-    char *text;
-    const char *remedy;
-} NumaFinding;
+    const NumaSymbol *symbol;
+    NumaUse use;
+    uint64_t without_address; /* samples */
+} NumaRow;
 
 /* Borrows the profile. */
 typedef struct {
     const NumaProfile *numa;
-    NumaTally total;
+    NumaUse total;
     GArray *rankings[NUMA_RANKINGS]; /* of NumaRow, worst first */
-    GArray *findings;                /* of NumaFinding */
+    ShortPaths *paths;               /* of its sources and binaries */
 } NumaReport;
 
 NumaReport *numa_report_new(const NumaProfile *numa);
 void numa_report_free(NumaReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NumaReport, numa_report_free)
 
-/* At most `limit` rows of each ranking; 0 for all. CSV has only the rankings. */
-void numa_report_render(const NumaReport *report, TableFormat format, size_t limit, GString *out);
-
-/* Fills `findings` from the rest. */
-void numa_report_find(NumaReport *report);
-
-/* "FILE:LINE", or else the function or the binary with an address. */
-char *numa_describe_place(const NumaProfile *numa, const NumaSymbol *symbol);
+/* "FILE:LINE", or else the binary with an address. */
+char *numa_describe_place(const NumaReport *report, const NumaSymbol *symbol);

@@ -10,7 +10,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-enum { SECONDS_BETWEEN_REPEATS = 600, MAX_TROUBLES = 256 };
+enum { SECONDS_BETWEEN_REPEATS = 600, MAX_FAULTS = 256 };
 
 static void log_message(void *context, MessageLevel level, const char *text)
 {
@@ -34,7 +34,7 @@ Context *context_new(Config *config, const char *store, LogSink sink, GError **e
         .monitor = {.message = log_message, .data = context, .cancel_fd = stop_fd},
         .sink = sink,
         .config = config_ref(config),
-        .troubles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .faults = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     g_mutex_init(&context->lock);
     return context;
@@ -43,7 +43,7 @@ Context *context_new(Config *config, const char *store, LogSink sink, GError **e
 void context_free(Context *context)
 {
     g_mutex_clear(&context->lock);
-    g_hash_table_unref(context->troubles);
+    g_hash_table_unref(context->faults);
     config_unref(context->config);
     close_fd(&context->monitor.cancel_fd);
     metrics_free(context->metrics);
@@ -106,24 +106,24 @@ void context_log(Context *context, LogLevel level, const char *event, const char
     context->sink(line->str);
 }
 
-static bool is_news(Context *context, const char *message)
+static bool is_due_for_the_log(Context *context, const char *message)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
     unsigned now = (unsigned)monotonic_seconds() + 1;
-    unsigned last = GPOINTER_TO_UINT(g_hash_table_lookup(context->troubles, message));
+    unsigned last = GPOINTER_TO_UINT(g_hash_table_lookup(context->faults, message));
     if (last && now - last < SECONDS_BETWEEN_REPEATS)
         return false;
-    if (g_hash_table_size(context->troubles) >= MAX_TROUBLES)
-        g_hash_table_remove_all(context->troubles);
-    g_hash_table_insert(context->troubles, g_strdup(message), GUINT_TO_POINTER(now));
+    if (g_hash_table_size(context->faults) >= MAX_FAULTS)
+        g_hash_table_remove_all(context->faults);
+    g_hash_table_insert(context->faults, g_strdup(message), GUINT_TO_POINTER(now));
     return true;
 }
 
-void context_trouble(Context *context, const char *event, const char *binary, const GError *error)
+void context_log_fault(Context *context, const char *event, const char *binary, const GError *error)
 {
     if (error_is(error, ERROR_CANCELLED))
         return;
     metrics_add(context->metrics, METRIC_ERRORS, 1);
-    if (is_news(context, error->message))
+    if (is_due_for_the_log(context, error->message))
         context_log(context, LOG_ERROR, event, binary, "%s", error->message);
 }

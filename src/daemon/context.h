@@ -19,7 +19,7 @@ typedef struct {
     LogSink sink;
     GMutex lock;
     Config *config;
-    GHashTable *troubles; /* when each recent one was last logged */
+    GHashTable *faults; /* when each recent one was last logged */
 } Context;
 
 /* `store` may be NULL, for the configuration's. */
@@ -46,4 +46,5 @@ void context_log(Context *context, LogLevel level, const char *event, const char
                  const char *format, ...) G_GNUC_PRINTF(5, 6);
 
 /* Counts a fault that will be tried again, and logs it unless the same one was logged lately. */
-void context_trouble(Context *context, const char *event, const char *binary, const GError *error);
+void context_log_fault(Context *context, const char *event, const char *binary,
+                       const GError *error);

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/usage.h"
-#include "daemon/claim.h"
-#include "daemon/collect/keeper.h"
+#include "daemon/collect/window_writer.h"
 #include "daemon/exporter.h"
+#include "daemon/lock.h"
+#include "daemon/scheduler.h"
 #include "daemon/signals.h"
-#include "daemon/steward.h"
 
 #include <linux/capability.h>
 #include <poll.h>
@@ -19,7 +19,7 @@ enum { LONGEST_WAIT_MS = 1000, SECONDS_BETWEEN_METRICS = 5 };
 typedef struct {
     Context *context;
     Sampler *sampler;
-    Keeper *keeper;
+    WindowWriter *writer;
     uint64_t kept;
     uint64_t dropped;
     double measured_at;
@@ -32,7 +32,7 @@ static void measure_cost(Collection *collection)
     double cpu = own_cpu_seconds();
     uint64_t resident = own_resident_bytes();
     sandbox_add_usage(sampler_parser(collection->sampler), &cpu, &resident);
-    sandbox_add_usage(keeper_parser(collection->keeper), &cpu, &resident);
+    sandbox_add_usage(window_writer_parser(collection->writer), &cpu, &resident);
     double now = monotonic_seconds();
     double capacity = (now - collection->measured_at) * sysconf(_SC_NPROCESSORS_ONLN);
     metrics_set(metrics, METRIC_CPU_SECONDS, cpu);
@@ -50,7 +50,7 @@ static void write_metrics(Context *context)
     g_autofree char *text = metrics_text(context->metrics);
     g_autoptr(GError) error = NULL;
     if (!file_write(config->metrics_file, text, strlen(text), 0644, &error))
-        context_trouble(context, "metrics", NULL, error);
+        context_log_fault(context, "metrics", NULL, error);
 }
 
 static bool take_window(Collection *collection)
@@ -58,7 +58,7 @@ static bool take_window(Collection *collection)
     g_autoptr(Window) window = sampler_next(collection->sampler);
     if (!window)
         return false;
-    if (keeper_take(collection->keeper, window))
+    if (window_writer_store(collection->writer, window))
         collection->kept++;
     else
         collection->dropped++;
@@ -75,7 +75,7 @@ static void collect(Collection *collection, double end)
             {sampler_ready_fd(collection->sampler), POLLIN},
         };
         double left_ms = end ? (end - monotonic_seconds()) * 1000 + 1 : LONGEST_WAIT_MS;
-        keeper_tidy(collection->keeper);
+        window_writer_tidy(collection->writer);
         poll(waits, G_N_ELEMENTS(waits), (int)CLAMP(left_ms, 0, LONGEST_WAIT_MS));
         if (waits[0].revents)
             break;
@@ -94,7 +94,7 @@ static void collect(Collection *collection, double end)
     measure_cost(collection);
 }
 
-static bool finish_single_round(const Collection *collection, Steward *steward, GError **error)
+static bool finish_single_round(const Collection *collection, Scheduler *scheduler, GError **error)
 {
     if (!monitor_keep_going(&collection->context->monitor, error))
         return false;
@@ -102,7 +102,7 @@ static bool finish_single_round(const Collection *collection, Steward *steward, 
         return fail(error, ERROR_FAILED, "not every window could be kept; the log says why");
     if (collection->kept == 0)
         return fail(error, ERROR_NOT_FOUND, "none of the cgroups exists, so nothing was recorded");
-    return steward_round(steward, error);
+    return scheduler_round(scheduler, error);
 }
 
 static bool work(Context *context, bool once, GError **error)
@@ -120,11 +120,11 @@ static bool work(Context *context, bool once, GError **error)
                 config->cgroups ? "cgroups" : "the machine", store,
                 config->rules->len ? "allowed binaries will be optimized" : "only observing");
 
-    g_autoptr(Keeper) keeper = keeper_new(context);
-    g_autoptr(Steward) steward = steward_start(context, once);
-    Collection collection = {context, sampler, keeper, .measured_at = monotonic_seconds()};
+    g_autoptr(WindowWriter) writer = window_writer_new(context);
+    g_autoptr(Scheduler) scheduler = scheduler_start(context, once);
+    Collection collection = {context, sampler, writer, .measured_at = monotonic_seconds()};
     collect(&collection, once ? monotonic_seconds() + config->round : 0);
-    return !once || finish_single_round(&collection, steward, error);
+    return !once || finish_single_round(&collection, scheduler, error);
 }
 
 /* An ordinary user's daemon has these as ambient ones, which BOLT and hooks would inherit. */
@@ -141,8 +141,8 @@ bool daemon_run(const DaemonOptions *options, GError **error)
     g_autoptr(Config) config = signals ? config_load(options->config_path, error) : NULL;
     g_autoptr(Context) context =
         config ? context_new(config, options->store, options->log, error) : NULL;
-    g_autoptr(Claim) claim = context ? claim_take(context, error) : NULL;
-    if (!claim)
+    g_autoptr(DaemonLock) lock = context ? daemon_lock_take(context, error) : NULL;
+    if (!lock)
         return false;
 
     signals_serve(signals, context);

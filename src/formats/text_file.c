@@ -1,5 +1,6 @@
 #include "formats/text_file.h"
 
+#include "base/lines.h"
 #include "formats/compress.h"
 
 #define MAX_DECOMPRESSED_BYTES (UINT64_C(2) << 30)
@@ -15,7 +16,7 @@ static GBytes *as_utf8(GBytes *content, GError **error)
 {
     size_t size;
     const char *data = g_bytes_get_data(content, &size);
-    size_t mark_size = starts_with(content, "\xef\xbb\xbf") ? 3 : 0;
+    size_t mark_size = lines_mark_size(data, size);
     if (!starts_with(content, "\xff\xfe") && !starts_with(content, "\xfe\xff"))
         return g_bytes_new_from_bytes(content, mark_size, size - mark_size);
     size_t unused;

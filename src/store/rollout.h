@@ -14,6 +14,8 @@
 /* A watch that ended without a verdict. */
 #define ACTION_REPLACED "replaced"
 #define ACTION_UNWATCHED "unwatched"
+#define ACTION_REFUSED "refused" /* by the host's own hook */
+#define ACTION_FAILED "failed"   /* for a reason that says nothing about the candidate */
 
 /* The reason of an action that no daemon took, and so none watches. */
 #define BY_HAND "by hand"

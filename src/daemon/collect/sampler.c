@@ -66,7 +66,7 @@ static char *identify(void *data, int fd)
     g_autoptr(GError) error = NULL;
     g_autofree char *identity = parser_identify(sampler->parser, fd, &error);
     if (!identity)
-        context_trouble(sampler->context, "parse", NULL, error);
+        context_log_fault(sampler->context, "parse", NULL, error);
     return identity && *identity ? g_steal_pointer(&identity) : NULL;
 }
 
@@ -115,7 +115,7 @@ static GStrv find_scope(const Sampler *sampler, GString *scope)
         g_autofree char *folder = cgroup_find(*name, &error);
         struct stat status;
         if (!folder) {
-            context_trouble(sampler->context, "record", NULL, error);
+            context_log_fault(sampler->context, "record", NULL, error);
         } else if (stat(folder, &status) == 0) {
             g_strv_builder_add(folders, folder);
             g_string_append_printf(scope, " %ju", (uintmax_t)status.st_ino);
@@ -225,7 +225,7 @@ static void *run(void *data)
            record_until(sampler, monotonic_seconds() + SECONDS_BETWEEN_SCOPE_CHECKS)) {
         g_autoptr(GError) error = NULL;
         if (!follow_config(sampler, &error))
-            context_trouble(sampler->context, "record", NULL, error);
+            context_log_fault(sampler->context, "record", NULL, error);
     }
     end_recording(sampler);
     return NULL;

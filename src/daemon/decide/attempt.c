@@ -24,25 +24,26 @@ static char *in_configuration_terms(const char *reason)
 
 static void note_verdict(const Round *round, const HotBinary *binary, const Outcome *outcome)
 {
-    Memo *memo = binary->memo;
+    TrackedBinary *tracked = binary->tracked;
     const Attempt *attempt = &outcome->attempt;
     const char *verdict = verdict_name(outcome->verdict);
     bool is_fit = outcome->verdict == VERDICT_ACCEPTED || outcome->verdict == VERDICT_UNVERIFIED;
-    const char *obstacle = why_a_person_decides(round->config, memo->path, outcome->verdict);
-    g_autofree char *quoted = text_join_command((char *[]){memo->path, NULL});
+    const char *obstacle = why_a_person_decides(round->config, tracked->path, outcome->verdict);
+    g_autofree char *quoted = text_join_command((char *[]){tracked->path, NULL});
     g_autofree char *reason = in_configuration_terms(attempt->reason);
-    memo->attempt = attempt->id;
+    tracked->attempt = attempt->id;
     /* An accepted candidate has still to be deployed. */
     if (outcome->verdict != VERDICT_ACCEPTED)
-        memo->faults = 0;
+        tracked->faults = 0;
     if (is_fit && obstacle)
-        memo_set_outcome(memo, OUTCOME_WAITING,
+        tracked_conclude(tracked, ON_LEFT_TO_A_PERSON,
                          "%s, so it is left to you: perfsmith deploy %s --attempt %" PRId64,
                          obstacle, quoted, attempt->id);
     else
-        memo_set_outcome(memo, verdict, "%s", reason);
+        tracked_conclude(tracked, is_fit ? ON_GATES_PASSED : state_event_of_refusal(verdict), "%s",
+                         reason);
     metrics_count_verdict(round->context->metrics, outcome->verdict);
-    context_log(round->context, LOG_INFO, verdict, memo->path, "%s", memo->reason);
+    context_log(round->context, LOG_INFO, verdict, tracked->path, "%s", tracked->reason);
 }
 
 static bool make_candidate(Round *round, const HotBinary *binary, const Profile *profile,
@@ -66,37 +67,37 @@ static bool make_candidate(Round *round, const HotBinary *binary, const Profile 
     return true;
 }
 
-/* An attempt that does not lead to a new deployment leaves the old one standing. */
-static void keep_deployment(Memo *memo, const Deployment *deployment)
+/* An attempt that does not lead to a new deployment leaves the old one in place. */
+static void keep_deployment(TrackedBinary *tracked, const Deployment *deployment)
 {
-    if (!deployment || g_str_equal(memo->outcome, OUTCOME_ACCEPTED))
+    if (!deployment || tracked->result == STATE_ACCEPTED)
         return;
-    memo->attempt = deployment->evidence.attempt;
-    memo_set_outcome(memo, OUTCOME_DEPLOYED, "it stays; the latest attempt is %s: %s",
-                     memo->outcome, memo->reason);
+    tracked->attempt = deployment->evidence.attempt;
+    tracked_conclude(tracked, ON_DEPLOYMENT_KEPT, "it stays; the latest attempt is %s: %s",
+                     state_name(tracked->state), tracked->reason);
 }
 
 bool attempt_candidate(Round *round, HotBinary *binary, GError **error)
 {
-    Memo *memo = binary->memo;
+    TrackedBinary *tracked = binary->tracked;
     g_autoptr(Profile) profile = hot_binary_profile(round, binary, error);
-    if (!profile || !memo_save_as(memo, round->store, round->config, "optimizing",
-                                  "BOLT or the gates are running", error))
+    tracked_move(tracked, ON_ATTEMPT_STARTED, "BOLT or the gates are running");
+    if (!profile || !tracked_save(tracked, round->store, round->config, error))
         return false;
 
     g_autoptr(GError) fault = NULL;
     if (!make_candidate(round, binary, profile, &fault)) {
         if (!monitor_keep_going(&round->context->monitor, error))
             return false;
-        context_trouble(round->context, "optimize", memo->path, fault);
-        memo->attempt = 0;
-        memo->faults++;
-        memo_set_outcome(memo, OUTCOME_FAILED, "%s", fault->message);
+        context_log_fault(round->context, "optimize", tracked->path, fault);
+        tracked->attempt = 0;
+        tracked->faults++;
+        tracked_conclude(tracked, ON_ATTEMPT_BROKE, "%s", fault->message);
     }
     hot_binary_remember(round, binary, profile);
-    keep_deployment(memo, binary->installed->deployment);
-    if (!memo_save(memo, round->store, round->config, error))
+    keep_deployment(tracked, binary->installed->deployment);
+    if (!tracked_save(tracked, round->store, round->config, error))
         return false;
-    return !g_str_equal(memo->outcome, OUTCOME_ACCEPTED) ||
-           watches_add(round->watches, memo->path, memo->attempt, NULL, error);
+    return tracked->result != STATE_ACCEPTED ||
+           watches_add(round->watches, tracked->path, tracked->attempt, NULL, error);
 }

@@ -21,15 +21,15 @@ Profile *hot_binary_profile(const Round *round, const HotBinary *binary, GError 
 
 void hot_binary_remember(const Round *round, HotBinary *binary, const Profile *profile)
 {
-    Memo *memo = binary->memo;
-    g_free(memo->original_hash);
-    g_free(memo->gates);
-    g_array_unref(memo->fingerprint);
-    memo->original_hash = g_strdup(binary->installed->original_hash);
-    memo->gates = workspace_gates(round->config, memo->path);
-    memo->fingerprint = fingerprint_of(profile);
-    memo->time_ns = clock_ns(CLOCK_REALTIME);
-    memo->branches = binary->branches;
+    TrackedBinary *tracked = binary->tracked;
+    g_free(tracked->original_hash);
+    g_free(tracked->gates);
+    g_array_unref(tracked->fingerprint);
+    tracked->original_hash = g_strdup(binary->installed->original_hash);
+    tracked->gates = workspace_gates(round->config, tracked->path);
+    tracked->fingerprint = fingerprint_of(profile);
+    tracked->time_ns = clock_ns(CLOCK_REALTIME);
+    tracked->branches = binary->branches;
 }
 
 /* NULL when the profile is rich enough. */
@@ -45,15 +45,15 @@ static char *what_is_lacking(const Config *config, const HotBinary *binary)
         binary->samples, config->min_samples, binary->branches, config->min_branches);
 }
 
-/* People deploy and roll back too, and the journal knows better than the memo. */
-static void follow_journal(Memo *memo, const Deployment *deployment)
+/* People deploy and roll back too, and the journal knows better than the store. */
+static void follow_journal(TrackedBinary *tracked, const Deployment *deployment)
 {
-    bool says_deployed = g_strcmp0(memo->outcome, OUTCOME_DEPLOYED) == 0;
-    if (deployment && (!says_deployed || memo->attempt != deployment->evidence.attempt)) {
-        memo->attempt = deployment->evidence.attempt;
-        memo_set_outcome(memo, OUTCOME_DEPLOYED, "it was deployed by hand");
+    bool says_deployed = tracked->result == STATE_DEPLOYED;
+    if (deployment && (!says_deployed || tracked->attempt != deployment->evidence.attempt)) {
+        tracked->attempt = deployment->evidence.attempt;
+        tracked_conclude(tracked, ON_DEPLOYED, "it was deployed by hand");
     } else if (!deployment && says_deployed) {
-        memo_set_outcome(memo, OUTCOME_ROLLED_BACK, "someone has put the original back");
+        tracked_conclude(tracked, ON_ROLLED_BACK, "someone has put the original back");
     }
 }
 
@@ -68,12 +68,12 @@ static bool check_drift(Round *round, HotBinary *binary, bool is_known, char **w
         return false;
     installed->next_drift_check =
         monotonic_seconds() + round->config->period / DRIFT_CHECKS_PER_PERIOD;
-    if (!is_known || binary->memo->fingerprint->len == 0) {
+    if (!is_known || binary->tracked->fingerprint->len == 0) {
         hot_binary_remember(round, binary, profile);
         return true;
     }
     g_autoptr(GArray) now = fingerprint_of(profile);
-    double distance = fingerprint_distance(binary->memo->fingerprint, now);
+    double distance = fingerprint_distance(binary->tracked->fingerprint, now);
     if (distance >= round->config->drift)
         *why = g_strdup_printf("%.0f%% of its time has moved to other functions", distance * 100);
     return true;
@@ -83,20 +83,20 @@ static bool check_drift(Round *round, HotBinary *binary, bool is_known, char **w
 static bool find_reason(Round *round, HotBinary *binary, bool is_known, char **why, GError **error)
 {
     const Config *config = round->config;
-    const Memo *memo = binary->memo;
+    const TrackedBinary *tracked = binary->tracked;
     bool is_deployed = binary->installed->deployment != NULL;
-    double age = seconds_away(memo->time_ns);
+    double age = seconds_away(tracked->time_ns);
     bool has_rested = age >= config->retry_after;
-    g_autofree char *gates = workspace_gates(config, memo->path);
+    g_autofree char *gates = workspace_gates(config, tracked->path);
     if (!is_deployed && !is_known)
         *why = g_strdup("this build has not been tried");
-    else if (!is_deployed && g_strcmp0(gates, memo->gates) != 0)
+    else if (!is_deployed && g_strcmp0(gates, tracked->gates) != 0)
         *why = g_strdup("its hook or its commands have changed");
-    else if (g_strcmp0(memo->outcome, OUTCOME_FAILED) == 0 &&
-             (has_rested || age >= ldexp(SECONDS_AFTER_A_FAULT, memo->faults - 1)))
+    else if (tracked->result == STATE_FAILED &&
+             (has_rested || age >= ldexp(SECONDS_AFTER_A_FAULT, tracked->faults - 1)))
         *why = g_strdup("the last attempt could not be carried out");
-    else if (!is_deployed && has_rested && g_strcmp0(memo->outcome, OUTCOME_ROLLED_BACK) != 0 &&
-             binary->branches > RICHER_FACTOR * (uint64_t)memo->branches)
+    else if (!is_deployed && has_rested && tracked->result != STATE_ROLLED_BACK &&
+             binary->branches > RICHER_FACTOR * (uint64_t)tracked->branches)
         *why = g_strdup("its profile is much richer than before");
     else if (has_rested || !is_known)
         return check_drift(round, binary, is_known, why, error);
@@ -107,29 +107,32 @@ bool policy_is_due(Round *round, HotBinary *binary, bool *is_due, GError **error
 {
     const Config *config = round->config;
     const Deployment *deployment = binary->installed->deployment;
-    Memo *memo = binary->memo;
-    bool is_known = g_strcmp0(memo->original_hash, binary->installed->original_hash) == 0;
+    TrackedBinary *tracked = binary->tracked;
+    bool is_known = g_strcmp0(tracked->original_hash, binary->installed->original_hash) == 0;
     *is_due = false;
     if (!is_known) {
-        memo->attempt = 0;
-        memo->faults = 0;
-        g_clear_pointer(&memo->original_hash, g_free);
-        g_clear_pointer(&memo->outcome, g_free);
+        tracked->attempt = 0;
+        tracked->faults = 0;
+        g_clear_pointer(&tracked->original_hash, g_free);
+        tracked->result = STATE_NONE;
     }
     /* A kill came between the verdict and the deployment. */
-    if (g_strcmp0(memo->outcome, OUTCOME_ACCEPTED) == 0)
-        return watches_add(round->watches, memo->path, memo->attempt, NULL, error);
-    follow_journal(memo, deployment);
+    if (tracked->result == STATE_ACCEPTED)
+        return watches_add(round->watches, tracked->path, tracked->attempt, NULL, error);
+    follow_journal(tracked, deployment);
 
     g_autofree char *lack = what_is_lacking(config, binary);
-    if (lack && !memo->outcome)
-        return memo_save_as(memo, round->store, config, "collecting", lack, error);
     g_autofree char *why = NULL;
     if (!lack && !find_reason(round, binary, is_known, &why, error))
         return false;
-    if (!why)
-        return memo_save(memo, round->store, config, error);
-    *is_due = true;
-    context_log(round->context, LOG_INFO, "queued", memo->path, "%s", why);
-    return memo_save_as(memo, round->store, config, "queued", why, error);
+    *is_due = why != NULL;
+    if (why) {
+        tracked_move(tracked, ON_ATTEMPT_DUE, "%s", why);
+        context_log(round->context, LOG_INFO, state_name(tracked->state), tracked->path, "%s", why);
+    } else if (lack && tracked->result == STATE_NONE) {
+        tracked_move(tracked, ON_THIN_PROFILE, "%s", lack);
+    } else {
+        tracked_show_result(tracked);
+    }
+    return tracked_save(tracked, round->store, config, error);
 }

@@ -45,7 +45,7 @@ static GArray *rank_paths(const GPtrArray *totals)
 
 static void hot_binary_clear(void *item)
 {
-    g_clear_pointer(&((HotBinary *)item)->memo, memo_free);
+    g_clear_pointer(&((HotBinary *)item)->tracked, tracked_free);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HotBinary, hot_binary_clear)
@@ -67,6 +67,13 @@ typedef struct {
     GArray *due;           /* of HotBinary */
 } Ranking;
 
+static bool set_aside(const Round *round, TrackedBinary *tracked, StateEvent event,
+                      const char *reason, GError **error)
+{
+    tracked_move(tracked, event, "%s", reason);
+    return tracked_save(tracked, round->store, round->config, error);
+}
+
 static bool consider(Round *round, const Hot *hot, Ranking *ranking, GError **error)
 {
     const Config *config = round->config;
@@ -74,25 +81,25 @@ static bool consider(Round *round, const Hot *hot, Ranking *ranking, GError **er
         ranking->places_taken++;
         return true;
     }
-    g_auto(HotBinary) binary = {.memo = memo_load(round->store, config, hot->path, error)};
-    Memo *memo = binary.memo;
-    if (!memo)
+    g_auto(HotBinary) binary = {.tracked = tracked_load(round->store, config, hot->path, error)};
+    TrackedBinary *tracked = binary.tracked;
+    if (!tracked)
         return false;
-    memo->share = hot->share;
+    tracked->share = hot->share;
     if (!config_rule(config, hot->path))
-        return memo_save_as(memo, round->store, config, "observed",
-                            "no [binary] section of the configuration allows it", error);
+        return set_aside(round, tracked, ON_NOT_ALLOWED,
+                         "no [binary] section of the configuration allows it", error);
 
     g_autoptr(GError) refusal = NULL;
     binary.installed = inspect(round->inspections, hot->path, &round->context->monitor, &refusal);
     if (!binary.installed)
-        return memo_save_as(memo, round->store, config, "refused", refusal->message, error);
+        return set_aside(round, tracked, ON_UNSAFE_PATH, refusal->message, error);
     if (binary.installed->eligibility != ELIGIBLE)
-        return memo_save_as(memo, round->store, config, "ineligible",
-                            eligibility_reason(binary.installed->eligibility), error);
+        return set_aside(round, tracked, ON_NOT_ELIGIBLE,
+                         eligibility_reason(binary.installed->eligibility), error);
     if (++ranking->places_taken > config->top)
-        return memo_save_as(memo, round->store, config, "passed over",
-                            "hotter binaries take all the places that `top` gives", error);
+        return set_aside(round, tracked, ON_OUTRANKED,
+                         "hotter binaries take all the places that `top` gives", error);
 
     count_installed_build(&binary, ranking->totals);
     if (store_location_is_fleet(round->context->store))
@@ -102,7 +109,7 @@ static bool consider(Round *round, const Hot *hot, Ranking *ranking, GError **er
         return false;
     if (is_due) {
         g_array_append_val(ranking->due, binary);
-        binary.memo = NULL;
+        binary.tracked = NULL;
     }
     return true;
 }
@@ -122,27 +129,29 @@ static bool retire(Round *round, const char *path, double share, GError **error)
     g_hash_table_remove(round->inspections, path);
     if (watches_has(round->watches, path))
         return true;
-    g_autoptr(Memo) memo = memo_load(round->store, round->config, path, error);
-    if (!memo)
+    g_autoptr(TrackedBinary) tracked = tracked_load(round->store, round->config, path, error);
+    if (!tracked)
         return false;
-    if (!memo->original_hash || !g_file_test(path, G_FILE_TEST_EXISTS))
+    if (!tracked->original_hash || tracked->result == STATE_NONE ||
+        !g_file_test(path, G_FILE_TEST_EXISTS))
         return store_remove_binary_status(round->store, round->config->host, path, error);
-    memo->share = share;
-    return memo_save(memo, round->store, round->config, error);
+    tracked->share = share;
+    tracked_show_result(tracked);
+    return tracked_save(tracked, round->store, round->config, error);
 }
 
 static bool retire_cold(Round *round, const GArray *ranked, GError **error)
 {
-    g_autoptr(GPtrArray) standings =
+    g_autoptr(GPtrArray) statuses =
         store_list_binary_statuses(round->store, round->config->host, NULL, error);
-    for (guint i = 0; standings && i < standings->len; i++) {
-        const BinaryStatus *standing = standings->pdata[i];
-        double share = share_of(ranked, standing->path);
+    for (guint i = 0; statuses && i < statuses->len; i++) {
+        const BinaryStatus *status = statuses->pdata[i];
+        double share = share_of(ranked, status->path);
         if ((share == 0 || share < round->config->threshold) &&
-            !retire(round, standing->path, share, error))
+            !retire(round, status->path, share, error))
             return false;
     }
-    return standings != NULL;
+    return statuses != NULL;
 }
 
 bool round_run(Round *round, GError **error)

@@ -1,9 +1,10 @@
-/* One round of deciding: which binaries are hot, where each stands, and which to optimize now. */
+/* One round of deciding: which binaries are hot, what state each is in, and which to optimize now.
+ */
 #pragma once
 
 #include "daemon/context.h"
 #include "daemon/decide/inspection.h"
-#include "daemon/memo.h"
+#include "daemon/tracked_binary.h"
 #include "daemon/watch/watch.h"
 #include "store/history.h"
 
@@ -19,15 +20,15 @@ typedef struct {
 /* An allowed, eligible binary among the hottest. */
 typedef struct {
     Inspection *installed;
-    Memo *memo;
+    TrackedBinary *tracked;
     uint64_t samples; /* of the installed build */
     uint64_t branches;
 } HotBinary;
 
-/* Sets `recent`, updates every standing, and optimizes what is due, one binary at a time. */
+/* Sets `recent`, updates every state, and optimizes what is due, one binary at a time. */
 bool round_run(Round *round, GError **error);
 
-/* Whether to optimize it now. If not, saves its standing with the reason. */
+/* Whether to optimize it now. If not, saves its state with the reason. */
 bool policy_is_due(Round *round, HotBinary *binary, bool *is_due, GError **error);
 
 /* Makes a candidate and gates it; one that passes both gates goes on to be deployed. */

@@ -5,8 +5,6 @@
 #include "store/deployment_log.h"
 #include "store/rollout.h"
 
-#define OUTCOME_REQUESTED "requested"
-
 static const FleetJob *newest_published(const GPtrArray *jobs)
 {
     for (guint i = 0; i < jobs->len; i++) {
@@ -18,19 +16,19 @@ static const FleetJob *newest_published(const GPtrArray *jobs)
 }
 
 /* A host that is new to a build joins the job that there is. Only a change is worth another. */
-static bool wants_new_job(const Round *round, const Memo *memo, const FleetJob *latest)
+static bool wants_new_job(const Round *round, const TrackedBinary *tracked, const FleetJob *latest)
 {
     if (!latest)
         return true;
     double rest = seconds_away(latest->finished_ns);
-    return memo->original_hash && g_str_equal(latest->state, JOB_DONE) &&
+    return tracked->original_hash && g_str_equal(latest->state, JOB_DONE) &&
            rest >= round->config->retry_after;
 }
 
 static bool request(Round *round, HotBinary *binary, const FleetJob *latest, GError **error)
 {
     const Inspection *installed = binary->installed;
-    Memo *memo = binary->memo;
+    TrackedBinary *tracked = binary->tracked;
     FleetJob job = {
         .original_hash = installed->original_hash,
         .generation = latest ? latest->generation + 1 : 1,
@@ -40,47 +38,50 @@ static bool request(Round *round, HotBinary *binary, const FleetJob *latest, GEr
     };
     g_autoptr(Profile) profile = hot_binary_profile(round, binary, error);
     if (!profile ||
-        (wants_new_job(round, memo, latest) && !store_request_job(round->store, &job, error)))
+        (wants_new_job(round, tracked, latest) && !store_request_job(round->store, &job, error)))
         return false;
     hot_binary_remember(round, binary, profile);
-    if (!installed->deployment)
-        memo_set_outcome(memo, OUTCOME_REQUESTED, "it waits for a worker");
-    return memo_save(memo, round->store, round->config, error);
+    if (installed->deployment)
+        tracked_show_result(tracked);
+    else
+        tracked_conclude(tracked, ON_WORKER_ASKED, "it waits for a worker");
+    return tracked_save(tracked, round->store, round->config, error);
 }
 
-/* A job that has published nothing is where the binary stands. */
-static void follow_job(Memo *memo, const FleetJob *job)
+/* A job that has published nothing gives the binary its state. */
+static void follow_job(TrackedBinary *tracked, const FleetJob *job)
 {
-    if (g_str_equal(job->state, JOB_RUNNING)) {
-        memo_set_outcome(memo, OUTCOME_REQUESTED, "the worker %s is optimizing it", job->worker);
-    } else if (g_str_equal(job->state, JOB_QUEUED)) {
-        memo_set_outcome(memo, OUTCOME_REQUESTED, "it waits for a worker%s%s",
+    if (g_str_equal(job->state, JOB_RUNNING))
+        tracked_conclude(tracked, ON_WORKER_ASKED, "the worker %s is optimizing it", job->worker);
+    else
+        tracked_conclude(tracked, ON_WORKER_ASKED, "it waits for a worker%s%s",
                          job->reason ? "; " : "", job->reason ? job->reason : "");
-    } else if (g_strcmp0(job->verdict, "unverified") == 0) {
-        memo->attempt = job->attempt_id;
-        offer_leave_to_a_person(memo, job, "the worker has no benchmark for it");
-    } else {
-        memo->attempt = job->attempt_id;
-        memo_set_outcome(memo, job->verdict, "%s", job->reason ? job->reason : "");
-    }
+    if (!g_str_equal(job->state, JOB_DONE))
+        return;
+    tracked->attempt = job->attempt_id;
+    if (g_strcmp0(job->verdict, "unverified") == 0)
+        offer_leave_to_a_person(tracked, job, "the worker has no benchmark for it");
+    else
+        tracked_conclude(tracked, state_event_of_refusal(job->verdict), "%s",
+                         job->reason ? job->reason : "");
 }
 
 /* `perfsmith rollback` tells no store that is away, or that only the configuration names. */
 static bool report_rollback_by_hand(const Round *round, const HotBinary *binary,
                                     const FleetJob *job, GError **error)
 {
-    const Memo *memo = binary->memo;
-    if (binary->installed->deployment || g_strcmp0(memo->outcome, OUTCOME_DEPLOYED) != 0 ||
-        memo->attempt != job->attempt_id)
+    const TrackedBinary *tracked = binary->tracked;
+    if (binary->installed->deployment || tracked->result != STATE_DEPLOYED ||
+        tracked->attempt != job->attempt_id)
         return true;
     g_autoptr(Deployment) replaced = NULL;
     g_auto(Rollout) rollout = {0};
-    if (!deploy_find_latest(NULL, memo->path, &round->context->monitor, &replaced, error) ||
+    if (!deploy_find_latest(NULL, tracked->path, &round->context->monitor, &replaced, error) ||
         !rollout_read(round->store, job->candidate_hash, &rollout, error))
         return false;
     const DeploymentEvent event = {
         .host = round->config->host,
-        .path = memo->path,
+        .path = tracked->path,
         .action = ACTION_ROLLED_BACK,
         .attempt_id = job->attempt_id,
         .original_hash = job->original_hash,
@@ -105,7 +106,7 @@ bool fleet_advance(Round *round, HotBinary *binary, GError **error)
         return true;
     const FleetJob *latest = jobs->len > 0 ? jobs->pdata[0] : NULL;
     if (latest && latest != published && !installed->deployment)
-        follow_job(binary->memo, latest);
+        follow_job(binary->tracked, latest);
     bool is_due;
     return policy_is_due(round, binary, &is_due, error) &&
            (!is_due || request(round, binary, latest, error));

@@ -6,5 +6,5 @@
 
 #include "daemon/decide/round.h"
 
-/* Takes the binary one step on, and saves its standing. */
+/* Takes the binary one step on, and saves its state. */
 bool fleet_advance(Round *round, HotBinary *binary, GError **error);

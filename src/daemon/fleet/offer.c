@@ -8,10 +8,6 @@
 
 #include <inttypes.h>
 
-#define ACTION_REFUSED "refused"
-#define OUTCOME_STAGED "staged"
-#define OUTCOME_STOPPED "stopped"
-
 enum { ROUNDS_AFTER_A_FAULT = 5 };
 
 typedef struct {
@@ -20,10 +16,10 @@ typedef struct {
     const FleetJob *job;
 } Offer;
 
-void offer_leave_to_a_person(Memo *memo, const FleetJob *job, const char *why)
+void offer_leave_to_a_person(TrackedBinary *tracked, const FleetJob *job, const char *why)
 {
-    g_autofree char *quoted = text_join_command((char *[]){memo->path, NULL});
-    memo_set_outcome(memo, OUTCOME_WAITING,
+    g_autofree char *quoted = text_join_command((char *[]){tracked->path, NULL});
+    tracked_conclude(tracked, ON_LEFT_TO_A_PERSON,
                      "%s, so it is left to you: perfsmith deploy %s --attempt %" PRId64, why,
                      quoted, job->attempt_id);
 }
@@ -32,14 +28,14 @@ void offer_leave_to_a_person(Memo *memo, const FleetJob *job, const char *why)
 static bool rules_out(const Offer *offer, const DeploymentEvent *last)
 {
     const Config *config = offer->round->config;
-    const Memo *memo = offer->binary->memo;
+    const TrackedBinary *tracked = offer->binary->tracked;
     if (g_str_equal(last->action, ACTION_REFUSED)) {
-        g_autofree char *gates = workspace_gates(config, memo->path);
-        return g_strcmp0(gates, memo->gates) == 0;
+        g_autofree char *gates = workspace_gates(config, tracked->path);
+        return g_strcmp0(gates, tracked->gates) == 0;
     }
     double age = seconds_away(last->time_ns);
     /* Anything else means that it was deployed once, and that someone took it out again. */
-    return !g_str_equal(last->action, OUTCOME_FAILED) || age < ROUNDS_AFTER_A_FAULT * config->round;
+    return !g_str_equal(last->action, ACTION_FAILED) || age < ROUNDS_AFTER_A_FAULT * config->round;
 }
 
 static bool check_past(const Offer *offer, bool *is_open, GError **error)
@@ -63,17 +59,19 @@ static bool check_past(const Offer *offer, bool *is_open, GError **error)
 
 static bool save(const Offer *offer, GError **error)
 {
-    return memo_save(offer->binary->memo, offer->round->store, offer->round->config, error);
+    return tracked_save(offer->binary->tracked, offer->round->store, offer->round->config, error);
 }
 
-/* While an earlier candidate is deployed, that stays the outcome. */
-static bool save_as(const Offer *offer, const char *state, const char *reason, GError **error)
+/* While an earlier candidate is deployed, that stays the result. */
+static bool save_as(const Offer *offer, StateEvent event, const char *reason, GError **error)
 {
-    Memo *memo = offer->binary->memo;
-    if (offer->binary->installed->deployment)
-        return memo_save_as(memo, offer->round->store, offer->round->config, state, reason, error);
-    memo->attempt = offer->job->attempt_id;
-    memo_set_outcome(memo, state, "%s", reason);
+    TrackedBinary *tracked = offer->binary->tracked;
+    if (offer->binary->installed->deployment) {
+        tracked_move(tracked, event, "%s", reason);
+    } else {
+        tracked->attempt = offer->job->attempt_id;
+        tracked_conclude(tracked, event, "%s", reason);
+    }
     return save(offer, error);
 }
 
@@ -112,13 +110,14 @@ static bool test_here(const Offer *offer, char **complaint, GError **error)
 }
 
 /* Gives the host's place in the rollout to another. */
-static bool step_back(const Offer *offer, const char *action, const char *reason, GError **error)
+static bool step_back(const Offer *offer, StateEvent cause, const char *reason, GError **error)
 {
+    const char *action = cause == ON_CANDIDATE_REFUSED ? ACTION_REFUSED : ACTION_FAILED;
     const Round *round = offer->round;
     const FleetJob *job = offer->job;
     DeploymentEvent event = {
         .host = round->config->host,
-        .path = offer->binary->memo->path,
+        .path = offer->binary->tracked->path,
         .action = action,
         .attempt_id = job->attempt_id,
         .original_hash = job->original_hash,
@@ -128,10 +127,10 @@ static bool step_back(const Offer *offer, const char *action, const char *reason
     context_log(round->context, LOG_WARNING, action, event.path, "%s", reason);
     return store_log_event(round->store, &event, error) &&
            rollout_leave(round->store, job, event.host, error) &&
-           save_as(offer, action, reason, error);
+           save_as(offer, cause, reason, error);
 }
 
-/* Saves the standing unless the answer is to go. */
+/* Saves the state unless the answer is to go. */
 static bool ask_for_turn(const Offer *offer, Turn *turn, GError **error)
 {
     const Round *round = offer->round;
@@ -146,7 +145,8 @@ static bool ask_for_turn(const Offer *offer, Turn *turn, GError **error)
             : g_strdup_printf("it waits for its turn; of %" PRId64 " hosts before it, %" PRId64
                               " are known to be healthy",
                               rollout.admitted, rollout.healthy);
-    return save_as(offer, *turn == TURN_STOPPED ? OUTCOME_STOPPED : OUTCOME_STAGED, reason, error);
+    return save_as(offer, *turn == TURN_STOPPED ? ON_ROLLOUT_STOPPED : ON_CANDIDATE_OFFERED, reason,
+                   error);
 }
 
 static bool test_and_deploy(const Offer *offer, GError **error)
@@ -155,18 +155,18 @@ static bool test_and_deploy(const Offer *offer, GError **error)
     g_autofree char *complaint = NULL;
     g_autoptr(GError) fault = NULL;
     if (!remember(offer, error) ||
-        !save_as(offer, OUTCOME_STAGED, "it is its turn, and its hook is running", error))
+        !save_as(offer, ON_CANDIDATE_OFFERED, "it is its turn, and its hook is running", error))
         return false;
     if (!test_here(offer, &complaint, &fault))
         return monitor_keep_going(&round->context->monitor, error) &&
-               step_back(offer, OUTCOME_FAILED, fault->message, error);
+               step_back(offer, ON_ATTEMPT_BROKE, fault->message, error);
     if (complaint)
-        return step_back(offer, ACTION_REFUSED, complaint, error);
+        return step_back(offer, ON_CANDIDATE_REFUSED, complaint, error);
     /* A hook takes time, in which another host may have rolled back. */
     Turn turn;
     return ask_for_turn(offer, &turn, error) &&
            (turn != TURN_GO ||
-            watches_add(round->watches, offer->binary->memo->path, offer->job->attempt_id,
+            watches_add(round->watches, offer->binary->tracked->path, offer->job->attempt_id,
                         offer->job->candidate_hash, error));
 }
 
@@ -174,18 +174,20 @@ bool offer_consider(Round *round, HotBinary *binary, const FleetJob *job, bool *
                     GError **error)
 {
     const Offer offer = {round, binary, job};
-    Memo *memo = binary->memo;
+    TrackedBinary *tracked = binary->tracked;
     if (!check_past(&offer, is_open, error))
         return false;
     if (!*is_open || round->context->is_paused)
         return true;
-    if (g_strcmp0(memo->original_hash, job->original_hash) != 0 && !remember(&offer, error))
+    if (g_strcmp0(tracked->original_hash, job->original_hash) != 0 && !remember(&offer, error))
         return false;
-    if (!config_hook(round->config, memo->path)) {
+    if (!config_hook(round->config, tracked->path)) {
         *is_open = !binary->installed->deployment;
-        if (*is_open)
-            offer_leave_to_a_person(memo, job, "no hook matches it");
-        return !*is_open || save(&offer, error);
+        if (!*is_open)
+            return true;
+        tracked_move(tracked, ON_CANDIDATE_OFFERED, "a worker has published a candidate");
+        offer_leave_to_a_person(tracked, job, "no hook matches it");
+        return save(&offer, error);
     }
     Turn turn;
     if (!ask_for_turn(&offer, &turn, error))

@@ -168,7 +168,7 @@ static bool publish_patiently(const Work *work, GError **error)
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         }
-        context_trouble(work->context, "store", work->path, cause);
+        context_log_fault(work->context, "store", work->path, cause);
     }
 }
 
@@ -180,7 +180,7 @@ static bool give_back(const Work *work, const GError *cause, GError **error)
     double rest = MIN(seconds_away(job->requested_ns) * BACK_OFF, work->config->retry_after);
     double delay = is_stopping ? 0 : MAX(work->config->round, rest);
     if (!is_stopping)
-        context_trouble(work->context, "job", job->path, cause);
+        context_log_fault(work->context, "job", job->path, cause);
     g_autofree char *reason = g_strdup_printf("%s: %s", job->worker, cause->message);
     return (error_is(cause, ERROR_CANCELLED) && !is_stopping) ||
            store_release_job(work->store, job, delay, reason, error);

@@ -52,7 +52,7 @@ static void *keep_tidy(void *data)
     for (unsigned count = 0; context_sleep(context, UPKEEP_SECONDS); count++) {
         g_autoptr(GError) error = NULL;
         if (!tidy(context, &store, count % UPKEEPS_PER_SIZE_CHECK == 0, &error))
-            context_trouble(context, "upkeep", NULL, error);
+            context_log_fault(context, "upkeep", NULL, error);
     }
     return NULL;
 }
@@ -88,7 +88,7 @@ static bool serve(Context *context, GError **error)
         /* The store may come back, but a wrong role or URL stays wrong. */
         is_fit = !error_is(cause, ERROR_DENIED) && !error_is(cause, ERROR_USAGE);
         if (is_fit)
-            context_trouble(context, "store", NULL, cause);
+            context_log_fault(context, "store", NULL, cause);
         else
             g_propagate_error(error, g_steal_pointer(&cause));
     }

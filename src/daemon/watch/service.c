@@ -100,9 +100,9 @@ typedef struct {
     double next_check;
     uint64_t failures;
     bool is_over;
-    TrialResult result;
+    WatchResult result;
     char *complaint;
-} Trial;
+} HealthChecks;
 
 /* With the time, since a file system may give the next file the same inode. */
 uint64_t service_file_version(const char *path)
@@ -113,32 +113,32 @@ uint64_t service_file_version(const char *path)
     return hash_mix(hash_mix(status.st_ino, status.st_mtim.tv_sec), status.st_mtim.tv_nsec);
 }
 
-static void end_trial(Trial *trial, TrialResult result, char *complaint)
+static void end_checks(HealthChecks *checks, WatchResult result, char *complaint)
 {
-    trial->is_over = true;
-    trial->result = result;
-    trial->complaint = complaint;
+    checks->is_over = true;
+    checks->result = result;
+    checks->complaint = complaint;
 }
 
-/* A trial ends well only with a check that passes. */
-static bool check(const Service *service, Trial *trial, GError **error)
+/* A watch ends well only with a check that passes. */
+static bool check(const Service *service, HealthChecks *checks, GError **error)
 {
     const BinaryRule *rule = service->rule;
     g_autofree char *complaint = NULL;
-    if (!trial->end && is_running_new_code(service))
-        trial->end = monotonic_seconds() + rule->watch;
-    else if (trial->end && !check_health(service, &complaint, error))
+    if (!checks->end && is_running_new_code(service))
+        checks->end = monotonic_seconds() + rule->watch;
+    else if (checks->end && !check_health(service, &complaint, error))
         return false;
 
     double now = monotonic_seconds();
-    trial->failures = complaint ? trial->failures + 1 : 0;
-    trial->next_check = now + MIN(rule->health_every, rule->watch);
-    if (trial->failures >= rule->health_failures)
-        end_trial(trial, TRIAL_FAILED, g_steal_pointer(&complaint));
+    checks->failures = complaint ? checks->failures + 1 : 0;
+    checks->next_check = now + MIN(rule->health_every, rule->watch);
+    if (checks->failures >= rule->health_failures)
+        end_checks(checks, WATCH_FAILED, g_steal_pointer(&complaint));
     else if (complaint)
         context_log(service->context, LOG_WARNING, "unhealthy", service->path, "%s", complaint);
-    else if (trial->end && now >= trial->end)
-        end_trial(trial, TRIAL_PASSED, NULL);
+    else if (checks->end && now >= checks->end)
+        end_checks(checks, WATCH_PASSED, NULL);
     return true;
 }
 
@@ -147,27 +147,27 @@ static bool has_crashed(const Service *service)
     return service->crashes && crashes_count(service->crashes) >= service->rule->crashes;
 }
 
-bool service_try(const Service *service, bool may_wait, TrialResult *result, char **complaint,
-                 GError **error)
+bool service_watch(const Service *service, bool may_wait, WatchResult *result, char **complaint,
+                   GError **error)
 {
-    Trial trial = {0};
-    while (!trial.is_over && !has_crashed(service)) {
+    HealthChecks checks = {0};
+    while (!checks.is_over && !has_crashed(service)) {
         if (!monitor_keep_going(&service->context->monitor, error))
             return false;
         if (service_file_version(service->path) != service->file_version)
-            end_trial(&trial, TRIAL_OVERTAKEN, NULL);
-        else if (monotonic_seconds() < trial.next_check)
+            end_checks(&checks, WATCH_OVERTAKEN, NULL);
+        else if (monotonic_seconds() < checks.next_check)
             tick(service, -1);
-        else if (!check(service, &trial, error))
+        else if (!check(service, &checks, error))
             return false;
-        else if (!trial.end && !may_wait)
+        else if (!checks.end && !may_wait)
             return fail(error, ERROR_CANCELLED, "nothing runs the new code yet");
     }
-    if (trial.result == TRIAL_PASSED && has_crashed(service))
-        end_trial(&trial, TRIAL_FAILED,
-                  g_strdup_printf("process %d crashed while running the new file",
-                                  crashes_last_pid(service->crashes)));
-    *result = trial.result;
-    *complaint = trial.complaint;
+    if (checks.result == WATCH_PASSED && has_crashed(service))
+        end_checks(&checks, WATCH_FAILED,
+                   g_strdup_printf("process %d crashed while running the new file",
+                                   crashes_last_pid(service->crashes)));
+    *result = checks.result;
+    *complaint = checks.complaint;
     return true;
 }

@@ -23,14 +23,14 @@ uint64_t service_file_version(const char *path);
 bool service_restart(const Service *service, char **complaint, GError **error);
 
 typedef enum {
-    TRIAL_PASSED,
-    TRIAL_FAILED,
-    TRIAL_OVERTAKEN, /* the path has come to hold another file */
-} TrialResult;
+    WATCH_PASSED,
+    WATCH_FAILED,
+    WATCH_OVERTAKEN, /* the path has come to hold another file */
+} WatchResult;
 
 /*
  * Watches for the rule's time, which counts from when the new code first runs. Unless `may_wait`,
  * fails with ERROR_CANCELLED if it does not run yet.
  */
-bool service_try(const Service *service, bool may_wait, TrialResult *result, char **complaint,
-                 GError **error);
+bool service_watch(const Service *service, bool may_wait, WatchResult *result, char **complaint,
+                   GError **error);

@@ -1,8 +1,7 @@
 #include "daemon/watch/stages.h"
 
 #include "base/clock.h"
-#include "daemon/memo.h"
-#include "daemon/watch/news.h"
+#include "daemon/watch/report.h"
 #include "daemon/watch/service.h"
 #include "deploy/stored.h"
 #include "store/rollout.h"
@@ -24,7 +23,7 @@ static bool advance(const Progress *progress, Stage stage)
     g_autoptr(GError) error = NULL;
     progress->ticket->stage = stage;
     if (!ticket_save(progress->ticket, context->folder, &error))
-        context_trouble(context, "watch", progress->ticket->path, error);
+        context_log_fault(context, "watch", progress->ticket->path, error);
     return true;
 }
 
@@ -37,7 +36,7 @@ static bool decide(const Progress *progress, const char *ending, const char *rea
     if (ticket_failed_its_watch(ticket))
         return advance(progress, STAGE_ROLL_BACK);
     context_log(progress->service.context,
-                g_str_equal(ending, OUTCOME_FAILED) ? LOG_ERROR : LOG_INFO, ending, ticket->path,
+                g_str_equal(ending, ACTION_FAILED) ? LOG_ERROR : LOG_INFO, ending, ticket->path,
                 "%s", reason);
     return advance(progress, STAGE_REPORT);
 }
@@ -45,7 +44,7 @@ static bool decide(const Progress *progress, const char *ending, const char *rea
 static bool tell_store(Progress *progress, GError **error)
 {
     Store *store = context_store(progress->service.context, &progress->store, error);
-    return store && news_tell(store, progress->config, progress->ticket, error);
+    return store && report_ticket(store, progress->config, progress->ticket, error);
 }
 
 /* The configuration may have been reloaded, or its commands changed, since the gates. */
@@ -117,7 +116,7 @@ static bool deploy(Progress *progress, GError **error)
     if (!is_candidate_in_place(ticket, latest) && !put_in_place(progress, &obstacle, error))
         return false;
     if (obstacle)
-        return decide(progress, OUTCOME_FAILED, obstacle->message);
+        return decide(progress, ACTION_FAILED, obstacle->message);
 
     ticket->deployed_ns = clock_ns(CLOCK_REALTIME);
     metrics_add(context->metrics, METRIC_DEPLOYMENTS, 1);
@@ -154,14 +153,14 @@ static bool restart_and_watch(Progress *progress, GError **error)
     g_autofree char *complaint = NULL;
     if (progress->ticket->stage == STAGE_RESTART && !service_restart(&service, &complaint, error))
         return false;
-    TrialResult result = TRIAL_FAILED;
+    WatchResult result = WATCH_FAILED;
     if (!complaint && !(advance(progress, STAGE_WATCH) &&
-                        service_try(&service, !progress->once, &result, &complaint, error)))
+                        service_watch(&service, !progress->once, &result, &complaint, error)))
         return false;
-    if (result == TRIAL_FAILED)
+    if (result == WATCH_FAILED)
         return decide(progress, ACTION_ROLLED_BACK, complaint);
-    /* After TRIAL_OVERTAKEN the stage comes again, and finds out what the path holds. */
-    return result == TRIAL_OVERTAKEN ||
+    /* After WATCH_OVERTAKEN the stage comes again, and finds out what the path holds. */
+    return result == WATCH_OVERTAKEN ||
            decide(progress, ACTION_HEALTHY, "it was watched, and stayed well");
 }
 
@@ -185,12 +184,12 @@ static bool roll_back(Progress *progress, GError **error)
     g_autoptr(GError) cause = NULL;
     if (!restore_original(progress, &cause)) {
         if (context_store(context, &progress->store, NULL))
-            news_tell_stuck(progress->store, progress->config, ticket, cause, NULL);
+            report_stuck_rollback(progress->store, progress->config, ticket, cause, NULL);
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
     metrics_add(context->metrics, METRIC_ROLLBACKS, 1);
-    context_log(context, LOG_WARNING, OUTCOME_ROLLED_BACK, ticket->path, "%s", ticket->reason);
+    context_log(context, LOG_WARNING, ACTION_ROLLED_BACK, ticket->path, "%s", ticket->reason);
     return advance(progress, STAGE_RESTART_ORIGINAL);
 }
 
@@ -246,7 +245,7 @@ void stages_run(Context *context, Ticket *ticket, bool once)
         follow_config(&progress);
         if (take_step(&progress, &error))
             continue;
-        context_trouble(context, "watch", ticket->path, error);
+        context_log_fault(context, "watch", ticket->path, error);
         g_clear_pointer(&progress.store, store_free);
         if (once || !context_sleep(context, pause))
             break;

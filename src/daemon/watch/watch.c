@@ -57,7 +57,7 @@ Watches *watches_resume(Context *context, bool once)
         g_autoptr(GError) error = NULL;
         g_autoptr(Ticket) ticket = ticket_load(file, &error);
         if (!ticket)
-            context_trouble(context, "watch", NULL, error);
+            context_log_fault(context, "watch", NULL, error);
         else if (!g_hash_table_contains(watches->by_path, ticket->path))
             start(watches, g_steal_pointer(&ticket));
     }

@@ -1,7 +1,7 @@
 /*
  * Takes accepted candidates into service: deploy, restart, watch, and back out if it goes wrong.
  * Each has a thread of its own, so that nothing else can hold up a rollback. While it has one,
- * nobody else writes the path's standing. A Watches is used by one thread at a time.
+ * nobody else writes the path's state. A Watches is used by one thread at a time.
  */
 #pragma once
 

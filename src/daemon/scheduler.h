@@ -3,16 +3,16 @@
 
 #include "daemon/context.h"
 
-typedef struct Steward Steward;
+typedef struct Scheduler Scheduler;
 
 /*
  * Takes up the deployments that an earlier daemon was watching. With `once` it starts no thread:
- * call steward_round().
+ * call scheduler_round().
  */
-Steward *steward_start(Context *context, bool once);
+Scheduler *scheduler_start(Context *context, bool once);
 
 /* Waits for all its threads: stop the context first, unless `once` was set. */
-void steward_free(Steward *steward);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Steward, steward_free)
+void scheduler_free(Scheduler *scheduler);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scheduler, scheduler_free)
 
-bool steward_round(Steward *steward, GError **error);
+bool scheduler_round(Scheduler *scheduler, GError **error);

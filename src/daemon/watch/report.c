@@ -1,6 +1,6 @@
-#include "daemon/watch/news.h"
+#include "daemon/watch/report.h"
 
-#include "daemon/memo.h"
+#include "daemon/tracked_binary.h"
 #include "store/deployment_log.h"
 #include "store/rollout.h"
 
@@ -29,35 +29,41 @@ static bool bar_if_failed(Store *store, const char *host, const Ticket *ticket, 
            store_bar_candidate(store, host, ticket->candidate_hash, ticket->reason, error);
 }
 
-static bool set_standing(Store *store, const Config *config, const Ticket *ticket,
-                         const char *outcome, const char *reason, GError **error)
+static bool set_state(Store *store, const Config *config, const Ticket *ticket, StateEvent event,
+                      const char *reason, GError **error)
 {
-    g_autoptr(Memo) memo = memo_load(store, config, ticket->path, error);
-    if (!memo)
+    g_autoptr(TrackedBinary) tracked = tracked_load(store, config, ticket->path, error);
+    if (!tracked)
         return false;
-    memo->attempt = ticket->attempt;
-    memo->faults = g_str_equal(outcome, OUTCOME_FAILED) ? memo->faults + 1 : 0;
-    memo_set_outcome(memo, outcome, "%s", reason);
-    return memo_save(memo, store, config, error);
+    tracked->attempt = ticket->attempt;
+    tracked->faults = event == ON_DEPLOYMENT_BROKE ? tracked->faults + 1 : 0;
+    tracked_conclude(tracked, event, "%s", reason);
+    return tracked_save(tracked, store, config, error);
 }
 
-bool news_tell(Store *store, const Config *config, const Ticket *ticket, GError **error)
+static StateEvent event_of(const Ticket *ticket)
 {
-    const char *const still_deployed[] = {ACTION_HEALTHY, ACTION_UNWATCHED, NULL};
-    bool is_deployed = !ticket->ending || g_strv_contains(still_deployed, ticket->ending);
+    if (g_strcmp0(ticket->ending, ACTION_ROLLED_BACK) == 0)
+        return ON_ROLLED_BACK;
+    if (g_strcmp0(ticket->ending, ACTION_REPLACED) == 0)
+        return ON_FILE_REPLACED;
+    return g_strcmp0(ticket->ending, ACTION_FAILED) == 0 ? ON_DEPLOYMENT_BROKE : ON_DEPLOYED;
+}
+
+bool report_ticket(Store *store, const Config *config, const Ticket *ticket, GError **error)
+{
     const char *reason =
         ticket->reason ? ticket->reason : "it is being watched, from when the new code first runs";
     return bar_if_failed(store, config->host, ticket, error) &&
            log_events(store, config->host, ticket, error) &&
-           set_standing(store, config, ticket, is_deployed ? OUTCOME_DEPLOYED : ticket->ending,
-                        reason, error);
+           set_state(store, config, ticket, event_of(ticket), reason, error);
 }
 
-bool news_tell_stuck(Store *store, const Config *config, const Ticket *ticket, const GError *cause,
-                     GError **error)
+bool report_stuck_rollback(Store *store, const Config *config, const Ticket *ticket,
+                           const GError *cause, GError **error)
 {
     g_autofree char *reason =
         g_strdup_printf("%s, but it cannot be rolled back: %s", ticket->reason, cause->message);
     return bar_if_failed(store, config->host, ticket, error) &&
-           set_standing(store, config, ticket, OUTCOME_DEPLOYED, reason, error);
+           set_state(store, config, ticket, ON_DEPLOYED, reason, error);
 }

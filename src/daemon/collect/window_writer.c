@@ -1,4 +1,4 @@
-#include "daemon/collect/keeper.h"
+#include "daemon/collect/window_writer.h"
 
 #include "base/clock.h"
 #include "store/outbox.h"
@@ -12,7 +12,7 @@ enum {
     PARSER_LIFE_SECONDS = 6 * 3600,
 };
 
-struct Keeper {
+struct WindowWriter {
     Context *context;
     Sandbox *parser;
     Outbox *outbox;
@@ -21,29 +21,29 @@ struct Keeper {
     double next_parser;
 };
 
-Keeper *keeper_new(Context *context)
+WindowWriter *window_writer_new(Context *context)
 {
     g_autoptr(Config) config = context_config(context);
     g_autofree char *spool = g_build_filename(context->folder, "spool", NULL);
-    Keeper *keeper = g_new(Keeper, 1);
-    *keeper = (Keeper){
+    WindowWriter *writer = g_new(WindowWriter, 1);
+    *writer = (WindowWriter){
         .context = context,
         .parser = parser_new(NAMING_TIME_LIMIT),
         .outbox = outbox_new(context->store, spool, config->spool_size),
     };
-    return keeper;
+    return writer;
 }
 
-void keeper_free(Keeper *keeper)
+void window_writer_free(WindowWriter *writer)
 {
-    outbox_free(keeper->outbox);
-    sandbox_free(keeper->parser);
-    g_free(keeper);
+    outbox_free(writer->outbox);
+    sandbox_free(writer->parser);
+    g_free(writer);
 }
 
-const Sandbox *keeper_parser(const Keeper *keeper)
+const Sandbox *window_writer_parser(const WindowWriter *writer)
 {
-    return keeper->parser;
+    return writer->parser;
 }
 
 /* What stays free is for the services, and for a rollback. */
@@ -57,46 +57,47 @@ static bool has_room(const Context *context, const Config *config, GError **erro
                 folder);
 }
 
-static Profile *name_window(const Keeper *keeper, const Config *config, const Window *window,
+static Profile *name_window(const WindowWriter *writer, const Config *config, const Window *window,
                             GError **error)
 {
     for (guint i = 0; i < window->files->len; i++) {
         const WindowFile *file = &g_array_index(window->files, WindowFile, i);
-        if (!parser_add_binary(keeper->parser, &file->module, file->fd, config->window, error))
+        if (!parser_add_binary(writer->parser, &file->module, file->fd, config->window, error))
             return NULL;
     }
-    return parser_name(keeper->parser, window->profile, config->window, error);
+    return parser_name(writer->parser, window->profile, config->window, error);
 }
 
-static bool deliver(Keeper *keeper, const Config *config, const Profile *profile, GError **error)
+static bool deliver(WindowWriter *writer, const Config *config, const Profile *profile,
+                    GError **error)
 {
     const ProfileOrigin origin = {
         .kind = PROFILE_WINDOW,
         .host = config->host,
         .service = config->service,
     };
-    Context *context = keeper->context;
-    outbox_set_bound(keeper->outbox, config->spool_size);
-    bool is_kept = outbox_deliver(keeper->outbox, profile, &origin, &context->monitor, error);
-    OutboxCounts counts = outbox_counts(keeper->outbox);
+    Context *context = writer->context;
+    outbox_set_bound(writer->outbox, config->spool_size);
+    bool is_kept = outbox_deliver(writer->outbox, profile, &origin, &context->monitor, error);
+    OutboxCounts counts = outbox_counts(writer->outbox);
     metrics_set(context->metrics, METRIC_SPOOLED_WINDOWS, counts.waiting);
-    metrics_add(context->metrics, METRIC_DROPPED_WINDOWS, counts.dropped - keeper->pushed_out);
-    keeper->pushed_out = counts.dropped;
+    metrics_add(context->metrics, METRIC_DROPPED_WINDOWS, counts.dropped - writer->pushed_out);
+    writer->pushed_out = counts.dropped;
     return is_kept;
 }
 
 /* A window that cannot be named still tells which binaries are hot, and has their branches. */
-static bool name_and_deliver(Keeper *keeper, const Config *config, const Window *window,
+static bool name_and_deliver(WindowWriter *writer, const Config *config, const Window *window,
                              GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autoptr(Profile) named = name_window(keeper, config, window, &cause);
+    g_autoptr(Profile) named = name_window(writer, config, window, &cause);
     if (!named)
-        context_trouble(keeper->context, "parse", NULL, cause);
-    if (deliver(keeper, config, named ? named : window->profile, error))
+        context_log_fault(writer->context, "parse", NULL, cause);
+    if (deliver(writer, config, named ? named : window->profile, error))
         return true;
     /* The code that came with this window has not arrived. */
-    sandbox_reset(keeper->parser);
+    sandbox_reset(writer->parser);
     return false;
 }
 
@@ -127,13 +128,13 @@ static void set_paused(Context *context, const GError *cause)
         context_log(context, LOG_INFO, "resumed", NULL, "there is room on the disk again");
 }
 
-bool keeper_take(Keeper *keeper, const Window *window)
+bool window_writer_store(WindowWriter *writer, const Window *window)
 {
-    Context *context = keeper->context;
+    Context *context = writer->context;
     g_autoptr(Config) config = context_config(context);
     g_autoptr(GError) error = NULL;
     metrics_add(context->metrics, METRIC_LOST_SAMPLES, window->profile->lost_samples);
-    if (has_room(context, config, &error) && name_and_deliver(keeper, config, window, &error)) {
+    if (has_room(context, config, &error) && name_and_deliver(writer, config, window, &error)) {
         count_window(context->metrics, window->profile);
         set_paused(context, NULL);
         return true;
@@ -142,25 +143,25 @@ bool keeper_take(Keeper *keeper, const Window *window)
     if (error_is(error, ERROR_NO_SPACE))
         set_paused(context, error);
     else
-        context_trouble(context, "store", NULL, error);
+        context_log_fault(context, "store", NULL, error);
     return false;
 }
 
-void keeper_tidy(Keeper *keeper)
+void window_writer_tidy(WindowWriter *writer)
 {
-    Context *context = keeper->context;
+    Context *context = writer->context;
     double now = monotonic_seconds();
-    if (now >= keeper->next_parser) {
-        sandbox_reset(keeper->parser);
-        keeper->next_parser = now + PARSER_LIFE_SECONDS;
+    if (now >= writer->next_parser) {
+        sandbox_reset(writer->parser);
+        writer->next_parser = now + PARSER_LIFE_SECONDS;
     }
-    if (now < keeper->next_upkeep || store_location_is_fleet(context->store))
+    if (now < writer->next_upkeep || store_location_is_fleet(context->store))
         return;
-    keeper->next_upkeep = now + SECONDS_BETWEEN_UPKEEPS;
+    writer->next_upkeep = now + SECONDS_BETWEEN_UPKEEPS;
     g_autoptr(Config) config = context_config(context);
     g_autoptr(GError) error = NULL;
-    Store *store = outbox_store(keeper->outbox, &error);
+    Store *store = outbox_store(writer->outbox, &error);
     if (!store || !store_upkeep(store, &config->retention, clock_ns(CLOCK_REALTIME),
                                 &context->monitor, &error))
-        context_trouble(context, "store", NULL, error);
+        context_log_fault(context, "store", NULL, error);
 }

@@ -6,9 +6,9 @@
 typedef struct {
     int store; /* the locks, or -1 */
     int state;
-} Claim;
+} DaemonLock;
 
 /* Creates both if need be. As root, refuses those that another user could change. */
-Claim *claim_take(Context *context, GError **error);
-void claim_free(Claim *claim);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Claim, claim_free)
+DaemonLock *daemon_lock_take(Context *context, GError **error);
+void daemon_lock_free(DaemonLock *lock);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DaemonLock, daemon_lock_free)

@@ -1,4 +1,4 @@
-#include "daemon/steward.h"
+#include "daemon/scheduler.h"
 
 #include "base/clock.h"
 #include "daemon/decide/round.h"
@@ -9,7 +9,7 @@
 /* So that a reload which shortens the round takes effect soon. */
 #define LONGEST_SLEEP 1.0
 
-struct Steward {
+struct Scheduler {
     Context *context;
     Watches *watches;
     GHashTable *inspections;
@@ -17,20 +17,20 @@ struct Steward {
     GThread *thread;
 };
 
-bool steward_round(Steward *steward, GError **error)
+bool scheduler_round(Scheduler *scheduler, GError **error)
 {
-    Context *context = steward->context;
+    Context *context = scheduler->context;
     g_autoptr(Config) config = context_config(context);
     Round round = {
         .context = context,
         .config = config,
-        .store = context_store(context, &steward->store, error),
-        .watches = steward->watches,
-        .inspections = steward->inspections,
+        .store = context_store(context, &scheduler->store, error),
+        .watches = scheduler->watches,
+        .inspections = scheduler->inspections,
     };
     bool is_done = round.store && round_run(&round, error);
     if (!is_done)
-        g_clear_pointer(&steward->store, store_free);
+        g_clear_pointer(&scheduler->store, store_free);
     /* A merged profile can be large, and the next may be days away. */
     malloc_trim(0);
     return is_done;
@@ -44,8 +44,8 @@ static double seconds_until_round(Context *context, double last)
 
 static void *run(void *data)
 {
-    Steward *steward = data;
-    Context *context = steward->context;
+    Scheduler *scheduler = data;
+    Context *context = scheduler->context;
     for (double last = monotonic_seconds();;) {
         double left = seconds_until_round(context, last);
         if (!context_sleep(context, MIN(left, LONGEST_SLEEP)))
@@ -53,32 +53,32 @@ static void *run(void *data)
         if (left > 0)
             continue;
         g_autoptr(GError) error = NULL;
-        if (!context->is_paused && !steward_round(steward, &error))
-            context_trouble(context, "decide", NULL, error);
+        if (!context->is_paused && !scheduler_round(scheduler, &error))
+            context_log_fault(context, "decide", NULL, error);
         last = monotonic_seconds();
     }
 }
 
-Steward *steward_start(Context *context, bool once)
+Scheduler *scheduler_start(Context *context, bool once)
 {
     workspace_clear_leftovers(context->folder);
-    Steward *steward = g_new(Steward, 1);
-    *steward = (Steward){
+    Scheduler *scheduler = g_new(Scheduler, 1);
+    *scheduler = (Scheduler){
         .context = context,
         .watches = watches_resume(context, once),
         .inspections = inspections_new(),
     };
     if (!once)
-        steward->thread = g_thread_new("steward", run, steward);
-    return steward;
+        scheduler->thread = g_thread_new("scheduler", run, scheduler);
+    return scheduler;
 }
 
-void steward_free(Steward *steward)
+void scheduler_free(Scheduler *scheduler)
 {
-    if (steward->thread)
-        g_thread_join(steward->thread);
-    watches_free(steward->watches);
-    g_hash_table_unref(steward->inspections);
-    g_clear_pointer(&steward->store, store_free);
-    g_free(steward);
+    if (scheduler->thread)
+        g_thread_join(scheduler->thread);
+    watches_free(scheduler->watches);
+    g_hash_table_unref(scheduler->inspections);
+    g_clear_pointer(&scheduler->store, store_free);
+    g_free(scheduler);
 }

@@ -1,4 +1,4 @@
-#include "daemon/claim.h"
+#include "daemon/lock.h"
 
 #include "base/cleanup.h"
 
@@ -27,29 +27,29 @@ static int lock_folder(const char *folder, GError **error)
 }
 
 /* Root opens nothing in the folder before it is known to be safe. */
-static bool claim_store(Claim *claim, const char *location, GError **error)
+static bool claim_store(DaemonLock *lock, const char *location, GError **error)
 {
     g_autofree char *folder = g_canonicalize_filename(location, NULL);
-    if (!store_check_location(location, error) || (claim->store = lock_folder(folder, error)) < 0 ||
+    if (!store_check_location(location, error) || (lock->store = lock_folder(folder, error)) < 0 ||
         (geteuid() == 0 && !store_trust_directory(folder, error)))
         return false;
     g_autoptr(Store) store = store_open(location, error);
     return store != NULL;
 }
 
-Claim *claim_take(Context *context, GError **error)
+DaemonLock *daemon_lock_take(Context *context, GError **error)
 {
-    g_autoptr(Claim) claim = g_new(Claim, 1);
-    *claim = (Claim){-1, -1};
-    if (!store_location_is_fleet(context->store) && !claim_store(claim, context->store, error))
+    g_autoptr(DaemonLock) lock = g_new(DaemonLock, 1);
+    *lock = (DaemonLock){-1, -1};
+    if (!store_location_is_fleet(context->store) && !claim_store(lock, context->store, error))
         return NULL;
-    claim->state = lock_folder(context->folder, error);
-    return claim->state < 0 ? NULL : g_steal_pointer(&claim);
+    lock->state = lock_folder(context->folder, error);
+    return lock->state < 0 ? NULL : g_steal_pointer(&lock);
 }
 
-void claim_free(Claim *claim)
+void daemon_lock_free(DaemonLock *lock)
 {
-    close_fd(&claim->store);
-    close_fd(&claim->state);
-    g_free(claim);
+    close_fd(&lock->store);
+    close_fd(&lock->state);
+    g_free(lock);
 }

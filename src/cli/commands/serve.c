@@ -1,11 +1,9 @@
-#include "base/file.h"
+#include "base/lines.h"
 #include "cli/input.h"
 #include "cli/quantities.h"
 #include "profile/grouping.h"
 #include "store/store.h"
 #include "web/server.h"
-
-#include <fcntl.h>
 
 enum { SHORTEST_TOKEN = 16, LONGEST_TOKEN = 1024 };
 
@@ -32,20 +30,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
 static char *read_token(const char *path, GError **error)
 {
-    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        set_error_from_errno(error, "cannot open %s", path);
+    g_autofree char *token = lines_read_text(path, LONGEST_TOKEN, error);
+    if (!token)
         return NULL;
-    }
-    g_autoptr(GBytes) bytes = file_read_fd(fd, path, LONGEST_TOKEN, error);
-    if (!bytes)
-        return NULL;
-    size_t size;
-    const char *text = g_bytes_get_data(bytes, &size);
-    g_autofree char *token = g_strstrip(g_strndup(text ? text : "", size));
-    const char *start = token + (g_str_has_prefix(token, "\xef\xbb\xbf") ? 3 : 0);
-    if (strlen(start) >= SHORTEST_TOKEN && g_str_is_ascii(start) && !strpbrk(start, " \t\r\n"))
-        return g_strdup(start);
+    g_strstrip(token);
+    if (strlen(token) >= SHORTEST_TOKEN && g_str_is_ascii(token) && !strpbrk(token, " \t\n"))
+        return g_steal_pointer(&token);
     set_error(error, ERROR_CORRUPT, "%s must hold one word of at least %d ASCII characters", path,
               SHORTEST_TOKEN);
     return NULL;

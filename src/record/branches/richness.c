@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* docs/lookahead.md has the speedups that these were chosen by. */
+/* docs/benchmarks.md has the speedups that these were chosen by. */
 #define MOST_UNSEEN_SHARE 0.005
 #define BRANCHES_PER_ROOT_OF_BYTES 1000.0
 #define FEWEST_BRANCHES 200000.0

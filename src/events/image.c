@@ -3,6 +3,10 @@
 #include "base/spare.h"
 #include "base/text.h"
 
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
 static guint hash_image(const void *item)
 {
     const Image *image = item;
@@ -115,6 +119,20 @@ Image *image_set_intern(ImageSet *set, const Change *map)
     image->serial = ++set->last_serial;
     g_hash_table_add(set->images, image);
     return image;
+}
+
+/*
+ * Devices are not compared: overlayfs and btrfs show stat() another one than the mapping has.
+ * overlayfs may also put a number of its own in the upper half of the inode's.
+ */
+bool image_has_inode_of(const Image *image, int fd)
+{
+    long generation = 0;
+    bool is_reused = image->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+                     (uint32_t)generation != (uint32_t)image->generation;
+    struct stat status;
+    return fstat(fd, &status) == 0 && (uint32_t)status.st_ino == (uint32_t)image->inode &&
+           !is_reused;
 }
 
 static gboolean is_unused(void *key, void *value G_GNUC_UNUSED, void *data G_GNUC_UNUSED)

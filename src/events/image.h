@@ -1,9 +1,9 @@
 /* What a mapping shows: a file, the vdso, anonymous memory or kernel code. */
 #pragma once
 
+#include "base/proc_maps.h"
 #include "events/records.h"
 #include "profile/profile.h"
-#include "base/proc_maps.h"
 
 #define KERNEL_IMAGE_NAME "[kernel.kallsyms]"
 
@@ -29,5 +29,8 @@ void image_set_clear(ImageSet *set);
 
 /* The image that a CHANGE_MAP maps. */
 Image *image_set_intern(ImageSet *set, const Change *map);
+
+/* Whether an open file is the mapped one, by its inode. */
+bool image_has_inode_of(const Image *image, int fd);
 
 void image_set_forget_unused(ImageSet *set);

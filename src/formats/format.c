@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/order.h"
 #include "formats/foreign.h"
+#include "symbols/recorded_run.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -61,16 +62,33 @@ bool format_recognises(const Source *source, GError **error)
     return choose_reader(source, error) != NULL;
 }
 
+/* Binaries or sources, which may have changed since. */
+static bool names_other_files(const Profile *profile)
+{
+    for (ModuleId id = 0; id < profile->modules->len; id++) {
+        if (profile_module(profile, id)->kind == MODULE_ELF)
+            return true;
+    }
+    for (size_t i = 0; i < profile->frames->len; i++) {
+        if (g_array_index(profile->frames, Frame, i).file)
+            return true;
+    }
+    return false;
+}
+
 Profile *format_read(const Source *source, GError **error)
 {
     const Reader *reader = choose_reader(source, error);
     if (!reader)
         return NULL;
     Profile *profile = reader->read(source, error);
-    if (profile)
-        profile_set_fact(profile, "format", reader->name);
-    else
+    if (!profile) {
         g_prefix_error(error, "%s: ", source->name);
+        return NULL;
+    }
+    profile_set_fact(profile, "format", reader->name);
+    if (source->path && profile->start_ns == 0 && names_other_files(profile))
+        recorded_run_ended_by(profile, file_written_ns(source->path));
     return profile;
 }
 

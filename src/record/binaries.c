@@ -6,10 +6,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <link.h>
-#include <linux/fs.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 enum {
@@ -124,22 +122,13 @@ static void identify_kernel(Binaries *binaries, Module *module)
     module->anchor = module->anchor_address ? KERNEL_ANCHOR : NULL;
 }
 
-/* Devices are not compared: overlayfs and btrfs show stat() another one than the mapping has. */
-static bool has_mapped_inode(int fd, const struct stat *status, const Image *image)
-{
-    long generation = 0;
-    bool is_reused = image->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
-                     (uint32_t)generation != (uint32_t)image->generation;
-    return status->st_ino == image->inode && !is_reused;
-}
-
 static HeldFile *open_if_mapped(const BinaryReader *reader, const char *root, const char *path,
                                 const Image *image)
 {
     AUTO_FD int fd = rooted_file_open(root, path, NULL);
     const char *build_id = image->module.build_id;
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || (!build_id && !has_mapped_inode(fd, &status, image)))
+    if (fd < 0 || fstat(fd, &status) < 0 || (!build_id && !image_has_inode_of(image, fd)))
         return NULL;
     g_autoptr(ElfFile) file =
         reader->identify ? NULL : elf_file_open_fd(fd, image->module.path, NULL);

@@ -1,5 +1,6 @@
 #include "symbols/elf_file.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "symbols/elf/elf_symbols.h"
@@ -15,6 +16,7 @@ struct ElfFile {
     int fd;      /* open if the file is read piece by piece, and not mapped */
     void *image; /* the content, if it came as bytes */
     uint64_t size;
+    int64_t written_ns;
     GElf_Ehdr header;
     GArray *segments; /* of GElf_Phdr: the loadable ones */
     char *build_id;
@@ -90,6 +92,8 @@ static bool attach(ElfFile *file, int fd, GError **error)
     if (!S_ISREG(status.st_mode))
         return fail(error, ERROR_UNSUPPORTED, "%s is not a regular file", file->path);
     file->size = status.st_size;
+    file->written_ns =
+        CLAMP(status.st_mtim.tv_sec, 0, UINT32_MAX) * NS_PER_SECOND + status.st_mtim.tv_nsec;
     if (is_safe_to_map(&status)) {
         file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
         if (elf_kind(file->elf) == ELF_K_ELF && elf_cntl(file->elf, ELF_C_FDREAD) < 0)
@@ -128,6 +132,11 @@ ElfFile *elf_file_open_bytes(GBytes *content, const char *name, GError **error)
 const char *elf_file_path(const ElfFile *file)
 {
     return file->path;
+}
+
+int64_t elf_file_written_ns(const ElfFile *file)
+{
+    return file->written_ns;
 }
 
 Elf *elf_file_handle(const ElfFile *file)

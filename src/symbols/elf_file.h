@@ -38,6 +38,8 @@ Elf *elf_file_handle(const ElfFile *file);
 const GElf_Ehdr *elf_file_header(const ElfFile *file);
 uint16_t elf_file_machine(const ElfFile *file);
 uint64_t elf_file_size(const ElfFile *file);
+/* When it was last written before it was opened, since 1970; 0 if it came as bytes. */
+int64_t elf_file_written_ns(const ElfFile *file);
 
 /* In hex, or NULL if the file has none. */
 const char *elf_file_build_id(const ElfFile *file);

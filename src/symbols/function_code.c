@@ -56,6 +56,32 @@ static bool *find_leaves(const Profile *profile)
     return is_leaf;
 }
 
+static char *build_time_part(const Module *module)
+{
+    return g_strconcat("built:", module->build_id ?: module->path, NULL);
+}
+
+/* Stored lines outlive their binary, and so must the time after which a source is suspect. */
+static void keep_build_time(Profile *profile, ModuleId module, Binary *binary)
+{
+    int64_t time = binary_debug_info(binary) ? binary_built_by_ns(binary) : 0;
+    if (!time)
+        return;
+    g_autofree char *name = build_time_part(profile_module(profile, module));
+    g_autoptr(GBytes) content = g_bytes_new(&(int64_t){GINT64_TO_LE(time)}, sizeof time);
+    profile_set_part(profile, name, content);
+}
+
+int64_t kept_build_time(const Profile *profile, const Module *module)
+{
+    g_autofree char *name = build_time_part(module);
+    GBytes *content = profile_part(profile, name);
+    int64_t time = 0;
+    if (content && g_bytes_get_size(content) == sizeof time)
+        memcpy(&time, g_bytes_get_data(content, NULL), sizeof time);
+    return GINT64_FROM_LE(time);
+}
+
 void symbolizer_capture_code(Symbolizer *symbolizer, Profile *profile)
 {
     binary_cache_refresh(symbolizer->binaries);
@@ -68,5 +94,7 @@ void symbolizer_capture_code(Symbolizer *symbolizer, Profile *profile)
         g_autoptr(Binary) binary = symbolizer_binary_of(symbolizer, profile, module);
         for (uint32_t i = start; binary && i < end; i++)
             capture(profile, binary, groups.locations[i]);
+        if (binary)
+            keep_build_time(profile, module, binary);
     }
 }

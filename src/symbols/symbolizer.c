@@ -47,6 +47,22 @@ static bool may_run(const char *name, const ElfFile *file)
     return true;
 }
 
+/* The user vouches for a file by --symfs, or by saying where it has moved. */
+static bool may_be_recorded_file(Symbolizer *symbolizer, const Profile *profile,
+                                 const Module *module, const ElfFile *file)
+{
+    if (!may_run(profile_fact(profile, FACT_MACHINE), file))
+        return false;
+    if (module->kind != MODULE_ELF || symbolizer_symfs(symbolizer) ||
+        !g_str_equal(elf_file_path(file), module->path))
+        return true;
+    RecordedRun run = recorded_run_of(profile);
+    g_autoptr(GError) error = NULL;
+    if (!recorded_run_allows(&run, module->path, &error))
+        search_warn_once(symbolizer->search, "%s; " SYMFS_REMEDY, error->message);
+    return !error;
+}
+
 Binary *symbolizer_binary_of(Symbolizer *symbolizer, const Profile *profile, ModuleId id)
 {
     const Module *module = profile_module(profile, id);
@@ -56,9 +72,16 @@ Binary *symbolizer_binary_of(Symbolizer *symbolizer, const Profile *profile, Mod
         return NULL;
     g_autoptr(Binary) binary = binary_cache_get(symbolizer->binaries, module);
     if (binary && !module->build_id &&
-        !may_run(profile_fact(profile, FACT_MACHINE), binary_file(binary)))
+        !may_be_recorded_file(symbolizer, profile, module, binary_file(binary)))
         return NULL;
     return g_steal_pointer(&binary);
+}
+
+ElfFile *symbolizer_recorded_binary(Symbolizer *symbolizer, const Profile *profile, ModuleId id)
+{
+    binary_cache_refresh(symbolizer->binaries);
+    g_autoptr(Binary) binary = symbolizer_binary_of(symbolizer, profile, id);
+    return binary ? elf_file_ref(binary_file(binary)) : NULL;
 }
 
 ElfFile *symbolizer_find_binary(Symbolizer *symbolizer, const Module *module)
@@ -216,12 +239,32 @@ static void name_by_symbols(Naming *naming, const Place *places, size_t count)
     }
 }
 
+/* A mapping ends with a page, which may reach past the end of the file. */
+static bool is_too_short(const ElfFile *file, const Profile *profile, const LocationId *locations,
+                         size_t count)
+{
+    enum { LARGEST_PAGE = 64 << 10 };
+    for (size_t i = 0; i < count; i++) {
+        if (profile_location(profile, locations[i])->offset > elf_file_size(file) + LARGEST_PAGE)
+            return true;
+    }
+    return false;
+}
+
 static void name_from_binary(Symbolizer *symbolizer, Profile *profile, ModuleId module,
                              const LocationId *locations, size_t count, NameDetail detail)
 {
     g_autoptr(Binary) binary = symbolizer_binary_of(symbolizer, profile, module);
     if (!binary)
         return;
+    const Module *recorded = profile_module(profile, module);
+    if (recorded->kind == MODULE_ELF && !recorded->build_id &&
+        is_too_short(binary_file(binary), profile, locations, count)) {
+        search_warn_once(symbolizer->search,
+                         "%s is shorter than the file that was recorded, so it is not used",
+                         elf_file_path(binary_file(binary)));
+        return;
+    }
     g_autoptr(GPtrArray) strings = g_ptr_array_new();
     Naming naming = {profile, profile_module(profile, module), binary, .strings = strings};
     if (detail == NAME_LINES)

@@ -8,11 +8,11 @@
 #include "base/monitor.h"
 #include "profile/profile.h"
 #include "symbols/elf_file.h"
+#include "symbols/recorded_run.h"
 
 /* Facts that tell whether a profile without build ids can have been recorded here. */
 #define FACT_KERNEL_RELEASE "kernel" /* as from uname -r */
-#define FACT_HOST "host"
-#define FACT_MACHINE "machine" /* as from uname -m */
+#define FACT_MACHINE "machine"       /* as from uname -m */
 
 typedef struct Symbolizer Symbolizer;
 
@@ -46,7 +46,10 @@ const char *symbolizer_symfs(const Symbolizer *symbolizer);
  */
 void symbolizer_name_profile(Symbolizer *symbolizer, Profile *profile, NameDetail detail);
 
-/* The file that was recorded as this module, as a new reference; or NULL. */
+/* The file that was recorded as one of a profile's modules, as a new reference; or NULL. */
+ElfFile *symbolizer_recorded_binary(Symbolizer *symbolizer, const Profile *profile, ModuleId id);
+
+/* The same without a profile. If the module has no build id, any file at its path is taken. */
 ElfFile *symbolizer_find_binary(Symbolizer *symbolizer, const Module *module);
 
 /*
@@ -77,6 +80,10 @@ const FunctionCode *symbolizer_function_code(Symbolizer *symbolizer, Profile *pr
 
 /* Does that for every function with a sample of its own, so that `annotate` outlives the binary. */
 void symbolizer_capture_code(Symbolizer *symbolizer, Profile *profile);
+
+/* Ends a warning about a binary that is not used. */
+#define SYMFS_REMEDY \
+    "name a folder with the recorded files by --symfs, or trust these with --symfs /"
 
 /* The readable form of a C++ or Rust name, without parameters, as perf gives it; or else a copy. */
 char *demangle(const char *name);

@@ -26,3 +26,6 @@ typedef struct {
 LocationsByModule locations_by_module(const Profile *profile, const bool *is_wanted);
 void locations_by_module_clear(LocationsByModule *groups);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LocationsByModule, locations_by_module_clear)
+
+/* What symbolizer_capture_code() kept of binary_built_by_ns() for this module, or 0. */
+int64_t kept_build_time(const Profile *profile, const Module *module);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/lines.h"
+#include "symbols/recorded_run.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -137,44 +138,86 @@ static int open_candidate(const SourceOptions *options, const char *path, bool *
     return open(link, O_RDONLY | O_CLOEXEC);
 }
 
-static int open_source(const SourceOptions *options, const char *path, bool *was_denied)
+typedef struct {
+    const SourceOptions *options;
+    const SourceEvidence *evidence;
+    char *text;
+    bool was_denied;
+    SourceMatch mismatch; /* of the first file that was there, but is not the one */
+    GError *error;
+} SourceSearch;
+
+/* The user vouches for the age of a file that an option led to: a new checkout has new times. */
+static void try_candidate(SourceSearch *search, const char *path, bool is_vouched_for)
 {
+    if (search->text || search->error)
+        return;
+    AUTO_FD int fd = open_candidate(search->options, path, &search->was_denied);
+    g_autoptr(GBytes) content =
+        fd < 0 ? NULL : file_read_fd(fd, path, MAX_SOURCE_BYTES, &search->error);
+    if (!content)
+        return;
+    SourceMatch match = source_evidence_judge(search->evidence, content,
+                                              is_vouched_for ? 0 : file_written_ns(path));
+    if (match == SOURCE_AS_BUILT)
+        search->text = g_strndup(g_bytes_get_data(content, NULL) ?: "", g_bytes_get_size(content));
+    search->mismatch = MAX(search->mismatch, match);
+}
+
+static void explain(SourceSearch *search, const char *path, GError **error)
+{
+    if (search->error)
+        g_propagate_error(error, search->error);
+    else if (search->mismatch == SOURCE_DIFFERS)
+        set_error(error, ERROR_NOT_FOUND,
+                  "%s differs from the source that was built, so its text is not shown; name a "
+                  "checkout of that version with --source-dir",
+                  path);
+    else if (search->mismatch == SOURCE_NEWER)
+        set_error(error, ERROR_NOT_FOUND,
+                  "%s was written after the build, so its text is not shown; if it is unchanged, "
+                  "name its folder with --source-dir",
+                  path);
+    else if (search->was_denied)
+        set_error(error, ERROR_DENIED,
+                  "%s is outside the source roots; allow its directory with --source-root", path);
+    else
+        set_error(error, ERROR_NOT_FOUND,
+                  "cannot find the source %s; use --source-dir DIR or --substitute OLD=NEW", path);
+}
+
+char *source_read_as_built(const SourceOptions *options, const char *path,
+                           const SourceEvidence *evidence, GError **error)
+{
+    SourceSearch search = {options, evidence};
     g_autofree char *moved = source_substitute(options, path);
-    int fd = open_candidate(options, moved, was_denied);
-    for (const char *tail = path; fd < 0 && tail; tail = strchr(tail + 1, '/')) {
-        for (GStrv root = options->directories; fd < 0 && root && *root; root++) {
+    if (*path)
+        try_candidate(&search, moved, !g_str_equal(moved, path));
+    for (const char *tail = *path ? path : NULL; tail; tail = strchr(tail + 1, '/')) {
+        for (GStrv root = options->directories; root && *root; root++) {
             g_autofree char *candidate = g_build_filename(*root, tail, NULL);
-            fd = open_candidate(options, candidate, was_denied);
+            try_candidate(&search, candidate, true);
         }
     }
-    return fd;
+    if (!search.text)
+        explain(&search, path, error);
+    return search.text;
 }
 
 char *source_read(const SourceOptions *options, const char *path, GError **error)
 {
-    bool was_denied = false;
-    AUTO_FD int fd = *path ? open_source(options, path, &was_denied) : -1;
-    if (fd < 0 && was_denied) {
-        set_error(error, ERROR_DENIED,
-                  "%s is outside the source roots; allow its directory with --source-root", path);
-        return NULL;
-    }
-    if (fd < 0) {
-        set_error(error, ERROR_NOT_FOUND,
-                  "cannot find the source %s; use --source-dir DIR or --substitute OLD=NEW", path);
-        return NULL;
-    }
-    g_autoptr(GBytes) bytes = file_read_fd(fd, path, MAX_SOURCE_BYTES, error);
-    if (!bytes)
-        return NULL;
-    size_t size;
-    const char *text = g_bytes_get_data(bytes, &size);
-    return g_strndup(text ? text : "", size);
+    return source_read_as_built(options, path, &(SourceEvidence){0}, error);
 }
 
 GStrv source_read_lines(const SourceOptions *options, const char *path, GError **error)
 {
-    g_autofree char *text = source_read(options, path, error);
+    return source_read_lines_as_built(options, path, &(SourceEvidence){0}, error);
+}
+
+GStrv source_read_lines_as_built(const SourceOptions *options, const char *path,
+                                 const SourceEvidence *evidence, GError **error)
+{
+    g_autofree char *text = source_read_as_built(options, path, evidence, error);
     if (!text)
         return NULL;
     GPtrArray *lines = g_ptr_array_new();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "symbols/source_evidence.h"
 
 /* Zero is the default of every field. The lists end with NULL. */
 typedef struct SourceOptions {
@@ -31,3 +32,12 @@ char *source_read(const SourceOptions *options, const char *path, GError **error
 
 /* The same as lines, without their ends. */
 GStrv source_read_lines(const SourceOptions *options, const char *path, GError **error);
+
+/*
+ * The same two, but they fail for a file that may have been edited since the build, so that no
+ * cost is shown beside another line than its own. `evidence` is from source_evidence_gather().
+ */
+char *source_read_as_built(const SourceOptions *options, const char *path,
+                           const SourceEvidence *evidence, GError **error);
+GStrv source_read_lines_as_built(const SourceOptions *options, const char *path,
+                                 const SourceEvidence *evidence, GError **error);

@@ -170,3 +170,10 @@ def test_values_without_their_layout_are_an_error(perfsmith, programs, tmp_path)
     data = record(tmp_path, ["-a"], programs["pg"], "values")
     (data / "pg.dbg").unlink()
     assert "gives their layout" in perfsmith("report", data, status=1).stderr
+
+
+def test_an_estimated_return_does_not_cut_a_sleep_in_half(perfsmith, programs, tmp_path):
+    data = record(tmp_path, ["--estimate-return"], programs["pg"], "sleep")
+    theirs, ours = uftrace_report(data), our_report(perfsmith, data)
+    assert theirs["usleep"]["total"].start > 10**6
+    assert ours["usleep"]["total"] == pytest.approx(theirs["usleep"]["total"].start, rel=0.02)

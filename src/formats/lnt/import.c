@@ -84,7 +84,7 @@ static bool add_hot_symbols(const Import *import, const LntBinary *binary, GArra
 }
 
 /* As in LNT, a binary that cannot be read only costs its functions. */
-static void add_binary(const Import *import, const TalliedMapping *mapping, const GArray *totals,
+static void add_binary(const Import *import, const TalliedMapping *mapping, const Tally *tally,
                        GPtrArray *pieces)
 {
     const char *root = import->options->binary_root;
@@ -93,12 +93,17 @@ static void add_binary(const Import *import, const TalliedMapping *mapping, cons
     if (is_no_file && !g_file_test(path, G_FILE_TEST_EXISTS))
         return;
     g_autoptr(GError) error = NULL;
-    g_autoptr(LntBinary) binary =
-        lnt_binary_open(path, mapping->build_id, import->options->objdump, import->monitor, &error);
+    /* The user's own root or objdump may well lead to another machine's files. */
+    bool is_vouched_for = mapping->build_id || (root && *root) || import->options->objdump;
+    g_autoptr(LntBinary) binary = NULL;
+    if (is_vouched_for || !g_file_test(path, G_FILE_TEST_EXISTS) ||
+        recorded_run_allows(&tally->run, path, &error))
+        binary = lnt_binary_open(path, mapping->build_id, import->options->objdump, import->monitor,
+                                 &error);
     if (binary && binary->symbols->len == 0)
         set_error(&error, ERROR_NOT_FOUND, "no function symbols were found in %s", path);
     else if (binary)
-        add_hot_symbols(import, binary, mapping->hits, totals, pieces, &error);
+        add_hot_symbols(import, binary, mapping->hits, tally->totals, pieces, &error);
     if (error)
         monitor_warn(import->monitor, "%s; its functions are left out", error->message);
 }
@@ -126,7 +131,7 @@ static bool import_recording(const Import *import, const Source *source, GError 
     g_autoptr(GPtrArray) binaries = examined_binaries(tally);
     g_autoptr(GPtrArray) pieces = g_ptr_array_new_with_free_func((GDestroyNotify)sampled_code_free);
     for (size_t i = 0; i < binaries->len; i++)
-        add_binary(import, binaries->pdata[i], tally->totals, pieces);
+        add_binary(import, binaries->pdata[i], tally, pieces);
     lnt_add_sampled(import->profile, tally->totals, pieces);
     return true;
 }

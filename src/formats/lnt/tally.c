@@ -120,12 +120,22 @@ static void clear_mapping(void *data)
     g_clear_pointer(&mapping->hits, g_array_unref);
 }
 
+static RecordedRun run_of(const PerfFile *file, const Source *source, LntProfile *profile)
+{
+    g_autoptr(Profile) facts = profile_new();
+    perf_file_copy_facts(file, facts);
+    const char *host = profile_fact(facts, FACT_HOST);
+    return (RecordedRun){host ? lnt_intern_clean(profile, host) : NULL,
+                         source->path ? file_written_ns(source->path) : 0};
+}
+
 Tally *tally_new(const Source *source, LntProfile *profile, GError **error)
 {
     g_autoptr(PerfFile) file = perf_file_open(source, error);
     if (!file)
         return NULL;
     g_autoptr(Tally) tally = g_new(Tally, 1);
+    tally->run = run_of(file, source, profile);
     tally->totals = g_array_new(FALSE, FALSE, sizeof(LntCounter));
     tally->mappings = g_array_new(FALSE, FALSE, sizeof(TalliedMapping));
     g_array_set_clear_func(tally->mappings, clear_mapping);

@@ -3,6 +3,7 @@
 
 #include "formats/lnt/sampled.h"
 #include "formats/perf_data/perf_file.h"
+#include "symbols/recorded_run.h"
 
 typedef struct {
     char *path;
@@ -14,6 +15,7 @@ typedef struct {
 typedef struct {
     GArray *totals;   /* of LntCounter, with names interned in the profile */
     GArray *mappings; /* of TalliedMapping */
+    RecordedRun run;  /* its host is interned in the profile */
 } Tally;
 
 Tally *tally_new(const Source *source, LntProfile *profile, GError **error);

@@ -125,6 +125,9 @@ NumaProfile *numa_of_profile(const Profile *profile, const Monitor *monitor, GEr
 /* The same counts as metrics, with `content`, which `numa` was parsed from, as the NUMA_PART. */
 Profile *numa_to_profile(const NumaProfile *numa, GBytes *content);
 
+/* A profile of one symbol's location and the facts of the run, for finding its binary. */
+Profile *numa_profile_of_symbol(const NumaProfile *numa, uint32_t index);
+
 /* The mapping of a file that holds this run-time address, or NULL. */
 const NumaMapping *numa_find_mapping(const NumaProfile *numa, uint64_t address);
 

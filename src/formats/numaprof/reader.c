@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "formats/format.h"
 #include "formats/numaprof/numaprof.h"
+#include "symbols/recorded_run.h"
 
 /* In our own recordings these are samples of time, and are named so. */
 static const char *const sampled_names[NUMA_METRICS] = {
@@ -33,10 +34,8 @@ static const char *known_text(Converter *converter, const char *text)
     return interned->pdata[index];
 }
 
-static LocationId locate(Converter *converter, uint32_t index)
+static LocationId add_location(Converter *converter, uint32_t index)
 {
-    if (converter->locations[index])
-        return converter->locations[index] - 1;
     const NumaSymbol *symbol = numa_symbol(converter->numa, index);
     const NumaMapping *mapping = numa_find_mapping(converter->numa, symbol->address);
     Module module = {MODULE_UNKNOWN, known_text(converter, symbol->binary)};
@@ -53,8 +52,14 @@ static LocationId locate(Converter *converter, uint32_t index)
                    symbol->line};
     if (frame.function)
         profile_set_interned_frames(profile, location, &frame, 1);
-    converter->locations[index] = location + 1;
     return location;
+}
+
+static LocationId locate(Converter *converter, uint32_t index)
+{
+    if (!converter->locations[index])
+        converter->locations[index] = add_location(converter, index) + 1;
+    return converter->locations[index] - 1;
 }
 
 static void add_metrics(Converter *converter, NumaSide side)
@@ -110,6 +115,29 @@ static void add_unrecovered(Converter *converter)
     }
 }
 
+/* The date is local, and cut to the minute. */
+static void add_run(const NumaProfile *numa, Profile *profile)
+{
+    enum { SECONDS_PER_MINUTE = 60 };
+    if (numa->host)
+        profile_set_fact(profile, FACT_HOST, numa->host);
+    g_autofree char *text = numa->date ? g_strconcat(numa->date, ":00", NULL) : NULL;
+    g_autoptr(GTimeZone) zone = g_time_zone_new_local();
+    g_autoptr(GDateTime) minute = text ? g_date_time_new_from_iso8601(text, zone) : NULL;
+    int64_t seconds = minute ? g_date_time_to_unix(minute) + SECONDS_PER_MINUTE : 0;
+    recorded_run_ended_by(profile, CLAMP(seconds, 0, UINT32_MAX) * NS_PER_SECOND);
+}
+
+Profile *numa_profile_of_symbol(const NumaProfile *numa, uint32_t index)
+{
+    g_autoptr(GPtrArray) interned = g_ptr_array_new();
+    Converter converter = {numa, profile_new(), .interned = interned};
+    add_location(&converter, index);
+    id_table_clear(&converter.texts);
+    add_run(numa, converter.profile);
+    return converter.profile;
+}
+
 Profile *numa_to_profile(const NumaProfile *numa, GBytes *content)
 {
     g_autofree LocationId *locations = g_new0(LocationId, numa->symbols->len + 1);
@@ -128,8 +156,7 @@ Profile *numa_to_profile(const NumaProfile *numa, GBytes *content)
     profile->lost_samples = numa->sampling.lost_records;
     if (numa->command)
         profile_set_fact(profile, "command", numa->command);
-    if (numa->host)
-        profile_set_fact(profile, "host", numa->host);
+    add_run(numa, profile);
     profile_set_part(profile, NUMA_PART, content);
     return profile;
 }

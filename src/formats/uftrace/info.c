@@ -12,6 +12,7 @@ enum {
     CLASS_64_BIT = 2,
     FEATURE_KERNEL = 1 << 2,
     FEATURE_RELATIVE_SYMBOLS = 1 << 5,
+    FEATURE_ESTIMATED_RETURNS = 1 << 11,
 };
 
 static GBytes *map_info(const char *directory, GError **error)
@@ -49,6 +50,7 @@ static bool read_header(UftraceInfo *info, const char *directory, GError **error
                     "the data has version %u, and only %d (as from uftrace 0.13) can be read",
                     version, FILE_VERSION);
     info->has_kernel_records = features & FEATURE_KERNEL;
+    info->has_estimated_returns = features & FEATURE_ESTIMATED_RETURNS;
     info->has_relative_symbols = features & FEATURE_RELATIVE_SYMBOLS;
     return true;
 }

@@ -7,7 +7,8 @@ typedef struct {
     bool is_64_bit;
     bool has_kernel_records;
     bool has_relative_symbols;
-    GHashTable *values; /* "exename" to its text; in a group, "osinfo:hostname" */
+    bool has_estimated_returns; /* of `uftrace record -e` */
+    GHashTable *values;         /* "exename" to its text; in a group, "osinfo:hostname" */
 } UftraceInfo;
 
 bool uftrace_has_signature(const char *directory);

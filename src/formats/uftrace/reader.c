@@ -77,6 +77,7 @@ static bool open_files(Reading *reading, Profile *profile, GError **error)
     reading->schedule = schedule_new();
     reading->replay.tree = call_tree_new(profile, reading->tasks);
     reading->replay.rules = payload_rules_new(reading->info, reading->directory);
+    reading->replay.has_estimated_returns = reading->info->has_estimated_returns;
     reading->replay.first_time = UINT64_MAX;
     reading->threads =
         g_tree_new_full(compare_tids, NULL, NULL, (GDestroyNotify)traced_thread_free);

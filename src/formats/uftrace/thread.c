@@ -1,5 +1,6 @@
 #include "formats/uftrace/thread.h"
 
+#include "formats/uftrace/estimated_return.h"
 #include "formats/uftrace/usual_calls.h"
 
 #include <inttypes.h>
@@ -22,6 +23,7 @@ struct TracedThread {
 
     uint64_t pause_address; /* ADDRESS_SLEEP or ADDRESS_PREEMPTED while off the CPU */
     uint64_t pause_start;
+    DelayedReturn delayed;
     NodeId last_fork;     /* its latest call of fork() */
     NodeId parents_fork;  /* in a forked child: the parent's `last_fork` */
     NodeId parents_place; /* and the parent's innermost call, if it has just one thread */
@@ -275,7 +277,8 @@ bool traced_thread_advance(TracedThread *thread, uint64_t time, GError **error)
 {
     Stream *stream = &thread->stream;
     for (;;) {
-        if (thread->root != ID_NONE && !stretch_log_is_open(thread->replay->stretches))
+        if (thread->root != ID_NONE && !thread->delayed.next_entry &&
+            !stretch_log_is_open(thread->replay->stretches))
             usual_calls_replay(thread->tree, &thread->stack, &stream->window,
                                MIN(time, thread->view.until));
         if (!stream_want(stream, sizeof(Record), error))
@@ -291,12 +294,23 @@ bool traced_thread_advance(TracedThread *thread, uint64_t time, GError **error)
         if ((record.fields & MARK_MASK) != MARK)
             return fail(error, ERROR_CORRUPT, "%s has no valid record at byte %" PRIu64,
                         stream->name, stream_position(stream));
-        if (record.time > time)
+        if (!delayed_return_date(&thread->delayed, &record) || record.time > time)
             return true;
         stream->window = ahead;
         if (!replay_record(thread, record, error))
             return false;
     }
+}
+
+/* The stream's window holds the next record, if there is one. */
+static void delay_return(TracedThread *thread)
+{
+    Cursor ahead = thread->stream.window;
+    Record next;
+    cursor_copy(&ahead, &next, sizeof next);
+    if (thread->replay->has_estimated_returns && thread->stack.depth > 0 && !ahead.failed)
+        delayed_return_pause(&thread->delayed, thread->stack.calls[thread->stack.depth].start,
+                             next);
 }
 
 /* Time off the CPU is a call that the innermost function made. */
@@ -343,8 +357,10 @@ bool traced_thread_apply(TracedThread *thread, const ScheduleEvent *event, GErro
     case SCHEDULE_PREEMPT:
         thread->pause_address = event->kind == SCHEDULE_SLEEP ? ADDRESS_SLEEP : ADDRESS_PREEMPTED;
         thread->pause_start = event->time;
+        delay_return(thread);
         return true;
     case SCHEDULE_RESUME:
+        delayed_return_resume(&thread->delayed, event->time);
         return end_pause(thread, event->time) || fail_too_many(error);
     case SCHEDULE_NAME:
         memcpy(thread->name, event->name, sizeof thread->name);
@@ -369,6 +385,7 @@ void traced_thread_inherit(TracedThread *child, const TracedThread *parent)
 
 bool traced_thread_finish(TracedThread *thread, GError **error)
 {
+    thread->delayed.is_off_cpu = false;
     if (!traced_thread_advance(thread, UINT64_MAX, error))
         return false;
     close_calls(thread);

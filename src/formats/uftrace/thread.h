@@ -11,6 +11,7 @@ typedef struct {
     CallTree *tree;
     PayloadRules *rules;
     StretchLog *stretches; /* or NULL */
+    bool has_estimated_returns;
     uint64_t lost;
     uint64_t first_time; /* of any entry or exit; UINT64_MAX before there is one */
     uint64_t last_time;

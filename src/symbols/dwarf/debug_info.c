@@ -1,6 +1,7 @@
 #include "symbols/dwarf/debug_info.h"
 
 #include "base/order.h"
+#include "symbols/dwarf/file_checksum.h"
 #include "symbols/range_index.h"
 #include "symbols/symbolizer.h"
 
@@ -272,4 +273,66 @@ GArray *debug_info_lines(DebugInfo *info, uint64_t address, uint64_t size, uint6
         at = row_address(rows, next);
     }
     return lines;
+}
+
+typedef struct {
+    DebugInfo *info;
+    const Unit *unit;
+    const char *path;
+    GArray *definitions;
+} DefinitionSearch;
+
+static void clear_definition(void *item)
+{
+    g_free(((Definition *)item)->name);
+}
+
+/* Operators, templates and what the compiler made up are not spelled so in the source. */
+static int add_definition(Dwarf_Die *function, void *data)
+{
+    const DefinitionSearch *search = data;
+    const char *name = text_attribute(function, DW_AT_name);
+    const char *file = whole_path(search->info, search->unit, dwarf_decl_file(function));
+    int line = 0;
+    if (name && !strpbrk(name, "<>()[]~. =+-*/!&|^%,") && g_strcmp0(file, search->path) == 0 &&
+        !dwarf_hasattr_integrate(function, DW_AT_artificial) &&
+        dwarf_decl_line(function, &line) == 0 && line > 0)
+        g_array_append_vals(search->definitions, &(Definition){g_strdup(name), line}, 1);
+    return DWARF_CB_OK;
+}
+
+static bool is_c_or_cxx(Dwarf_Die *unit)
+{
+    static const int languages[] = {DW_LANG_C89,           DW_LANG_C,
+                                    DW_LANG_C99,           DW_LANG_C11,
+                                    DW_LANG_C_plus_plus,   DW_LANG_C_plus_plus_11,
+                                    DW_LANG_C_plus_plus_14};
+    for (size_t i = 0; i < G_N_ELEMENTS(languages); i++) {
+        if (dwarf_srclang(unit) == languages[i])
+            return true;
+    }
+    return false;
+}
+
+void debug_info_describe_source(DebugInfo *info, uint64_t address, const char *path,
+                                SourceEvidence *evidence)
+{
+    Unit *unit = find_unit(info, address);
+    Dwarf_Files *files;
+    size_t count;
+    if (!unit || dwarf_getsrcfiles(&unit->die, &files, &count) != 0)
+        return;
+    for (size_t i = 0; i < count && !evidence->has_md5; i++) {
+        Dwarf_Word size = 0;
+        if (g_strcmp0(whole_path(info, unit, dwarf_filesrc(files, i, NULL, &size)), path) != 0)
+            continue;
+        evidence->size = size;
+        evidence->has_md5 = unit_file_md5(&unit->die, i, evidence->md5);
+    }
+    if (evidence->has_md5 || !is_c_or_cxx(&unit->die))
+        return;
+    evidence->definitions = g_array_new(FALSE, FALSE, sizeof(Definition));
+    g_array_set_clear_func(evidence->definitions, clear_definition);
+    dwarf_getfuncs(&unit->die, add_definition,
+                   &(DefinitionSearch){info, unit, path, evidence->definitions}, 0);
 }

@@ -6,6 +6,7 @@
 
 #include "profile/profile.h"
 #include "symbols/elf_file.h"
+#include "symbols/source_evidence.h"
 
 #include <elfutils/libdw.h>
 
@@ -25,3 +26,7 @@ size_t debug_info_frames(DebugInfo *info, uint64_t address, Frame frames[MAX_INL
 
 /* The SourceLines of `size` bytes of code, where `address` is called `offset`; NULL if none. */
 GArray *debug_info_lines(DebugInfo *info, uint64_t address, uint64_t size, uint64_t offset);
+
+/* Adds what the unit of the code at `address` says of its source file `path`. */
+void debug_info_describe_source(DebugInfo *info, uint64_t address, const char *path,
+                                SourceEvidence *evidence);

@@ -1,11 +1,15 @@
 #include "symbols/files/binary.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "symbols/elf/elf_symbols.h"
 
 #include <elfutils/libdwelf.h>
 
 enum { BYTES_PER_SYMBOL = 128, DWARF_EXPANSION = 4 };
+
+/* The year 2000. Reproducible builds and images date their files to 1970 or 1980. */
+#define FIRST_REAL_TIME_NS (INT64_C(946684800) * NS_PER_SECOND)
 
 /* In the order in which they are asked. */
 typedef enum { TABLE_FULL, TABLE_PLT, TABLE_DYNAMIC, TABLE_COUNT } TableKind;
@@ -84,6 +88,14 @@ Binary *binary_reopen(const Binary *binary)
 ElfFile *binary_file(const Binary *binary)
 {
     return binary->file;
+}
+
+int64_t binary_built_by_ns(const Binary *binary)
+{
+    int64_t time = elf_file_written_ns(binary->file);
+    if (binary->debug_file)
+        time = MIN(time, elf_file_written_ns(binary->debug_file));
+    return time >= FIRST_REAL_TIME_NS ? time : 0;
 }
 
 uint64_t binary_weight(const Binary *binary)

@@ -31,5 +31,8 @@ Dwarf_Frame *binary_frame_at(Binary *binary, uint64_t address);
 /* As binary_function_at(); also sets `span` to addresses around that give the same function. */
 const NamedFunction *binary_function_span(Binary *binary, uint64_t address, AddressSpan *span);
 
+/* A time since 1970 by which it had been built, from those of its files; or 0. */
+int64_t binary_built_by_ns(const Binary *binary);
+
 /* Roughly the most memory that what has been opened so far can come to hold. */
 uint64_t binary_weight(const Binary *binary);

@@ -164,6 +164,18 @@ static void read_past(Kallsyms *kallsyms, uint64_t address)
     read_the_rest(kallsyms);
 }
 
+bool kallsyms_has_boundary(Kallsyms *kallsyms, uint64_t address)
+{
+    read_past(kallsyms, address);
+    const ElfSymbol *symbols = (const ElfSymbol *)kallsyms->symbols->data;
+    size_t count = symbols_up_to(symbols, kallsyms->symbols->len, address);
+    for (; count > 0 && symbols[count - 1].address == address; count--) {
+        if (!symbols[count - 1].name)
+            return true;
+    }
+    return false;
+}
+
 const char *kallsyms_find(Kallsyms *kallsyms, uint64_t address, const char **owner)
 {
     read_past(kallsyms, address);

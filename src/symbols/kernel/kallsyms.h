@@ -20,5 +20,8 @@ bool kallsyms_is_empty(Kallsyms *kallsyms);
 /* The address of a symbol of the kernel's own image, or 0. */
 uint64_t kallsyms_address_of(Kallsyms *kallsyms, const char *name);
 
+/* Whether code ends at this very address, as at _etext. */
+bool kallsyms_has_boundary(Kallsyms *kallsyms, uint64_t address);
+
 /* The function that holds `address`, or NULL. `owner` is its module, or "" for the image. */
 const char *kallsyms_find(Kallsyms *kallsyms, uint64_t address, const char **owner);

@@ -89,6 +89,21 @@ bool kernel_release_may_match(const Profile *profile)
     return !release || (uname(&system) == 0 && g_str_equal(release, system.release));
 }
 
+void kernel_recognise(Profile *profile, const char *anchor, uint64_t anchor_address, uint64_t end)
+{
+    int64_t boot_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME);
+    int64_t end_ns = recorded_run_of(profile).end_ns;
+    if (!anchor_address || (end_ns && end_ns < boot_ns))
+        return;
+    g_autoptr(Kallsyms) symbols = kallsyms_open(PROC_KALLSYMS, NULL);
+    struct utsname system;
+    if (symbols && kallsyms_address_of(symbols, anchor) == anchor_address &&
+        kallsyms_has_boundary(symbols, end) && uname(&system) == 0) {
+        profile_set_fact(profile, FACT_KERNEL_RELEASE, system.release);
+        profile_set_fact(profile, FACT_MACHINE, system.machine);
+    }
+}
+
 static bool is_running_kernel(const Profile *profile, const Module *image)
 {
     if (image && image->build_id)
@@ -244,6 +259,9 @@ void kernel_names_apply(KernelNames *names, Profile *profile, ModuleId module_id
         name_from_running_kernel(&naming);
     else if (!was_cached && unnamed == count)
         search_warn_once(names->search,
-                         "kernel code is left unnamed: it was not recorded on the running kernel; "
-                         "give a copy of that kernel's /proc/kallsyms with --kallsyms");
+                         "kernel code is left unnamed: %s; give a copy of that kernel's "
+                         "/proc/kallsyms with --kallsyms",
+                         (image && image->build_id) || profile_fact(profile, FACT_KERNEL_RELEASE)
+                             ? "it was not recorded on the running kernel"
+                             : "the recording does not say which kernel it is of");
 }

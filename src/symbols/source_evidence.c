@@ -1,0 +1,72 @@
+#include "symbols/source_evidence.h"
+
+#include "symbols/symbolizer_private.h"
+
+void source_evidence_clear(SourceEvidence *evidence)
+{
+    g_clear_pointer(&evidence->definitions, g_array_unref);
+}
+
+static int64_t earlier_known(int64_t left, int64_t right)
+{
+    return left && right ? MIN(left, right) : left + right;
+}
+
+SourceEvidence source_evidence_gather(Symbolizer *symbolizer, const Profile *profile,
+                                      const Location *place, const char *path)
+{
+    const Module *module = profile_module(profile, place->module);
+    SourceEvidence evidence = {
+        .built_by_ns =
+            earlier_known(recorded_run_of(profile).end_ns, kept_build_time(profile, module)),
+    };
+    g_autoptr(Binary) binary = symbolizer_binary_of(symbolizer, profile, place->module);
+    DebugInfo *info = binary ? binary_debug_info(binary) : NULL;
+    uint64_t address;
+    if (info && binary_address(binary, module, place->offset, &address)) {
+        evidence.built_by_ns = earlier_known(evidence.built_by_ns, binary_built_by_ns(binary));
+        debug_info_describe_source(info, address, path, &evidence);
+    }
+    return evidence;
+}
+
+static bool has_md5(GBytes *content, const uint8_t *expected)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_MD5);
+    g_checksum_update(checksum, g_bytes_get_data(content, NULL), (gssize)g_bytes_get_size(content));
+    uint8_t md5[MD5_SIZE];
+    g_checksum_get_digest(checksum, md5, &(size_t){sizeof md5});
+    return memcmp(md5, expected, sizeof md5) == 0;
+}
+
+/* A macro may make a function without spelling its name, but has brackets or capitals. */
+static bool may_define(const char *line, const char *name)
+{
+    return strstr(line, name) || strpbrk(line, "()") || g_ascii_isupper(line[strspn(line, " \t")]);
+}
+
+static bool has_moved_definition(const GArray *definitions, GBytes *content)
+{
+    g_autofree char *text = g_strndup(g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+    g_auto(GStrv) lines = g_strsplit_set(text, strchr(text, '\n') ? "\n" : "\r", -1);
+    size_t count = g_strv_length(lines);
+    for (size_t i = 0; i < definitions->len; i++) {
+        const Definition *definition = &g_array_index(definitions, Definition, i);
+        if (definition->line > count || !may_define(lines[definition->line - 1], definition->name))
+            return true;
+    }
+    return false;
+}
+
+SourceMatch source_evidence_judge(const SourceEvidence *evidence, GBytes *content,
+                                  int64_t written_ns)
+{
+    if (evidence->has_md5)
+        return has_md5(content, evidence->md5) ? SOURCE_AS_BUILT : SOURCE_DIFFERS;
+    if ((evidence->size && evidence->size != g_bytes_get_size(content)) ||
+        (evidence->definitions && g_bytes_get_size(content) > 0 &&
+         has_moved_definition(evidence->definitions, content)))
+        return SOURCE_DIFFERS;
+    return evidence->built_by_ns && written_ns > evidence->built_by_ns ? SOURCE_NEWER
+                                                                       : SOURCE_AS_BUILT;
+}

@@ -231,6 +231,16 @@ def scaling() -> None:
            "<= 1.2x", large.private_mb <= 1.2 * small.private_mb)
 
 
+def script() -> None:
+    with tempfile.NamedTemporaryFile() as text:
+        printing = run(["sh", "-c", 'perf script --no-inline -f -i "$0" > "$1"', recordings.deep(),
+                        text.name], 1)
+        reading = ours("report", text.name)
+        size = Path(text.name).stat().st_size
+    figure(f"perf script text ({size / 1e6:.0f} MB), beside perf printing it",
+           f"{printing.cpu / reading.cpu:.1f}x ({reading.cpu:.2f} s, {printing.cpu:.2f} s)")
+
+
 def record() -> None:
     with tempfile.TemporaryDirectory() as folder:
         env = isolated(Path(folder))
@@ -250,6 +260,7 @@ CASES: dict[str, Callable[[], None]] = {
     "annotate": annotate,
     "dwarf": lambda: by_function("DWARF stacks", recordings.dwarf(), 10, True),
     "scaling": scaling,
+    "script": script,
     "record": record,
 }
 

@@ -77,6 +77,8 @@ static int open_recorded(const JitReplay *replay, const char *root, const char *
     int fd = options->symfs ? rooted_file_open(options->symfs, path, NULL) : -1;
     if (fd < 0 && beside)
         fd = rooted_file_open_no_follow(NULL, beside, NULL);
+    if (options->is_of_another_host)
+        return fd;
     if (fd < 0 && root)
         fd = rooted_file_open_no_follow(root, path, NULL);
     return fd < 0 ? rooted_file_open_no_follow(NULL, path, NULL) : fd;

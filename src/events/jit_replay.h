@@ -9,8 +9,9 @@
 #include "profile/profile.h"
 
 typedef struct {
-    const char *recording; /* its path, or NULL: the files may have been copied next to it */
-    const char *symfs;     /* or NULL */
+    const char *recording;   /* its path, or NULL: the files may have been copied next to it */
+    const char *symfs;       /* or NULL */
+    bool is_of_another_host; /* so the files here are of other processes with the same ids */
     bool has_monotonic_times;
     const Monitor *monitor;
 } JitReplayOptions;

@@ -25,6 +25,7 @@ typedef struct {
     char *identity;
     dev_t device;
     ino_t inode;
+    struct timespec written;
     bool is_in_use;
     char *root; /* of its module in this window */
 } HeldFile;
@@ -145,6 +146,7 @@ static HeldFile *open_if_mapped(const BinaryReader *reader, const char *root, co
         .identity = g_steal_pointer(&identity),
         .device = status.st_dev,
         .inode = status.st_ino,
+        .written = status.st_mtim,
     };
     return held;
 }
@@ -195,10 +197,22 @@ static void hand_over(const Binaries *binaries, const HeldFile *held)
         symbolizer_add_binary(binaries->symbolizer, &module, held->file);
 }
 
+/* A mapping without a build id looks the same after its file has been written over in place. */
+static bool was_overwritten(const HeldFile *held)
+{
+    struct stat status;
+    return is_at_own_path(held, held->path) && stat(held->path, &status) == 0 &&
+           memcmp(&status.st_mtim, &held->written, sizeof held->written) != 0;
+}
+
 static void identify_file(Binaries *binaries, uint32_t pid, const Mapping *mapping, Module *module)
 {
     g_string_printf(binaries->root, "/proc/%u/root", pid);
     HeldFile *held = g_hash_table_lookup(binaries->held, &mapping->image->serial);
+    if (held && !module->build_id && was_overwritten(held)) {
+        g_hash_table_remove(binaries->held, &mapping->image->serial);
+        held = NULL;
+    }
     HeldFile *opened =
         held ? NULL : open_mapped_file(&binaries->reader, pid, binaries->root->str, mapping);
     held = held ? held : opened;

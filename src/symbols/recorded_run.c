@@ -60,16 +60,17 @@ void recorded_run_ended_by(Profile *profile, int64_t time_ns)
 }
 
 /* One tool gives the domain too, and another does not. */
-static bool is_this_host(const char *host)
+bool recorded_run_is_foreign(const RecordedRun *run)
 {
     const char *ours = g_get_host_name();
     size_t length = strcspn(ours, ".");
-    return strcspn(host, ".") == length && g_ascii_strncasecmp(host, ours, length) == 0;
+    return run->host && *run->host &&
+           (strcspn(run->host, ".") != length || g_ascii_strncasecmp(run->host, ours, length) != 0);
 }
 
 bool recorded_run_allows(const RecordedRun *run, const char *path, GError **error)
 {
-    if (run->host && *run->host && !is_this_host(run->host))
+    if (recorded_run_is_foreign(run))
         return fail(error, ERROR_NOT_FOUND,
                     "%s was recorded on %s without a build id, so this machine's file is not used",
                     path, run->host);

@@ -20,6 +20,8 @@ RecordedRun recorded_run_of(const Profile *profile);
 /* For a profile that has no time of its own. The earliest bound is kept. */
 void recorded_run_ended_by(Profile *profile, int64_t time_ns);
 
+bool recorded_run_is_foreign(const RecordedRun *run);
+
 /* Fails, with the reason, if what is at `path` here may be another file than the one that ran. */
 bool recorded_run_allows(const RecordedRun *run, const char *path, GError **error);
 

@@ -70,6 +70,18 @@ def test_the_inode_tells_where_the_times_do_not(perfsmith, builds, without_ids):
     assert top(perfsmith, "perf.data", "--symfs", "kept")[0] == "leaf"
 
 
+def test_a_binary_that_was_rebuilt_during_the_recording_names_only_its_own_samples(perfsmith,
+                                                                                   builds):
+    shutil.copy(builds[0], perfsmith.home / "app")
+    shutil.copy(builds[1], perfsmith.home / "next")
+    perf_record(perfsmith, "-e", "cpu-clock:u", "sh", "-c",
+                "./app main 150; mv next app; ./app main 30")
+    rows = perfsmith.json("report", "perf.data")["rows"]
+    named = sum(row["samples"] for row in rows if row["name"] == "false_name")
+    earlier = sum(row["samples"] for row in rows if row["binary"].endswith("app (deleted)"))
+    assert earlier > 2 * named > 0
+
+
 @pytest.mark.parametrize("host,options,is_named", [
     ("elsewhere", [], False), ("elsewhere", ["--symfs", "/"], True), (None, [], True)])
 def test_another_hosts_numaprof_file_is_not_named_from_our_files(perfsmith, builds, host, options,

@@ -211,6 +211,7 @@ def test_a_debug_link_is_followed_and_checked(perfsmith, built, program, place, 
     recording = sample_volume(perfsmith.home, program)
     debug_file = perfsmith.home / place
     split_off_debug_file(program, debug_file, f"--add-gnu-debuglink={debug_file}")
+    recording.touch()
     assert has_line(perfsmith, recording)
     shutil.copy(built("gcc-fixed-dwarf4"), debug_file)
     assert not is_named(perfsmith, recording)

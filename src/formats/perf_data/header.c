@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "events/image.h"
-#include "symbols/symbolizer.h"
 #include "formats/perf_data/event_name.h"
+#include "symbols/symbolizer.h"
 
 enum {
     MAX_EVENTS = 16384,
@@ -151,6 +151,16 @@ static size_t unpadded_size(const uint8_t *id)
     return MAX_BUILD_ID_SIZE;
 }
 
+/* Containers may have different files at one path, and nothing says which id is whose. */
+static void add_build_id(Header *header, const char *path, char *build_id)
+{
+    void *known;
+    if (path[0] == '/' && g_hash_table_lookup_extended(header->build_ids, path, NULL, &known) &&
+        !build_ids_equal(known, build_id))
+        g_clear_pointer(&build_id, g_free);
+    g_hash_table_insert(header->build_ids, g_strdup(path), build_id);
+}
+
 bool header_read_build_id(Header *header, uint16_t misc, Cursor body)
 {
     cursor_u32(&body);
@@ -164,7 +174,7 @@ bool header_read_build_id(Header *header, uint16_t misc, Cursor body)
         path = KERNEL_IMAGE_NAME;
     bool is_guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
     if (size > 0 && size <= MAX_BUILD_ID_SIZE && !is_guest)
-        g_hash_table_insert(header->build_ids, g_strdup(path), text_hex(id, size));
+        add_build_id(header, path, text_hex(id, size));
     return size <= MAX_BUILD_ID_SIZE;
 }
 

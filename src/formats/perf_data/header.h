@@ -21,7 +21,7 @@ typedef struct {
     GPtrArray *events;   /* of PerfEvent */
     IdTable event_index; /* id to index */
     size_t id_count;
-    GHashTable *build_ids; /* path to hex */
+    GHashTable *build_ids; /* path to hex, or to NULL if it has several */
     GHashTable *facts;     /* name to text */
     bool is_directory;
     uint64_t clock_time; /* one moment by the records' clock and by the wall's, or zeros */

@@ -3,14 +3,12 @@
  * are few, and applies them in time order. The second adds the samples as they come, each against
  * the state at its own time. So rounds play no part, and no sample is sorted or held.
  */
-#include "base/cleanup.h"
 #include "events/collector.h"
 #include "events/jit_replay.h"
 #include "formats/perf_data/event_name.h"
+#include "formats/perf_data/identity.h"
 #include "formats/perf_data/perf_file.h"
-#include "symbols/files/rooted_file.h"
 #include "symbols/function_places.h"
-#include "symbols/kernel/kernel.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -31,6 +29,7 @@ typedef struct {
     const PerfEvent *only_event; /* NULL if the file has several */
     Profile *profile;
     TaskTable *tasks;
+    Identities *identities;
     Collector *collector;
     FunctionPlaces *functions; /* or NULL */
     JitReplay *jit;            /* NULL if no other file may be touched */
@@ -56,6 +55,7 @@ static void reading_clear(Reading *reading)
     g_clear_pointer(&reading->collector, collector_free);
     g_clear_pointer(&reading->functions, function_places_free);
     g_clear_pointer(&reading->jit, jit_replay_free);
+    g_clear_pointer(&reading->identities, identities_free);
     g_clear_pointer(&reading->tasks, task_table_free);
     g_clear_pointer(&reading->profile, profile_free);
     g_clear_pointer(&reading->changes, g_array_unref);
@@ -148,15 +148,6 @@ static int compare_times(const void *left_item, const void *right_item)
     return (left->time > right->time) - (left->time < right->time);
 }
 
-/* perf writes which kernel it was only when it ends, but where that kernel lay at the start. */
-static void recognise_kernel(const Reading *reading, const Change *map)
-{
-    const char *anchor = map->kind == CHANGE_MAP && map->is_kernel ? strchr(map->name, ']') : NULL;
-    if (anchor && reading->source->symbolizer && g_str_has_prefix(map->name, KERNEL_IMAGE_NAME) &&
-        !profile_fact(reading->profile, FACT_KERNEL_RELEASE))
-        kernel_recognise(reading->profile, anchor + 1, map->file_offset, map->start + map->length);
-}
-
 static void apply_changes(Reading *reading)
 {
     /* This sort is stable, which the start-up records need: they all have time 0. */
@@ -165,7 +156,7 @@ static void apply_changes(Reading *reading)
     for (size_t i = 0; i < reading->changes->len; i++) {
         const Change *change = &g_array_index(reading->changes, Change, i);
         task_table_apply(reading->tasks, change);
-        recognise_kernel(reading, change);
+        identities_apply(reading->identities, change);
         if (reading->jit)
             jit_replay_apply(reading->jit, change);
     }
@@ -250,39 +241,6 @@ static bool add_record(void *data, const PerfRecord *record, GError **error G_GN
     return true;
 }
 
-/* What the host or the time rules out is left to the symbolizer. */
-static bool is_replaced(const Reading *reading, const Image *image)
-{
-    const Symbolizer *symbolizer = reading->source->symbolizer;
-    RecordedRun run = recorded_run_of(reading->profile);
-    if (!image->inode || !symbolizer || symbolizer_symfs(symbolizer) ||
-        !recorded_run_allows(&run, image->module.path, NULL))
-        return false;
-    AUTO_FD int fd = rooted_file_open(NULL, image->module.path, NULL);
-    return fd >= 0 && !image_has_inode_of(image, fd);
-}
-
-static void identify(void *data, uint32_t pid G_GNUC_UNUSED, const Mapping *mapping, Module *module)
-{
-    const Reading *reading = data;
-    if (module->build_id)
-        return;
-    bool is_gone = mapping->image->was_deleted;
-    if (!is_gone && !perf_file_build_id(reading->file, module->path) &&
-        is_replaced(reading, mapping->image)) {
-        monitor_warn(reading->source->monitor,
-                     "%s is another file than the one that was recorded without a build id, so it "
-                     "is not used; " SYMFS_REMEDY,
-                     module->path);
-        is_gone = true;
-    }
-    if (is_gone) {
-        g_autofree char *path = g_strconcat(module->path, DELETED_SUFFIX, NULL);
-        module->path = profile_intern(reading->profile, path);
-    }
-    module->build_id = perf_file_build_id(reading->file, module->path);
-}
-
 static uint16_t recorded_machine(const Reading *reading)
 {
     const char *name = profile_fact(reading->profile, "machine");
@@ -302,9 +260,11 @@ static JitReplay *begin_jit_replay(const Reading *reading)
     if (!source->symbolizer)
         return NULL;
     const struct perf_event_attr *attr = &perf_file_event(reading->file, 0)->attr;
+    RecordedRun run = recorded_run_of(reading->profile);
     return jit_replay_new(&(JitReplayOptions){
         .recording = source->path,
         .symfs = symbolizer_symfs(source->symbolizer),
+        .is_of_another_host = recorded_run_is_foreign(&run),
         .has_monotonic_times =
             reading->has_times && attr->use_clockid && attr->clockid == CLOCK_MONOTONIC,
         .monitor = source->monitor,
@@ -331,9 +291,7 @@ static void begin(Reading *reading)
     reading->only_event = event_count == 1 ? perf_file_event(reading->file, 0) : NULL;
     reading->profile = profile_new();
     perf_file_copy_facts(reading->file, reading->profile);
-    /* Binaries are looked at before the last sample's time is known. */
-    if (reading->source->path)
-        recorded_run_ended_by(reading->profile, file_written_ns(reading->source->path));
+    reading->identities = identities_new(reading->source, reading->file, reading->profile);
     reading->tasks = task_table_new(TASKS_WITH_HISTORY);
     reading->changes = g_array_new(FALSE, FALSE, sizeof(Change));
     reading->change_text = g_string_chunk_new(1 << 14);
@@ -350,8 +308,8 @@ static void begin(Reading *reading)
     reading->functions = begin_function_places(reading);
     CollectorOptions options = {
         .tasks = reading->tasks,
-        .hooks = {.identify = identify,
-                  .data = reading,
+        .hooks = {.identify = identities_identify,
+                  .data = reading->identities,
                   .locate_anonymous = reading->jit ? jit_replay_locate : NULL,
                   .anonymous_data = reading->jit,
                   .ignores_ids = reading->source->ignores_ids,

@@ -1,8 +1,8 @@
 /* Adds decoded samples to a profile: their stacks, labels, branches and ranges. */
 #pragma once
 
-#include "events/locator.h"
 #include "base/monitor.h"
+#include "events/locator.h"
 
 typedef struct Symbolizer Symbolizer;
 

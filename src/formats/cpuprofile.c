@@ -63,8 +63,9 @@ static void name_call(Reading *reading, const Node *call_frame, CallNode *call)
     g_autofree char *path = url ? g_filename_from_uri(url, NULL, NULL) : NULL;
     const char *script = path ?: url;
     g_autofree char *made_up =
-        name || !script ? NULL
-                        : g_strdup_printf("(anonymous %s:%d)", path_last_part(script), (int)line + 1);
+        name || !script
+            ? NULL
+            : g_strdup_printf("(anonymous %s:%d)", path_last_part(script), (int)line + 1);
     Profile *profile = reading->profile;
     call->module = profile_add_module(profile, &(Module){MODULE_NAMED, script});
     call->frame = (Frame){profile_intern(profile, name ?: made_up ?: "(anonymous)"),
@@ -81,7 +82,8 @@ static void read_nodes(Reading *reading, const Node *nodes)
         CallNode call = {node, ID_NONE};
         name_call(reading, document_require(json, node, "callFrame", NODE_OBJECT), &call);
         uint64_t id = document_count(json, document_require(json, node, "id", NODE_NUMBER));
-        if (id_table_intern(&reading->call_index, id, 0, reading->calls->len) != reading->calls->len)
+        if (id_table_intern(&reading->call_index, id, 0, reading->calls->len) !=
+            reading->calls->len)
             document_refuse(json, node, "another node has this id");
         g_array_append_val(reading->calls, call);
     }
@@ -89,7 +91,8 @@ static void read_nodes(Reading *reading, const Node *nodes)
         const Node *parent = node_member(call_at(reading, i)->json, "parent");
         if (parent)
             call_at(reading, i)->parent = find_call(reading, parent);
-        const Node *children = document_optional(json, call_at(reading, i)->json, "children", NODE_ARRAY);
+        const Node *children =
+            document_optional(json, call_at(reading, i)->json, "children", NODE_ARRAY);
         FOR_EACH_CHILD (child, children) {
             uint32_t index = find_call(reading, child);
             if (index != ID_NONE)
@@ -150,7 +153,8 @@ static void read_hit_counts(Reading *reading, double microseconds)
         total += (double)call->count;
     }
     for (uint32_t i = 0; i < reading->calls->len && total > 0; i++)
-        call_at(reading, i)->microseconds = microseconds * (double)call_at(reading, i)->count / total;
+        call_at(reading, i)->microseconds =
+            microseconds * (double)call_at(reading, i)->count / total;
 }
 
 static uint64_t whole_number(double value)

@@ -22,7 +22,8 @@ static unsigned allowed_frequency(const RecorderOptions *options)
     return MIN(wanted, limit);
 }
 
-static bool ask_for_stacks(const RecorderOptions *options, struct perf_event_attr *attr, GError **error)
+static bool ask_for_stacks(const RecorderOptions *options, struct perf_event_attr *attr,
+                           GError **error)
 {
     StackMode mode = options->stacks;
     if (mode != STACKS_NONE)

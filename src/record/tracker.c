@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "record/binaries.h"
 #include "record/cgroups.h"
-#include "record/procfs.h"
 #include "record/perf_event.h"
+#include "record/procfs.h"
 
 #include <errno.h>
 #include <signal.h>

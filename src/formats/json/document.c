@@ -28,10 +28,11 @@ const Node *document_expect(Document *document, const Node *node, NodeKind kind)
     return document->error ? NULL : node;
 }
 
-const Node *document_optional(Document *document, const Node *object, const char *key, NodeKind kind)
+const Node *document_optional(Document *document, const Node *object, const char *key,
+                              NodeKind kind)
 {
-    return document_expect(document, node_member(document_expect(document, object, NODE_OBJECT), key),
-                         kind);
+    return document_expect(document,
+                           node_member(document_expect(document, object, NODE_OBJECT), key), kind);
 }
 
 const Node *document_require(Document *document, const Node *object, const char *key, NodeKind kind)
@@ -47,7 +48,8 @@ uint64_t document_count(Document *document, const Node *node)
     uint64_t count = 0;
     if (document_expect(document, node, NODE_NUMBER) &&
         !g_ascii_string_to_unsigned(node->text, 10, 0, UINT64_MAX, &count, NULL))
-        document_refuse(document, node, "%.40s is not a whole number of at most 64 bits", node->text);
+        document_refuse(document, node, "%.40s is not a whole number of at most 64 bits",
+                        node->text);
     return count;
 }
 
@@ -62,7 +64,8 @@ int64_t document_index(Document *document, const Node *node, size_t limit)
 
 double document_number(Document *document, const Node *node)
 {
-    double number = document_expect(document, node, NODE_NUMBER) ? g_ascii_strtod(node->text, NULL) : 0;
+    double number =
+        document_expect(document, node, NODE_NUMBER) ? g_ascii_strtod(node->text, NULL) : 0;
     if (isfinite(number))
         return number;
     document_refuse(document, node, "%.40s is too large", node->text);

@@ -12,12 +12,15 @@ typedef struct {
 } Document;
 
 /* Keeps "PATH: problem" as the error, unless there is one already. */
-void document_refuse(Document *document, const Node *node, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void document_refuse(Document *document, const Node *node, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 
 /* `node`, if it is of this kind. NULL stays NULL. */
 const Node *document_expect(Document *document, const Node *node, NodeKind kind);
-const Node *document_require(Document *document, const Node *object, const char *key, NodeKind kind);
-const Node *document_optional(Document *document, const Node *object, const char *key, NodeKind kind);
+const Node *document_require(Document *document, const Node *object, const char *key,
+                             NodeKind kind);
+const Node *document_optional(Document *document, const Node *object, const char *key,
+                              NodeKind kind);
 
 /* 0 for NULL. */
 uint64_t document_count(Document *document, const Node *node);

@@ -73,8 +73,8 @@ static void parse_topology(Parser *parser, const Node *root)
     const Node *topology = document_require(&parser->json, root, "topo", NODE_OBJECT);
     numa->node_count = node_length(topology);
     if (topology && (numa->node_count == 0 || numa->node_count > NUMA_MAX_NODES))
-        document_refuse(&parser->json, topology, "%zu nodes; a machine has from 1 to %d", numa->node_count,
-                      NUMA_MAX_NODES);
+        document_refuse(&parser->json, topology, "%zu nodes; a machine has from 1 to %d",
+                        numa->node_count, NUMA_MAX_NODES);
     if (parser->json.error)
         return;
     FOR_EACH_CHILD (node, topology) {
@@ -107,7 +107,8 @@ static void add_distances(Parser *parser, const Node *list)
 static void parse_thread(Parser *parser, const Node *node)
 {
     NumaProfile *numa = parser->numa;
-    NumaThread thread = {parser_stats(parser, document_require(&parser->json, node, "stats", NODE_OBJECT))};
+    NumaThread thread = {
+        parser_stats(parser, document_require(&parser->json, node, "stats", NODE_OBJECT))};
     thread.node = (int)document_index(&parser->json, node_member(node, "numa"), numa->node_count);
     g_array_append_val(numa->threads, thread);
     numa_stats_add(&numa->total, &thread.stats);
@@ -215,8 +216,8 @@ NumaProfile *numa_parse(GBytes *content, const Monitor *monitor, GError **error)
     if (!tree)
         return NULL;
     g_autoptr(NumaProfile) numa = numa_profile_new();
-    Parser parser = {{tree}, numa,
-                     .unknown = g_string_chunk_insert_const(numa->strings, NUMA_UNKNOWN)};
+    Parser parser = {
+        {tree}, numa, .unknown = g_string_chunk_insert_const(numa->strings, NUMA_UNKNOWN)};
     parse_root(&parser, node_tree_root(tree));
     id_table_clear(&parser.symbol_index);
     if (!document_is_sound(&parser.json, error))

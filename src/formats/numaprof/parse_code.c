@@ -116,7 +116,8 @@ static void find_bases(Parser *parser, const Node *load_addresses)
         else if (mapping->lower >= LOWEST_RELOCATED_BASE || strstr(mapping->file, ".so"))
             mapping->base = mapping->lower - MIN(mapping->offset, mapping->lower);
         if (mapping->lower != USUAL_FIXED_BASE || strstr(mapping->file, ".so"))
-            mapping->stored_base = document_count(&parser->json, g_hash_table_lookup(stored, mapping->file));
+            mapping->stored_base =
+                document_count(&parser->json, g_hash_table_lookup(stored, mapping->file));
     }
 }
 
@@ -160,7 +161,8 @@ static uint32_t symbol_at(Parser *parser, const Node *node, const char *text)
 
 static NumaEntry parse_stacked_entry(Parser *parser, const Node *node)
 {
-    NumaEntry entry = {parser_stats(parser, document_require(&parser->json, node, "stats", NODE_OBJECT))};
+    NumaEntry entry = {
+        parser_stats(parser, document_require(&parser->json, node, "stats", NODE_OBJECT))};
     const Node *stack = document_require(&parser->json, node, "stack", NODE_ARRAY);
     FOR_EACH_CHILD (frame, stack) {
         if (!document_expect(&parser->json, frame, NODE_STRING) ||
@@ -198,7 +200,8 @@ void parse_code(Parser *parser, const Node *root)
     parse_table(parser, root, "allocs", parser->numa->entries[NUMA_ALLOC_SIDE]);
     const Node *unrecovered = document_optional(&parser->json, root, "unrecovered", NODE_OBJECT);
     FOR_EACH_CHILD (node, unrecovered) {
-        NumaUnrecovered entry = {symbol_at(parser, node, node->key), document_count(&parser->json, node)};
+        NumaUnrecovered entry = {symbol_at(parser, node, node->key),
+                                 document_count(&parser->json, node)};
         g_array_append_val(parser->numa->unrecovered, entry);
     }
 }

@@ -25,7 +25,8 @@ NumaStats parser_stats(Parser *parser, const Node *node)
         if (metric == NUMA_METRICS)
             parser->strange_metric = member->key;
         else
-            stats.of[metric] = saturating_add(stats.of[metric], document_count(&parser->json, member));
+            stats.of[metric] =
+                saturating_add(stats.of[metric], document_count(&parser->json, member));
     }
     return stats;
 }

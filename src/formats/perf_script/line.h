@@ -31,7 +31,8 @@ typedef struct {
     const char *event;
     bool has_frame;
     ScriptFrame frame;
-    const char *record; /* "MMAP2 ...", "LOST lost 5": the line is of another record than a sample */
+    const char
+        *record; /* "MMAP2 ...", "LOST lost 5": the line is of another record than a sample */
 } ScriptSample;
 
 /* `expects_frames` allows for frames whose tab has become spaces. */

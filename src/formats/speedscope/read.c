@@ -183,7 +183,8 @@ static void survey_profile(Reading *reading, const Node *profile)
     reading->has_samples &= weights != NULL;
     FOR_EACH_CHILD (weight, weights) {
         double value = document_number(&reading->json, weight);
-        reading->has_samples &= value == (is_plain ? 1 : document_number(&reading->json, weights + 1));
+        reading->has_samples &=
+            value == (is_plain ? 1 : document_number(&reading->json, weights + 1));
         reading->has_fractions |= is_plain && is_fraction(reading, weight);
     }
     FOR_EACH_CHILD (event, events)
@@ -204,7 +205,8 @@ static void read_profile(Reading *reading, const Node *profile)
     }
     reading->sample = (Sample){
         .metric = profile_add_metric(reading->profile, &metric),
-        .labels = profile_add_labels(reading->profile, &(Labels){.command = reading->is_ours ? NULL : name}),
+        .labels = profile_add_labels(reading->profile,
+                                     &(Labels){.command = reading->is_ours ? NULL : name}),
     };
     const char *type = document_text(&reading->json, profile, "type");
     if (g_strcmp0(type, "sampled") == 0)
@@ -250,8 +252,9 @@ static Profile *read_speedscope(const Source *source, GError **error)
         return NULL;
     if (goes_on(&reading))
         return g_steal_pointer(&reading.profile);
-    set_error(error, ERROR_LIMIT, "it has more than the limit of %d frames in its stacks, or %d events",
-              MAX_FRAMES, MAX_EVENTS);
+    set_error(error, ERROR_LIMIT,
+              "it has more than the limit of %d frames in its stacks, or %d events", MAX_FRAMES,
+              MAX_EVENTS);
     return NULL;
 }
 

@@ -1,8 +1,8 @@
 #include "record/branches/memory_map.h"
 
 #include "base/cleanup.h"
-#include "base/spare.h"
 #include "base/proc_maps.h"
+#include "base/spare.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc_maps.h"
 #include "symbols/files/rooted_file.h"
 #include "symbols/jit/runtime.h"
-#include "base/proc_maps.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 #include "views/annotation_output.h"
 
 #include "base/bulk_text.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "profile/quantity.h"
 
@@ -182,6 +183,50 @@ static void append_hottest_lines(const Printer *printer)
     }
 }
 
+static uint64_t cost_of_calls(const AnnotatedRow *row, MetricId metric)
+{
+    return row->totals ? row->totals[metric] - annotated_value(row, metric) : 0;
+}
+
+static int costliest_call_first(const void *left, const void *right, void *metric)
+{
+    return larger_first(cost_of_calls(*(const AnnotatedRow *const *)left, *(MetricId *)metric),
+                        cost_of_calls(*(const AnnotatedRow *const *)right, *(MetricId *)metric));
+}
+
+/* Where the hottest lines are a library's headers, these are the user's lines that lead there. */
+static void append_costliest_calls(const Printer *printer, MetricId metric)
+{
+    const Annotation *annotation = printer->annotation;
+    g_autoptr(GPtrArray) calls = g_ptr_array_new();
+    for (size_t i = 0; i < annotation->lines->len; i++) {
+        AnnotatedRow *line = &g_array_index(annotation->lines, AnnotatedRow, i);
+        if (line->is_in_own_file && cost_of_calls(line, metric) > 0)
+            g_ptr_array_add(calls, line);
+    }
+    if (calls->len == 0)
+        return;
+    g_ptr_array_sort_with_data(calls, costliest_call_first, &metric);
+    const Metric *event = profile_metric(annotation->profile, metric);
+    g_string_append(printer->out, "\nLines with most ");
+    text_append_printable(printer->out, event->name);
+    g_string_append(printer->out, " in what they call or have inlined\n");
+    for (size_t i = 0; i < MIN(calls->len, HOTTEST_LINES); i++) {
+        g_string_append_printf(
+            printer->out, "%*s  ", SHARE_WIDTH + 2,
+            quantity_text(cost_of_calls(calls->pdata[i], metric), event->unit).text);
+        append_place(printer, calls->pdata[i]);
+    }
+}
+
+static MetricId first_sampled_metric(const Annotation *annotation)
+{
+    MetricId id = 0;
+    while (id + 1 < annotation->profile->metrics->len && annotation->wholes[id].value == 0)
+        id++;
+    return id;
+}
+
 void annotation_write_text(const Annotation *annotation, const AnnotationStyle *style, GString *out)
 {
     g_autoptr(GArray) metrics = g_array_new(FALSE, FALSE, sizeof(MetricId));
@@ -209,6 +254,7 @@ void annotation_write_text(const Annotation *annotation, const AnnotationStyle *
     if (style->source_only || annotation->instructions->len == 0) {
         append_source(&printer);
     } else {
+        append_costliest_calls(&printer, first_sampled_metric(annotation));
         append_hottest_lines(&printer);
         append_instructions(&printer);
     }

@@ -112,8 +112,12 @@ GArray *function_bodies(Profile *profile, const FunctionMatch *match, Symbolizer
     BodyFinder finder = {match, g_array_new(FALSE, FALSE, sizeof(FunctionBody))};
     g_array_set_clear_func(finder.bodies, body_clear);
     add_locations(&finder, profile, symbolizer);
+    const uint32_t *samples = (const uint32_t *)match->samples->data;
     for (size_t i = 0; i < match->samples->len; i++) {
-        const Sample *sample = profile_sample(profile, g_array_index(match->samples, uint32_t, i));
+        if (i % PROFILE_BATCH == 0)
+            grouping_prefetch(match->grouping, samples + i,
+                              MIN(PROFILE_BATCH, match->samples->len - i));
+        const Sample *sample = profile_sample(profile, samples[i]);
         if (sample->value > 0)
             add_sample(&finder, sample);
     }

@@ -121,12 +121,10 @@ static void add_processes(GPtrArray *binaries)
     }
 }
 
-GPtrArray *status_gather(const char *store_location, const char *host, const Monitor *monitor,
-                         GError **error)
+/* Empties `deployments`. */
+static GPtrArray *gather(GPtrArray *deployments, const char *store_location, const char *host,
+                         const Monitor *monitor)
 {
-    g_autoptr(GPtrArray) deployments = deploy_list(NULL, monitor, error);
-    if (!deployments)
-        return NULL;
     GPtrArray *binaries = g_ptr_array_new_with_free_func((GDestroyNotify)binary_free);
     while (deployments->len > 0) {
         Deployment *deployment = g_ptr_array_steal_index(deployments, 0);
@@ -139,6 +137,20 @@ GPtrArray *status_gather(const char *store_location, const char *host, const Mon
     add_statuses(binaries, store_location, host ? host : g_get_host_name(), monitor);
     add_processes(binaries);
     return binaries;
+}
+
+GPtrArray *status_gather(const char *store_location, const char *host, const Monitor *monitor,
+                         GError **error)
+{
+    g_autoptr(GPtrArray) deployments = deploy_list(NULL, monitor, error);
+    return deployments ? gather(deployments, store_location, host, monitor) : NULL;
+}
+
+GPtrArray *status_gather_read_only(const char *store_location, const Monitor *monitor,
+                                   GError **error)
+{
+    g_autoptr(GPtrArray) deployments = deploy_list_read_only(NULL, monitor, error);
+    return deployments ? gather(deployments, store_location, NULL, monitor) : NULL;
 }
 
 static void add_row(Table *table, const Binary *binary)
@@ -158,10 +170,13 @@ static void add_row(Table *table, const Binary *binary)
     table_add_number(table, evidence->measured ? evidence->speedup_high : NAN);
     table_add_text(table, evidence->profile);
     table_add_text(table, evidence->tested);
-    if (binary->deployment)
+    if (binary->deployment) {
         table_add_bool(table, evidence->checked);
-    else
+        table_add_bool(table, evidence->given);
+    } else {
         table_add_null(table);
+        table_add_null(table);
+    }
     table_add_text(table, deployment->set);
     table_add_text(table, deployment->original);
     table_add_text(table, deployment->original_hash);
@@ -172,25 +187,16 @@ static void add_row(Table *table, const Binary *binary)
 Table *status_table(const GPtrArray *binaries)
 {
     static const Column columns[] = {
-        {.key = "binary"},
-        {.key = "state"},
-        {.key = "reason"},
-        {.key = "share_percent"},
-        {.key = "noted_time"},
-        {.key = "attempt_id"},
-        {.key = "deployed_time"},
-        {.key = "speedup"},
-        {.key = "speedup_low"},
-        {.key = "speedup_high"},
-        {.key = "profile"},
-        {.key = "tested"},
-        {.key = "checked"},
-        {.key = "set"},
-        {.key = "original"},
-        {.key = "original_hash"},
-        {.key = "deployed_hash"},
-        {.key = "old_code_pids"},
-        {0},
+        {.key = "binary"},        {.key = "state"},
+        {.key = "reason"},        {.key = "share_percent"},
+        {.key = "noted_time"},    {.key = "attempt_id"},
+        {.key = "deployed_time"}, {.key = "speedup"},
+        {.key = "speedup_low"},   {.key = "speedup_high"},
+        {.key = "profile"},       {.key = "tested"},
+        {.key = "checked"},       {.key = "given"},
+        {.key = "set"},           {.key = "original"},
+        {.key = "original_hash"}, {.key = "deployed_hash"},
+        {.key = "old_code_pids"}, {0},
     };
     Table *table = table_new(columns);
     for (guint i = 0; i < binaries->len; i++)

@@ -9,6 +9,9 @@
  * name under which it keeps them; NULL is this machine's. */
 GPtrArray *status_gather(const char *store_location, const char *host, const Monitor *monitor,
                          GError **error);
+/* The same for this machine, without finishing a deployment that was interrupted. */
+GPtrArray *status_gather_read_only(const char *store_location, const Monitor *monitor,
+                                   GError **error);
 
 Table *status_table(const GPtrArray *binaries);
 

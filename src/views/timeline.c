@@ -1,6 +1,7 @@
 #include "views/timeline.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "views/cells.h"
 
 enum { MINUTE = 60, HOUR = 3600, DAY = 86400 };
@@ -19,24 +20,34 @@ static int64_t round_step(int64_t shortest_ns)
     return MIN(seconds, INT64_MAX / NS_PER_SECOND / 2) * NS_PER_SECOND;
 }
 
-/* Steps shorter than the daemon's windows would show no more, and could not use the roll-ups. */
+static int shortest_first(const void *left, const void *right)
+{
+    return -larger_first((*(const ProfileEntry *const *)left)->duration_ns,
+                         (*(const ProfileEntry *const *)right)->duration_ns);
+}
+
+/* Nothing is known of time within a profile, so steps shorter than the usual one would mislead. */
 static bool choose_step(Store *store, const HistoryQuery *query, int64_t shortest_ns,
                         int64_t *step_ns, GError **error)
 {
-    enum { SAMPLED_WINDOWS = 200, JITTER_PERCENT = 5 };
-    g_autoptr(GPtrArray) windows =
-        store_list_profiles(store, query, KIND_BIT(PROFILE_WINDOW), SAMPLED_WINDOWS, error);
-    if (!windows)
+    enum { SAMPLED_PROFILES = 200, JITTER_PERCENT = 5 };
+    unsigned kinds =
+        KIND_BIT(PROFILE_RECORDING) | KIND_BIT(PROFILE_IMPORT) | KIND_BIT(PROFILE_WINDOW);
+    g_autoptr(GPtrArray) entries =
+        store_list_profiles(store, query, kinds, SAMPLED_PROFILES, error);
+    if (!entries)
         return false;
-    for (size_t i = 0; i < windows->len; i++) {
-        int64_t duration_ns = ((const ProfileEntry *)windows->pdata[i])->duration_ns;
-        shortest_ns = MAX(shortest_ns, duration_ns / 100 * (100 - JITTER_PERCENT));
+    g_ptr_array_sort(entries, shortest_first);
+    if (entries->len > 0) {
+        const ProfileEntry *median = entries->pdata[entries->len / 2];
+        shortest_ns = MAX(shortest_ns, median->duration_ns / 100 * (100 - JITTER_PERCENT));
     }
     *step_ns = round_step(shortest_ns);
     return true;
 }
 
-static int by_step_and_build(const void *left_total, const void *right_total)
+static int by_step_and_build(const void *left_total, const void *right_total,
+                             void *unused G_GNUC_UNUSED)
 {
     const BinaryTotal *left = left_total;
     const BinaryTotal *right = right_total;
@@ -103,11 +114,6 @@ static Table *rows_of(GTree *steps)
     return table;
 }
 
-static int compare_in_tree(const void *left, const void *right, void *unused G_GNUC_UNUSED)
-{
-    return by_step_and_build(left, right);
-}
-
 /* The steps at the range's ends are whole, with what the step before them spills into them. */
 static HistoryQuery widen(const HistoryQuery *query, int64_t step_ns)
 {
@@ -146,7 +152,7 @@ Timeline *timeline_new(Store *store, const HistoryQuery *query, size_t steps, GE
     g_autoptr(GPtrArray) totals = load_totals(store, query, &timeline.step_ns, error);
     if (!totals)
         return NULL;
-    g_autoptr(GTree) sums = g_tree_new_full(compare_in_tree, NULL, g_free, NULL);
+    g_autoptr(GTree) sums = g_tree_new_full(by_step_and_build, NULL, g_free, NULL);
     for (size_t i = 0; i < totals->len; i++)
         spread(sums, &timeline, totals->pdata[i]);
     timeline.rows = rows_of(sums);

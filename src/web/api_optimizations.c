@@ -57,6 +57,7 @@ static bool answer_attempts(Request *request, GError **error)
     AttemptQuery query = {
         .host = request_text(request, "host"),
         .path = request_text(request, "binary"),
+        .set_key = request_text(request, "set"),
         .limit = limit,
     };
     g_autoptr(GPtrArray) attempts = store_find_attempts(store, &query, error);
@@ -92,7 +93,7 @@ static Table *own_status_table(Request *request, GError **error)
     const char *host = request_text(request, "host");
     bool is_wanted = !host || g_str_equal(host, g_get_host_name());
     g_autoptr(GPtrArray) binaries =
-        is_wanted ? status_gather(request->site->options.store, NULL, &request->monitor, error)
+        is_wanted ? status_gather_read_only(request->site->options.store, &request->monitor, error)
                   : g_ptr_array_new();
     return binaries ? status_table(binaries) : NULL;
 }
@@ -100,6 +101,7 @@ static Table *own_status_table(Request *request, GError **error)
 static bool answer_status(Request *request, GError **error)
 {
     Store *store = request_store(request, error);
+    g_autoptr(WarningLog) log = warning_log_new(&request->monitor);
     g_autoptr(Table) own = store ? own_status_table(request, error) : NULL;
     g_autoptr(Table) others =
         own ? remote_status_table(store, request_text(request, "host"), error) : NULL;
@@ -109,6 +111,9 @@ static bool answer_status(Request *request, GError **error)
     json_string(request->json, "host", g_get_host_name());
     table_write_json(own, request->json, "binaries");
     table_write_json(others, request->json, "other_hosts");
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    warning_log_copy(log, 0, warnings);
+    request_write_warnings(request, warnings);
     json_end_object(request->json);
     return true;
 }

@@ -134,23 +134,23 @@ static bool names_a_binary(const char *warning, const Profile *profile)
 }
 
 /* The symbolizer warns of a binary only once, which may have been for another selection. */
-static void add_warnings(GHashTable *found, const Request *request, const CachedProfile *cached)
+static void add_warnings(GPtrArray *found, const Request *request, const CachedProfile *cached)
 {
     const SiteOptions *options = &request->site->options;
     for (size_t i = 0; i < cached->warnings->len; i++)
-        g_hash_table_add(found, g_strdup(cached->warnings->pdata[i]));
+        warning_list_add(found, cached->warnings->pdata[i]);
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
     if (options->warnings)
         warning_log_copy(options->warnings, 0, all);
     for (size_t i = 0; i < all->len; i++) {
         if (options->profile || names_a_binary(all->pdata[i], cached->profile))
-            g_hash_table_add(found, g_strdup(all->pdata[i]));
+            warning_list_add(found, all->pdata[i]);
     }
 }
 
 static bool answer_warnings(Request *request, GError **error)
 {
-    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
     const CachedProfile *profile = request_profile(request, NEEDS_NAMES, error);
     if (!profile)
         return false;
@@ -161,12 +161,8 @@ static bool answer_warnings(Request *request, GError **error)
             return false;
         add_warnings(found, request, baseline);
     }
-    g_autoptr(GList) texts = g_list_sort(g_hash_table_get_keys(found), (GCompareFunc)strcmp);
     json_begin_object(request->json, NULL);
-    json_begin_array(request->json, "warnings");
-    for (const GList *text = texts; text; text = text->next)
-        json_string(request->json, NULL, text->data);
-    json_end_array(request->json);
+    request_write_warnings(request, found);
     json_end_object(request->json);
     return true;
 }

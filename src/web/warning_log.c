@@ -57,12 +57,15 @@ size_t warning_log_count(WarningLog *log)
     return log->count;
 }
 
+void warning_list_add(GPtrArray *texts, const char *text)
+{
+    if (!g_ptr_array_find_with_equal_func(texts, text, g_str_equal, NULL))
+        g_ptr_array_add(texts, g_strdup(text));
+}
+
 void warning_log_copy(WarningLog *log, size_t first, GPtrArray *texts)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&log->lock);
-    for (size_t i = MAX(first, log->count - MIN(log->count, MOST_KEPT)); i < log->count; i++) {
-        const char *text = log->latest[i % MOST_KEPT];
-        if (!g_ptr_array_find_with_equal_func(texts, text, g_str_equal, NULL))
-            g_ptr_array_add(texts, g_strdup(text));
-    }
+    for (size_t i = MAX(first, log->count - MIN(log->count, MOST_KEPT)); i < log->count; i++)
+        warning_list_add(texts, log->latest[i % MOST_KEPT]);
 }

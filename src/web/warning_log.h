@@ -14,5 +14,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(WarningLog, warning_log_free)
 /* How many there have been. */
 size_t warning_log_count(WarningLog *log);
 
-/* Adds to `texts`, which frees its items, those from number `first` on that it lacks. */
+/* Adds a copy to `texts`, which frees its items, unless it has that text. */
+void warning_list_add(GPtrArray *texts, const char *text);
+
+/* The same for the log's texts from number `first` on. */
 void warning_log_copy(WarningLog *log, size_t first, GPtrArray *texts);

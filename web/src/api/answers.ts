@@ -125,6 +125,8 @@ type BinaryStatus = {
   noted_time: string | null;
   attempt_id: number | null;
   speedup: number | null;
+  checked?: boolean | null;
+  given?: boolean | null;
 };
 export type HostStatus = BinaryStatus & { host: string; isRemote?: boolean };
 export type Deployment = OptimizerRecord & {
@@ -141,14 +143,25 @@ export type Attempt = OptimizerRecord & {
   speedup_low: number | null;
   speedup_high: number | null;
   timing: string | null;
+  check: "checked" | "unchecked" | "given" | null;
+  set: string | null;
   original_hash: string | null;
   candidate_hash: string | null;
   bolt_version: string | null;
   bolt_flags: string | null;
 };
+export type AttemptFigure = {
+  figure: string;
+  unit: string;
+  original: number | null;
+  candidate: number | null;
+  change: number | null;
+};
 export type TimePair = { original_seconds: number; candidate_seconds: number };
 export type AttemptDetails = Attempt & {
   pairs: TimePair[];
+  figures: AttemptFigure[];
+  moved: string | null;
   test_output: string | null;
   bolt_log: string | null;
   dyno_stats: string | null;
@@ -217,7 +230,12 @@ export type Answers = {
   "v1/profiles": { profiles: StoredProfile[] };
   "v1/hottest": HottestAnswer;
   "v1/timeline": TimelineAnswer;
-  "v1/status": { host: string; binaries: BinaryStatus[]; other_hosts: HostStatus[] };
+  "v1/status": {
+    host: string;
+    binaries: BinaryStatus[];
+    other_hosts: HostStatus[];
+    warnings: string[];
+  };
   "v1/attempts": { attempts: Attempt[] };
   "v1/attempt": AttemptDetails;
   "v1/deployments": { deployments: Deployment[] };

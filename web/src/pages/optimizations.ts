@@ -1,5 +1,5 @@
 // The Optimizations page: every attempt, and the evidence of one.
-import type { Attempt, AttemptDetails, Deployment, TimePair } from "../api/answers";
+import type { Attempt, AttemptDetails, AttemptFigure, Deployment, TimePair } from "../api/answers";
 import { ask } from "../api/ask";
 import { type Params, pick } from "../api/params";
 import { addressOf, lastParams } from "../ui/address";
@@ -15,7 +15,14 @@ import {
   sideBySide,
 } from "../ui/dom";
 import { fieldRow, textField } from "../ui/fields";
-import { changeText, secondsText, shortNames, timeText } from "../ui/format";
+import {
+  changeText,
+  countText,
+  quantityText,
+  secondsText,
+  shortNames,
+  timeText,
+} from "../ui/format";
 import { pointPlot, REST_COLOUR, seriesColour } from "../ui/plot";
 import { USUAL_ROWS } from "../ui/row_list";
 import { dataTable, nameCell, numberColumn, olderButton, pathCell } from "../ui/table";
@@ -29,6 +36,10 @@ export function attemptLink(id: number | null) {
   return id ? h("a", { href: addressOf("optimizations", { attempt: String(id) }) }, `#${id}`) : "";
 }
 
+function verdictCell({ verdict, check }: Attempt) {
+  return [badge(verdict), check === "unchecked" && badge(check)];
+}
+
 function attemptTable(attempts: Attempt[]) {
   const shortName = shortNames(attempts.map((row) => row.binary));
   const hasHosts = attempts.some(({ host }) => host !== attempts[0].host);
@@ -37,7 +48,7 @@ function attemptTable(attempts: Attempt[]) {
     { heading: "Time", cell: (row) => timeText(row.time) },
     { heading: "Binary", cell: (row) => pathCell(row.binary, shortName) },
     hasHosts && { heading: "Host", cell: (row) => row.host },
-    { heading: "Verdict", cell: (row) => badge(row.verdict) },
+    { heading: "Verdict", cell: verdictCell },
     numberColumn("Speedup", (row) => row.speedup !== null && changeText(row.speedup)),
     numberColumn("95% interval", intervalText),
     { heading: "Reason", kind: "prose", cell: (row) => nameCell(row.reason || "") },
@@ -98,10 +109,34 @@ function logCard(title: string, text: string | null, isOpen: boolean) {
   return text && card("", h("details", { open: isOpen }, h("summary", {}, title), log));
 }
 
-function attemptCard(attempt: AttemptDetails) {
+const CHECKS = {
+  checked: "the rewrite passed its check",
+  unchecked: "the rewrite was never checked",
+  given: "none: the candidate was given, not rewritten here",
+};
+
+function figureText(value: number | null, unit: string) {
+  if (value === null) return "–";
+  if (unit === "bytes") return quantityText(value, unit);
+  const number = value >= 1000 ? countText(value) : String(+value.toPrecision(4));
+  return `${number}${unit && !unit.startsWith("/") ? " " : ""}${unit}`;
+}
+
+function figureCard(figures: AttemptFigure[]) {
+  const table = dataTable(figures, [
+    { heading: "Figure", cell: (row) => row.figure },
+    numberColumn("Original", (row) => figureText(row.original, row.unit)),
+    numberColumn("Candidate", (row) => figureText(row.candidate, row.unit)),
+    numberColumn("Change", (row) => (row.change === null ? "–" : changeText(row.change))),
+  ]);
+  return figures.length > 0 && card("Both sides", h("div", { id: "figures" }, table));
+}
+
+/** `others` are the attempts that were accepted together with it. */
+function attemptCard(attempt: AttemptDetails, others: Attempt[]) {
   const href = attempt.profile_id && addressOf("profile", { id: String(attempt.profile_id) });
   const figures = figureRow([
-    ["verdict", badge(attempt.verdict)],
+    ["verdict", verdictCell(attempt)],
     ["speedup", attempt.speedup === null ? "not timed" : changeText(attempt.speedup)],
     ["95% interval", intervalText(attempt) || "–"],
     ["pairs of runs", String(attempt.pairs.length)],
@@ -110,6 +145,11 @@ function attemptCard(attempt: AttemptDetails) {
     ["Reason", attempt.reason],
     ["Time", `${timeText(attempt.time)} on ${attempt.host}`],
     ["Profile", href ? h("a", { href }, attempt.profile) : attempt.profile],
+    ["Check", attempt.check && CHECKS[attempt.check]],
+    [
+      "Accepted with",
+      others.length > 0 && others.map((one) => h("div", {}, attemptLink(one.id), ` ${one.binary}`)),
+    ],
     ["Timing", attempt.timing],
     ["BOLT", [attempt.bolt_version, attempt.bolt_flags].filter(Boolean).join(" ")],
     ["Original", attempt.original_hash],
@@ -118,8 +158,8 @@ function attemptCard(attempt: AttemptDetails) {
   return card("", figures, facts);
 }
 
-function notDeployedNote({ id, binary, verdict, host }: Attempt) {
-  if (verdict !== "accepted") return note("None.");
+function notDeployedNote({ id, binary, verdict, host, check }: Attempt) {
+  if (verdict !== "accepted" || check === "unchecked") return note("None.");
   const deploy = command("deploy", binary, "--attempt", String(id));
   return note(`None. To install this candidate, run on ${host}: `, h("code", {}, deploy));
 }
@@ -127,6 +167,7 @@ function notDeployedNote({ id, binary, verdict, host }: Attempt) {
 async function attemptView(id: string) {
   const attempt = await ask("v1/attempt", { id });
   const { deployments } = await ask("v1/deployments", { binary: attempt.binary, limit: "0" });
+  const set = attempt.set ? await ask("v1/attempts", { set: attempt.set }) : { attempts: [] };
   const hash = attempt.candidate_hash;
   const own = deployments.filter(
     (one) => one.attempt_id === attempt.id || (hash && one.candidate_hash === hash),
@@ -141,7 +182,12 @@ async function attemptView(id: string) {
       "← Optimizations",
     ),
     h("h1", {}, `Attempt #${attempt.id}: ${attempt.binary}`),
-    attemptCard(attempt),
+    attemptCard(
+      attempt,
+      set.attempts.filter((one) => one.id !== attempt.id),
+    ),
+    figureCard(attempt.figures),
+    logCard("What moved, and what stayed", attempt.moved, true),
     attempt.pairs.length > 0 && pairPlots(attempt),
     deploymentCard(own, notDeployedNote(attempt)),
     logCard("Output of the test or hook", attempt.test_output, true),

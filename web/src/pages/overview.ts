@@ -3,9 +3,17 @@ import type { Extent, HostStatus, HottestAnswer, HottestBinary } from "../api/an
 import { ask } from "../api/ask";
 import { type Params, pick } from "../api/params";
 import { addressOf, goWith, remember } from "../ui/address";
-import { badge, card, type Child, failure, h } from "../ui/dom";
+import { badge, card, type Child, emptyState, failure, h, warningList } from "../ui/dom";
 import { fieldRow, switchField, textField } from "../ui/fields";
-import { changeText, countText, groupBy, quantityText, secondsText, timeText } from "../ui/format";
+import {
+  changeText,
+  countText,
+  groupBy,
+  quantityText,
+  secondsText,
+  shortNames,
+  timeText,
+} from "../ui/format";
 import { SERIES_COLOURS } from "../ui/plot";
 import { drawnRowList } from "../ui/row_list";
 import {
@@ -15,6 +23,7 @@ import {
   nameCell,
   numberColumn,
   olderButton,
+  pathCell,
   shareCell,
 } from "../ui/table";
 import { attemptLink } from "./optimizations";
@@ -24,10 +33,11 @@ import { timelinePlot } from "./timeline_plot";
 const OVERVIEW_ROWS = 20;
 
 /** What `status` says here, and what the other hosts have told the store. */
-async function statusRows(params: Params): Promise<HostStatus[]> {
-  const { host, binaries, other_hosts } = await ask("v1/status", pick(params, ["host"]));
+async function askStatus(params: Params) {
+  const { host, binaries, other_hosts, warnings } = await ask("v1/status", pick(params, ["host"]));
   const own = binaries.map((row) => ({ ...row, host }));
-  return [...own, ...other_hosts.map((row) => ({ ...row, isRemote: true }))];
+  const rows: HostStatus[] = [...own, ...other_hosts.map((row) => ({ ...row, isRemote: true }))];
+  return { rows, warnings };
 }
 
 /** A replaced file keeps the record of a gain that it no longer has. */
@@ -67,7 +77,8 @@ function binaryTable(hottest: HottestAnswer, range: Params, statuses: HostStatus
   ]);
 }
 
-async function statusCard(statuses: HostStatus[]) {
+async function statusCard(statuses: HostStatus[], warnings: string[]) {
+  const shortName = shortNames(statuses.map((row) => row.binary));
   const hasOthers = statuses.some((row) => row.isRemote);
   const list = await drawnRowList({
     id: "status",
@@ -76,8 +87,14 @@ async function statusCard(statuses: HostStatus[]) {
     draw: (rows) =>
       dataTable(rows, [
         { heading: "Host", cell: (row) => row.host },
-        { heading: "Binary", kind: "name", cell: (row) => nameCell(row.binary) },
-        { heading: "State", cell: (row) => badge(row.state) },
+        { heading: "Binary", cell: (row) => pathCell(row.binary, shortName) },
+        {
+          heading: "State",
+          cell: (row) => [
+            badge(row.state),
+            row.state === "deployed" && row.checked === false && !row.given && badge("unchecked"),
+          ],
+        },
         numberColumn("Speedup", gainText),
         { heading: "Attempt", cell: (row) => attemptLink(row.attempt_id) },
         hasOthers && {
@@ -88,7 +105,7 @@ async function statusCard(statuses: HostStatus[]) {
       ]),
     none: "",
   });
-  return statuses.length > 0 && card("Status", list);
+  return statuses.length + warnings.length > 0 && card("Status", warningList(warnings), list);
 }
 
 async function recordingCard(params: Params) {
@@ -143,7 +160,11 @@ async function historyViews(params: Params, extent: Extent, statuses: HostStatus
   remember({ event });
   const events = fieldRow(eventField(hottest.events, event));
   const rows = timeline.rows.filter((row) => row.event === event);
-  if (hottest.rows.length === 0 || rows.length === 0) return [events, noSamples(event)];
+  if (rows.length === 0) return [events, noSamples(event)];
+  if (hottest.rows.length === 0) {
+    const explanation = "A profile counts in the range in which it starts. Choose a longer range.";
+    return [events, emptyState("No profile starts in this range", explanation)];
+  }
 
   const since = Date.parse(timeline.since_time || extent.first_time);
   const until = timeline.until_time ? Date.parse(timeline.until_time) : endOf(extent.last_time);
@@ -177,11 +198,17 @@ function rangeSwitch(params: Params) {
 }
 
 export async function overviewPage(params: Params): Promise<Child> {
-  const asked = statusRows(params);
+  const asked = askStatus(params);
   const [extent, statuses, status] = await Promise.all([
     ask("v1/extent"),
-    asked.catch(() => []),
-    asked.then(statusCard, (error) => card("Status", failure(error))),
+    asked.then(
+      ({ rows }) => rows,
+      () => [],
+    ),
+    asked.then(
+      ({ rows, warnings }) => statusCard(rows, warnings),
+      (error) => card("Status", failure(error)),
+    ),
   ]);
   if (!extent.last_time) return [noProfilesYet(), status];
   const fields = fieldRow(

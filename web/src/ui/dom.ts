@@ -110,7 +110,16 @@ export function figureRow(figures: [string, Child][]) {
 
 export function badge(word: string) {
   const good = ["accepted", "deployed", "healthy", "shrank", "ok"];
-  const bad = ["rejected", "rolled back", "failed", "barred", "grew", "replaced", "missing"];
+  const bad = [
+    "rejected",
+    "rolled back",
+    "failed",
+    "barred",
+    "grew",
+    "replaced",
+    "missing",
+    "unchecked",
+  ];
   const tone = good.includes(word) ? "good" : bad.includes(word) ? "bad" : "plain";
   return h("span", { class: `badge ${tone}` }, word);
 }

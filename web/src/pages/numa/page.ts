@@ -15,7 +15,7 @@ import { distanceCard, matrixCard, metricPies, nodeText, rangesText } from "./fi
 import { numaFunctionsTab } from "./functions";
 import { rankingCards } from "./ranking";
 import { numaDetailsTab, numaThreadsTab } from "./threads";
-import type { NumaView } from "./view";
+import { isSampled, type NumaView } from "./view";
 
 function findingsCard({ findings }: NumaReport) {
   const items = findings.map(({ text, remedy }) => h("li", {}, text, remedy && note(remedy)));
@@ -61,7 +61,15 @@ async function numaSummaryTab(view: NumaView): Promise<Child> {
     findingsCard(report),
     metricPies({ ...metrics, ...unplaced }, summary, summary.unit),
     rankings,
-    sideBySide(matrixCard(matrix), distanceCard(distances), card("Peak pages by node", peaks)),
+    sideBySide(
+      matrixCard(matrix),
+      distanceCard(distances),
+      card(
+        "Peak pages by node",
+        peaks,
+        isSampled(report) && note("At most: freed pages count too."),
+      ),
+    ),
     sideBySide(card("Run", run), card("Nodes", topologyTable(topology))),
   ];
 }
@@ -115,7 +123,7 @@ export async function numaPage(params: Params): Promise<Child> {
     ),
     site.selection && note(`This page shows the whole run, whatever ${site.selection} leaves out.`),
     await warningsOf({ id }),
-    unit !== "accesses" && note(`Access figures are ${unit}, not counts of accesses.`),
+    isSampled(report) && note(`Access figures are ${unit}, not counts of accesses.`),
     content,
   ];
 }

@@ -16,7 +16,7 @@ import {
   rangesText,
   TOUCH_METRICS,
 } from "./figures";
-import type { NumaView } from "./view";
+import { isSampled, type NumaView } from "./view";
 
 const THREADS_PER_PAGE = 2;
 
@@ -77,7 +77,7 @@ function threadDetails(thread: NumaThread, index: number, duration: number, { re
     ["CPUs", rangesText(thread.binding || [])],
     ["Node", nodeText(thread.numa)],
     ["Memory policy", policyText(thread.memPolicy)],
-    ["mbind calls", countText(thread.mbindCalls || 0)],
+    ["mbind calls", !isSampled(report) && countText(thread.mbindCalls || 0)],
   ]);
   return [
     h("h2", { class: "thread" }, `Thread ${index}`),

@@ -13,6 +13,11 @@ export type NumaView = {
 
 export const NUMA_ROWS = 10;
 
+/** Whether it is our own recording, which sees less than numaprof's instrumentation. */
+export function isSampled({ summary }: NumaReport) {
+  return summary.unit !== "accesses";
+}
+
 /** The one figure for "remote": its share of what is known to be local or remote. */
 export function remoteText({ remote_percent: percent }: NumaUse) {
   return percent === null ? "–" : `${fixed(percent, 1)}%`;

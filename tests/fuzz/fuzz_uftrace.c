@@ -24,10 +24,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     if (!scratch)
         return 0;
-    g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+    g_autoptr(GArray) segments = g_array_new(FALSE, FALSE, sizeof(Segment));
     Profile *profile = uftrace_read(scratch->path, NULL, NULL);
     g_clear_pointer(&profile, profile_free);
-    profile = uftrace_read_with_stretches(scratch->path, stretches, NULL);
+    profile = uftrace_read_with_segments(scratch->path, segments, NULL);
     g_clear_pointer(&profile, profile_free);
     return 0;
 }

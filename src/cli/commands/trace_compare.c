@@ -43,9 +43,9 @@ static void note_how_to_find_more(Cli *cli, const TraceComparison *comparison)
         monitor_note(&cli->monitor,
                      "Only whole runs decided. To find smaller changes, run both builds on the "
                      "same inputs with the same --selection.");
-    else if (!comparison->took_turns && comparison->baseline_lacks_stretches)
+    else if (!comparison->took_turns && comparison->baseline_lacks_segments)
         monitor_note(&cli->monitor,
-                     "The baseline's records have no stretches, so whole functions were compared. "
+                     "The baseline's records have no segments, so whole functions were compared. "
                      "To find smaller changes, record it again under a new name.");
     else if (!comparison->took_turns && comparison->noise_percent > NOISY_PERCENT)
         monitor_note(&cli->monitor,

@@ -23,7 +23,7 @@ static void reading_clear(Reading *reading)
     g_clear_pointer(&reading->forks, g_ptr_array_unref);
     g_clear_pointer(&reading->threads, g_tree_unref);
     g_clear_pointer(&reading->replay.rules, payload_rules_free);
-    g_clear_pointer(&reading->replay.stretches, stretch_log_free);
+    g_clear_pointer(&reading->replay.segments, segment_log_free);
     g_clear_pointer(&reading->replay.tree, call_tree_free);
     g_clear_pointer(&reading->schedule, schedule_free);
     g_clear_pointer(&reading->tasks, tasks_free);
@@ -209,12 +209,12 @@ Profile *uftrace_read(const char *directory, const Monitor *monitor, GError **er
     return read_trace(&reading, error);
 }
 
-Profile *uftrace_read_with_stretches(const char *directory, GArray *stretches, GError **error)
+Profile *uftrace_read_with_segments(const char *directory, GArray *segments, GError **error)
 {
-    g_auto(Reading) reading = {.directory = directory, .replay.stretches = stretch_log_new()};
+    g_auto(Reading) reading = {.directory = directory, .replay.segments = segment_log_new()};
     Profile *profile = read_trace(&reading, error);
     if (profile)
-        stretch_log_list(reading.replay.stretches, stretches);
+        segment_log_list(reading.replay.segments, segments);
     return profile;
 }
 

@@ -7,12 +7,12 @@
 
 #include "base/monitor.h"
 #include "profile/profile.h"
-#include "profile/stretch.h"
+#include "profile/segment.h"
 
 Profile *uftrace_read(const char *directory, const Monitor *monitor, GError **error);
 
-/* The same, and adds each Stretch to the array. Their names live as long as the profile. */
-Profile *uftrace_read_with_stretches(const char *directory, GArray *stretches, GError **error);
+/* The same, and adds each Segment to the array. Their names live as long as the profile. */
+Profile *uftrace_read_with_segments(const char *directory, GArray *segments, GError **error);
 
 /* The bytes of records in the directory, without its symbol files and other fixed parts. */
 uint64_t uftrace_record_bytes(const char *directory);

@@ -18,7 +18,7 @@ struct TracedThread {
     NodeId root; /* ID_NONE before the first call */
 
     CallStack stack;
-    StretchTrail trail;
+    SegmentTrail trail;
     bool has_lost_records;
 
     uint64_t pause_address; /* ADDRESS_SLEEP or ADDRESS_PREEMPTED while off the CPU */
@@ -158,11 +158,11 @@ static bool replay_call(TracedThread *thread, Record record)
     thread->stack.last_time = record.time;
     if (!(is_return ? leave(thread, record) : enter(thread, record)))
         return false;
-    if (stretch_log_is_open(thread->replay->stretches)) {
+    if (segment_log_is_open(thread->replay->segments)) {
         size_t level = record_depth(record) + 1;
         CallEvent event = {name_at_level(thread, level), is_return};
         const char *innermost = is_return ? event.function : name_at_level(thread, level - 1);
-        stretch_log_add(thread->replay->stretches, &thread->trail, innermost, event, record.time);
+        segment_log_add(thread->replay->segments, &thread->trail, innermost, event, record.time);
     }
     return true;
 }
@@ -278,7 +278,7 @@ bool traced_thread_advance(TracedThread *thread, uint64_t time, GError **error)
     Stream *stream = &thread->stream;
     for (;;) {
         if (thread->root != ID_NONE && !thread->delayed.next_entry &&
-            !stretch_log_is_open(thread->replay->stretches))
+            !segment_log_is_open(thread->replay->segments))
             usual_calls_replay(thread->tree, &thread->stack, &stream->window,
                                MIN(time, thread->view.until));
         if (!stream_want(stream, sizeof(Record), error))

@@ -4,13 +4,13 @@
 #include "formats/uftrace/call_tree.h"
 #include "formats/uftrace/payload.h"
 #include "formats/uftrace/schedule.h"
-#include "formats/uftrace/stretch_log.h"
+#include "formats/uftrace/segment_log.h"
 
 /* What all threads share. */
 typedef struct {
     CallTree *tree;
     PayloadRules *rules;
-    StretchLog *stretches; /* or NULL */
+    SegmentLog *segments; /* or NULL */
     bool has_estimated_returns;
     uint64_t lost;
     uint64_t first_time; /* of any entry or exit; UINT64_MAX before there is one */

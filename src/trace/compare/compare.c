@@ -207,8 +207,8 @@ static void compare_like_traces(const Traces *traces)
     places_find(traces->strata, result->moved);
     for (size_t i = 0; i < traces->strata->len; i++) {
         const Stratum *stratum = &g_array_index(traces->strata, Stratum, i);
-        result->baseline_lacks_stretches |=
-            !runs_have_stretches(stratum->runs[OLD]) && runs_have_stretches(stratum->runs[NEW]);
+        result->baseline_lacks_segments |=
+            !runs_have_segments(stratum->runs[OLD]) && runs_have_segments(stratum->runs[NEW]);
     }
 }
 

@@ -28,7 +28,7 @@ typedef struct {
     bool has_same_inputs;
     bool has_same_tracing;
     bool took_turns;
-    bool baseline_lacks_stretches; /* that the new build has */
+    bool baseline_lacks_segments; /* that the new build has */
 
     double slowdown_percent; /* of the whole run, as measured */
     double p_value;          /* of the test that decided */

@@ -74,7 +74,7 @@ static void add_part(GArray *ballots, const Part *part)
         g_autoptr(GArray) new = moved_logs(times->nanoseconds[NEW]);
         const Ballot *ballot = &g_array_index(ballots, Ballot, times->stratum);
         add_voter(ballot, (GArray *[]){old, new}, pow(time, VOTE_POWER));
-        g_ptr_array_add(ballot->functions, (void *)part->stretch.function);
+        g_ptr_array_add(ballot->functions, (void *)part->segment.function);
     }
 }
 

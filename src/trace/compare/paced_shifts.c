@@ -137,7 +137,7 @@ static void add_function(GArray *functions, const GArray *strata, const GArray *
     MovedFunction function = {.name = name};
     for (size_t i = 0; i < shifts->len; i++) {
         const PartShift *shift = &g_array_index(shifts, PartShift, i);
-        if (!g_str_equal(shift->part->stretch.function, name))
+        if (!g_str_equal(shift->part->segment.function, name))
             continue;
         function.added += shift->added;
         function.doubtful += added_within_margin(shift);

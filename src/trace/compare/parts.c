@@ -1,7 +1,7 @@
 #include "trace/compare/parts.h"
 
 #include "stats/series.h"
-#include "trace/run/run_stretches.h"
+#include "trace/run/run_segments.h"
 
 #include <math.h>
 
@@ -21,20 +21,20 @@ static void part_free(void *part)
     g_free(part);
 }
 
-static Part *part_new(PartKind kind, const Stretch *stretch)
+static Part *part_new(PartKind kind, const Segment *segment)
 {
     Part *part = g_new(Part, 1);
-    *part = (Part){kind, *stretch, g_array_new(FALSE, FALSE, sizeof(PartTimes))};
+    *part = (Part){kind, *segment, g_array_new(FALSE, FALSE, sizeof(PartTimes))};
     g_array_set_clear_func(part->times, clear_times);
     return part;
 }
 
 static double time_in_run(const Part *part, const TraceRun *run)
 {
-    if (part->kind == PART_STRETCH)
-        return (double)trace_run_stretch(run, &part->stretch)->self;
+    if (part->kind == PART_SEGMENT)
+        return (double)trace_run_segment(run, &part->segment)->self;
     Figure figure = part->kind == PART_WAITING ? FIGURE_WAITING : FIGURE_SELF;
-    return run_figure(run, part->stretch.function, figure);
+    return run_figure(run, part->segment.function, figure);
 }
 
 static void add_times(Part *part, const GArray *strata, size_t stratum)
@@ -52,20 +52,20 @@ static void add_times(Part *part, const GArray *strata, size_t stratum)
 /* With every input, so that the place in `times` is the stratum. */
 static Part *function_part(const GArray *strata, const char *name, PartKind kind)
 {
-    Part *part = part_new(kind, &(Stretch){.function = name});
+    Part *part = part_new(kind, &(Segment){.function = name});
     for (size_t i = 0; i < strata->len; i++)
         add_times(part, strata, i);
     return part;
 }
 
-/* If the builds make other calls, time has gone from one stretch to another; only the sum tells. */
-static bool is_regular(const Stretch *stretch, const Stratum *stratum)
+/* If the builds make other calls, time has gone from one segment to another; only the sum tells. */
+static bool is_regular(const Segment *segment, const Stratum *stratum)
 {
     uint64_t fewest[BUILDS] = {UINT64_MAX, UINT64_MAX};
     uint64_t most[BUILDS] = {0, 0};
     for (int build = 0; build < BUILDS; build++) {
         for (size_t i = 0; i < stratum->runs[build]->len; i++) {
-            const Stretch *own = trace_run_stretch(stratum->runs[build]->pdata[i], stretch);
+            const Segment *own = trace_run_segment(stratum->runs[build]->pdata[i], segment);
             if (!own)
                 return false;
             fewest[build] = MIN(fewest[build], own->count);
@@ -75,22 +75,22 @@ static bool is_regular(const Stretch *stretch, const Stratum *stratum)
     return fewest[OLD] <= most[NEW] && fewest[NEW] <= most[OLD];
 }
 
-static GPtrArray *list_stretch_parts(const GArray *strata)
+static GPtrArray *list_segment_parts(const GArray *strata)
 {
     GPtrArray *parts = g_ptr_array_new_with_free_func(part_free);
-    g_autoptr(GTree) by_stretch = g_tree_new(stretch_compare);
+    g_autoptr(GTree) by_segment = g_tree_new(segment_compare);
     for (size_t i = 0; i < strata->len; i++) {
         const Stratum *stratum = &g_array_index(strata, Stratum, i);
-        const GArray *stretches = first_run(stratum->runs[OLD])->stretches;
-        for (size_t j = 0; j < stretches->len; j++) {
-            const Stretch *stretch = &g_array_index(stretches, Stretch, j);
-            if (!is_regular(stretch, stratum))
+        const GArray *segments = first_run(stratum->runs[OLD])->segments;
+        for (size_t j = 0; j < segments->len; j++) {
+            const Segment *segment = &g_array_index(segments, Segment, j);
+            if (!is_regular(segment, stratum))
                 continue;
-            Part *part = g_tree_lookup(by_stretch, stretch);
+            Part *part = g_tree_lookup(by_segment, segment);
             if (!part) {
-                part = part_new(PART_STRETCH, stretch);
+                part = part_new(PART_SEGMENT, segment);
                 g_ptr_array_add(parts, part);
-                g_tree_insert(by_stretch, &part->stretch, part);
+                g_tree_insert(by_segment, &part->segment, part);
             }
             add_times(part, strata, i);
         }
@@ -143,24 +143,24 @@ static void add_if_telling(GPtrArray *parts, Part *part)
 
 static int compare_parts(const void *left, const void *right)
 {
-    return stretch_compare(&(*(Part *const *)left)->stretch, &(*(Part *const *)right)->stretch);
+    return segment_compare(&(*(Part *const *)left)->segment, &(*(Part *const *)right)->segment);
 }
 
 GPtrArray *parts_list(const GArray *strata, const GPtrArray *names, double significance)
 {
-    g_autoptr(GPtrArray) stretches = list_stretch_parts(strata);
-    g_ptr_array_sort(stretches, compare_parts);
-    double level = significance / ROOM / (stretches->len + names->len);
+    g_autoptr(GPtrArray) segments = list_segment_parts(strata);
+    g_ptr_array_sort(segments, compare_parts);
+    double level = significance / ROOM / (segments->len + names->len);
     GPtrArray *parts = g_ptr_array_new_with_free_func(part_free);
     for (size_t i = 0, next = 0; i < names->len; i++) {
         Part *rest = function_part(strata, names->pdata[i], PART_REST);
-        for (; next < stretches->len; next++) {
-            Part *part = stretches->pdata[next];
-            if (!g_str_equal(part->stretch.function, names->pdata[i]))
+        for (; next < segments->len; next++) {
+            Part *part = segments->pdata[next];
+            if (!g_str_equal(part->segment.function, names->pdata[i]))
                 break;
             if (least_p_value(part) <= level) {
                 take_from_rest(rest, part);
-                add_if_telling(parts, g_steal_pointer(&stretches->pdata[next]));
+                add_if_telling(parts, g_steal_pointer(&segments->pdata[next]));
             }
         }
         add_if_telling(parts, rest);

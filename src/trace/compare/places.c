@@ -8,7 +8,7 @@
 /* Of a function's change. */
 static const double MOST = 0.6;
 
-/* All of a function's stretches between the same two calls. */
+/* All of a function's segments between the same two calls. */
 typedef struct {
     const char *function;
     const char *after;
@@ -31,15 +31,15 @@ static void add_runs(GTree *places, const GPtrArray *runs, double seconds)
     for (size_t i = 0; i < runs->len; i++) {
         const TraceRun *run = runs->pdata[i];
         double scale = seconds / run_own_seconds(run) / runs->len;
-        for (size_t j = 0; j < run->stretches->len; j++) {
-            const Stretch *stretch = &g_array_index(run->stretches, Stretch, j);
-            Place key = {stretch->function, stretch_after(stretch), stretch_before(stretch)};
+        for (size_t j = 0; j < run->segments->len; j++) {
+            const Segment *segment = &g_array_index(run->segments, Segment, j);
+            Place key = {segment->function, segment_after(segment), segment_before(segment)};
             Place *place = g_tree_lookup(places, &key);
             if (!place) {
                 place = g_memdup2(&key, sizeof key);
                 g_tree_insert(places, place, place);
             }
-            place->added += scale * (double)stretch->self;
+            place->added += scale * (double)segment->self;
         }
     }
 }
@@ -88,7 +88,7 @@ void places_find(const GArray *strata, GArray *moved)
     g_autoptr(GTree) places = g_tree_new_full(compare_places, NULL, g_free, NULL);
     for (size_t i = 0; i < strata->len && moved->len > 0; i++) {
         const Stratum *stratum = &g_array_index(strata, Stratum, i);
-        if (!runs_have_stretches(stratum->runs[OLD]) || !runs_have_stretches(stratum->runs[NEW]))
+        if (!runs_have_segments(stratum->runs[OLD]) || !runs_have_segments(stratum->runs[NEW]))
             continue;
         double seconds = typical_own_seconds(stratum->runs[OLD]);
         add_runs(places, stratum->runs[OLD], -seconds);

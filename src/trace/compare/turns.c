@@ -45,7 +45,7 @@ static Difference summarize(GArray *differences)
     return (Difference){rank_test_pairs(differences), series_trimmed_mean(differences)};
 }
 
-/* Tracing every function stretches some code far more than other, so it gives a false size. */
+/* Tracing every function slows some code far more than other, so it gives a false size. */
 static bool has_telling_trace(const TraceRun *run)
 {
     return run->tracing && (run->selection || isnan(run->plain_seconds));

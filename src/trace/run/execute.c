@@ -6,7 +6,7 @@
 #include "formats/uftrace/info.h"
 #include "formats/uftrace/reader.h"
 #include "trace/run/machine.h"
-#include "trace/run/run_stretches.h"
+#include "trace/run/run_segments.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -144,8 +144,8 @@ static bool read_trace(const Attempt *attempt, const char *data, const char *pro
 {
     TraceRun *run = attempt->run;
     g_autoptr(GError) cause = NULL;
-    g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
-    g_autoptr(Profile) profile = uftrace_read_with_stretches(data, stretches, &cause);
+    g_autoptr(GArray) segments = g_array_new(FALSE, FALSE, sizeof(Segment));
+    g_autoptr(Profile) profile = uftrace_read_with_segments(data, segments, &cause);
     if (!profile) {
         set_failure(run, "the trace cannot be read: %s", cause->message);
         return monitor_keep_going(attempt->monitor, error);
@@ -153,7 +153,7 @@ static bool read_trace(const Attempt *attempt, const char *data, const char *pro
     run->trace_bytes = uftrace_record_bytes(data);
     run->span_seconds = (double)profile->duration_ns / NS_PER_SECOND;
     keep_functions(run, profile, program);
-    trace_run_set_stretches(run, stretches);
+    trace_run_set_segments(run, segments);
     if (profile->lost_samples > 0)
         set_failure(run, "uftrace lost %" PRIu64 " records; give it a larger --buffer",
                     profile->lost_samples);

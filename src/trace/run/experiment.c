@@ -90,10 +90,10 @@ GPtrArray *runs_traced_with(const GPtrArray *runs, const char *tracing)
     return chosen;
 }
 
-bool runs_have_stretches(const GPtrArray *runs)
+bool runs_have_segments(const GPtrArray *runs)
 {
     for (size_t i = 0; i < runs->len; i++) {
-        if (((const TraceRun *)runs->pdata[i])->stretches->len == 0)
+        if (((const TraceRun *)runs->pdata[i])->segments->len == 0)
             return false;
     }
     return true;

@@ -28,7 +28,7 @@ GPtrArray *runs_by_input(const GPtrArray *runs);
 GPtrArray *runs_traced_with(const GPtrArray *runs, const char *tracing);
 
 /* Whether every one of them has some. */
-bool runs_have_stretches(const GPtrArray *runs);
+bool runs_have_segments(const GPtrArray *runs);
 
 /* The names of all functions that the runs called, in order. */
 GPtrArray *runs_function_names(const GPtrArray *runs);

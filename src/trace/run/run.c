@@ -20,7 +20,7 @@ TraceRun *trace_run_new(void)
         .cpu_percent = series_new(),
         .core = -1,
         .functions = g_array_new(FALSE, FALSE, sizeof(CallFigures)),
-        .stretches = g_array_new(FALSE, FALSE, sizeof(Stretch)),
+        .segments = g_array_new(FALSE, FALSE, sizeof(Segment)),
         .strings = g_string_chunk_new(STRING_CHUNK_BYTES),
     };
     return run;
@@ -31,7 +31,7 @@ void trace_run_free(TraceRun *run)
     g_array_unref(run->parameters);
     g_array_unref(run->cpu_percent);
     g_array_unref(run->functions);
-    g_array_unref(run->stretches);
+    g_array_unref(run->segments);
     g_string_chunk_free(run->strings);
     g_free(run);
 }

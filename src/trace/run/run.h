@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "profile/calls.h"
-#include "profile/stretch.h"
+#include "profile/segment.h"
 #include "trace/inputs/parameters.h"
 
 /* A shorter time in a run is mostly noise. */
@@ -46,7 +46,7 @@ typedef struct {
     GArray *cpu_percent; /* a series, by CPU */
     int core;            /* or -1 */
     GArray *functions;   /* of CallFigures, by name; `binary` is a library's file name, or NULL */
-    GArray *stretches;   /* of Stretch: the longest, in the order of stretch_compare() */
+    GArray *segments;    /* of Segment: the longest, in the order of segment_compare() */
     GStringChunk *strings;
 } TraceRun;
 

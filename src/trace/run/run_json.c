@@ -1,7 +1,7 @@
 #include "trace/run/run_json.h"
 
 #include "stats/series.h"
-#include "trace/run/run_stretches.h"
+#include "trace/run/run_segments.h"
 
 #include <math.h>
 
@@ -97,7 +97,7 @@ void trace_run_write_json(const TraceRun *run, Json *json)
     write_parameters(run, json);
     write_measurements(run, json);
     write_functions(run, json);
-    trace_run_write_stretches(run, json);
+    trace_run_write_segments(run, json);
     json_end_object(json);
 }
 
@@ -190,6 +190,6 @@ TraceRun *trace_run_from_json(const char *text, GError **error)
     read_parameters(run, document_member(record, "parameters", yajl_t_object));
     read_measurements(run, record);
     read_functions(run, document_member(record, "functions", yajl_t_object));
-    trace_run_read_stretches(run, record);
+    trace_run_read_segments(run, record);
     return run;
 }

@@ -150,42 +150,42 @@ TEST(figures_stay_exact_when_there_are_too_many_paths_to_keep)
     g_assert_cmpuint(profile->samples->len, <, MOST_PATHS);
 }
 
-static GArray *read_stretches(const Scratch *scratch, Profile **profile)
+static GArray *read_segments(const Scratch *scratch, Profile **profile)
 {
-    GArray *stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+    GArray *segments = g_array_new(FALSE, FALSE, sizeof(Segment));
     g_autoptr(GError) error = NULL;
-    *profile = uftrace_read_with_stretches(scratch->path, stretches, &error);
+    *profile = uftrace_read_with_segments(scratch->path, segments, &error);
     g_assert_no_error(error);
-    return stretches;
+    return segments;
 }
 
-TEST(stretches_add_up_to_each_functions_self_time)
+TEST(segments_add_up_to_each_functions_self_time)
 {
     Maker maker;
     g_autoptr(Scratch) scratch = make_trace(3000, &maker);
     g_autoptr(Profile) profile = NULL;
-    g_autoptr(GArray) stretches = read_stretches(scratch, &profile);
+    g_autoptr(GArray) segments = read_segments(scratch, &profile);
     uint64_t self[FUNCTIONS] = {0};
-    uint64_t first_stretches[FUNCTIONS] = {0};
-    for (size_t i = 0; i < stretches->len; i++) {
-        const Stretch *stretch = &g_array_index(stretches, Stretch, i);
-        int function = stretch->function[1] - '0';
-        self[function] += stretch->self;
-        first_stretches[function] += stretch_after(stretch) ? 0 : stretch->count;
+    uint64_t first_segments[FUNCTIONS] = {0};
+    for (size_t i = 0; i < segments->len; i++) {
+        const Segment *segment = &g_array_index(segments, Segment, i);
+        int function = segment->function[1] - '0';
+        self[function] += segment->self;
+        first_segments[function] += segment_after(segment) ? 0 : segment->count;
     }
     for (int function = 0; function < FUNCTIONS; function++) {
         g_assert_cmpuint(self[function], ==, maker.expected[function].self);
-        g_assert_cmpuint(first_stretches[function], ==, maker.expected[function].calls);
+        g_assert_cmpuint(first_segments[function], ==, maker.expected[function].calls);
     }
 }
 
-TEST(too_many_stretches_are_forgotten_and_the_figures_stay)
+TEST(too_many_segments_are_forgotten_and_the_figures_stay)
 {
     Maker maker;
     g_autoptr(Scratch) scratch = make_trace(50000, &maker);
     g_autoptr(Profile) profile = NULL;
-    g_autoptr(GArray) stretches = read_stretches(scratch, &profile);
-    g_assert_cmpuint(stretches->len, ==, 0);
+    g_autoptr(GArray) segments = read_segments(scratch, &profile);
+    g_assert_cmpuint(segments->len, ==, 0);
     check_figures(profile, &maker);
 }
 
@@ -205,10 +205,10 @@ TEST(damage_anywhere_gives_a_profile_or_an_error)
         put(scratch, name, content,
             g_test_rand_bit() ? size : (size_t)g_test_rand_int_range(0, (int)size + 1));
         g_autoptr(GError) error = NULL;
-        g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+        g_autoptr(GArray) segments = g_array_new(FALSE, FALSE, sizeof(Segment));
         g_autoptr(Profile) profile =
             g_test_rand_bit() ? uftrace_read(scratch->path, NULL, &error)
-                              : uftrace_read_with_stretches(scratch->path, stretches, &error);
+                              : uftrace_read_with_segments(scratch->path, segments, &error);
         g_assert_true(profile || error_is(error, ERROR_CORRUPT) ||
                       error_is(error, ERROR_UNSUPPORTED));
     }

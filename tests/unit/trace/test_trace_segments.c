@@ -1,11 +1,11 @@
 /*
- * Comparison by stretches, of a simulated server that spends nearly all its time in main(), on a
+ * Comparison by segments, of a simulated server that spends nearly all its time in main(), on a
  * machine whose slow state does not slow all code alike.
  */
 #include "support/test.h"
 #include "trace/compare/compare.h"
 #include "trace/run/run_json.h"
-#include "trace/run/run_stretches.h"
+#include "trace/run/run_segments.h"
 
 #include <math.h>
 
@@ -31,7 +31,7 @@ typedef struct {
     bool has_varying_counts;
     bool has_moved_work; /* to the slowed kind, a little from each of the others */
     bool lacks_probes;
-    bool lacks_stretches;
+    bool lacks_segments;
 } Scenario;
 
 static double jitter(double share)
@@ -39,7 +39,7 @@ static double jitter(double share)
     return g_test_rand_double_range(1 - share, 1 + share);
 }
 
-static Stretch serve(int kind, int input, double state, const Scenario *scenario)
+static Segment serve(int kind, int input, double state, const Scenario *scenario)
 {
     int count = 60 + (input + 3 * kind) % 7;
     count += scenario->has_varying_counts ? g_test_rand_int_range(-2, 3) : 0;
@@ -50,26 +50,26 @@ static Stretch serve(int kind, int input, double state, const Scenario *scenario
     self *= 1 + scenario->main_slower;
     if (kind == SLOWED_KIND && (!scenario->delayed_inputs || input < scenario->delayed_inputs))
         self *= (1 + KINDS * scenario->delay) * (scenario->wander ? jitter(scenario->wander) : 1);
-    Stretch stretch = {.function = "main", .count = count, .self = llround(self)};
-    stretch.events[STRETCH_START] = (CallEvent){MARKERS[kind], true};
-    stretch.events[STRETCH_END] = (CallEvent){"accept", false};
-    return stretch;
+    Segment segment = {.function = "main", .count = count, .self = llround(self)};
+    segment.events[SEGMENT_START] = (CallEvent){MARKERS[kind], true};
+    segment.events[SEGMENT_END] = (CallEvent){"accept", false};
+    return segment;
 }
 
 static TraceRun *simulate(int input, const Scenario *scenario)
 {
     double state = g_test_rand_double() < scenario->slow_share ? SLOW_STATE * jitter(0.1) : 0;
-    g_autoptr(GArray) stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+    g_autoptr(GArray) segments = g_array_new(FALSE, FALSE, sizeof(Segment));
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(CallFigures));
     CallFigures root = {.name = "main", .calls = 1};
     uint64_t in_markers = 0;
     for (int kind = 0; kind < KINDS; kind++) {
-        Stretch stretch = serve(kind, input, state, scenario);
-        CallFigures marker = {.name = MARKERS[kind], .calls = stretch.count, .self = 1000};
+        Segment segment = serve(kind, input, state, scenario);
+        CallFigures marker = {.name = MARKERS[kind], .calls = segment.count, .self = 1000};
         marker.self += llround(marker.calls * scenario->marker_ns * exp(state) * jitter(0.02));
-        root.self += stretch.self;
+        root.self += segment.self;
         in_markers += marker.self;
-        g_array_append_val(stretches, stretch);
+        g_array_append_val(segments, segment);
         g_array_append_val(functions, marker);
     }
     CallFigures accept = {.name = "accept", .calls = 600, .self = 1000};
@@ -88,8 +88,8 @@ static TraceRun *simulate(int input, const Scenario *scenario)
     if (!scenario->lacks_probes)
         run->probe_seconds = run->traced_probe_seconds = 1e-3 * exp(state) * jitter(0.08);
     trace_run_set_functions(run, functions);
-    if (!scenario->lacks_stretches)
-        trace_run_set_stretches(run, stretches);
+    if (!scenario->lacks_segments)
+        trace_run_set_segments(run, segments);
     return run;
 }
 
@@ -213,7 +213,7 @@ TEST(runs_need_not_make_the_very_same_calls)
           DELAYED);
 }
 
-TEST(work_that_only_moves_between_stretches_is_no_change)
+TEST(work_that_only_moves_between_segments_is_no_change)
 {
     check((Scenario){0}, (Scenario){.has_moved_work = true}, UNCHANGED);
 }
@@ -224,7 +224,7 @@ TEST(a_delay_on_a_few_inputs_is_found)
           (Expected){TRACE_REGRESSED, "main", "k3", 6});
 }
 
-TEST(a_function_cannot_outvote_the_others_with_its_many_stretches)
+TEST(a_function_cannot_outvote_the_others_with_its_many_segments)
 {
     Scenario scenario = {.slow_share = 0.5, .marker_ns = REQUEST_NS / 10};
     Scenario slower = scenario;
@@ -257,14 +257,14 @@ TEST(a_sleep_is_a_delay_but_not_for_outlasting_a_faster_machine)
     check((Scenario){.slow_share = 1, .sleep = 0.3}, (Scenario){.sleep = 0.3}, UNCHANGED);
 }
 
-TEST(a_baseline_without_stretches_is_compared_by_functions)
+TEST(a_baseline_without_segments_is_compared_by_functions)
 {
-    Scenario baseline = {.lacks_stretches = true};
+    Scenario baseline = {.lacks_segments = true};
     check(baseline, (Scenario){0}, UNCHANGED);
     check(baseline, (Scenario){.delay = 0.5}, (Expected){TRACE_REGRESSED, "main", NULL, 50});
 }
 
-TEST(stretches_survive_storing_and_bad_rows_are_left_out)
+TEST(segments_survive_storing_and_bad_rows_are_left_out)
 {
     g_autoptr(TraceRun) run = simulate(0, &(Scenario){0});
     g_autofree char *text = trace_run_to_json(run);
@@ -274,46 +274,46 @@ TEST(stretches_survive_storing_and_bad_rows_are_left_out)
                                       1),
                      ==, 1);
     g_autoptr(TraceRun) read = trace_run_from_json(damaged->str, NULL);
-    g_assert_cmpuint(read->stretches->len, ==, KINDS);
+    g_assert_cmpuint(read->segments->len, ==, KINDS);
     for (size_t i = 0; i < KINDS; i++) {
-        const Stretch *written = &g_array_index(run->stretches, Stretch, i);
-        g_assert_cmpstr(stretch_after(written), ==, MARKERS[i]);
-        g_assert_cmpuint(trace_run_stretch(read, written)->self, ==, written->self);
-        g_assert_cmpuint(trace_run_stretch(read, written)->count, ==, written->count);
+        const Segment *written = &g_array_index(run->segments, Segment, i);
+        g_assert_cmpstr(segment_after(written), ==, MARKERS[i]);
+        g_assert_cmpuint(trace_run_segment(read, written)->self, ==, written->self);
+        g_assert_cmpuint(trace_run_segment(read, written)->count, ==, written->count);
     }
 }
 
-/* A run whose two functions took a millisecond each, and its stretches of these times. */
-static TraceRun *run_of_two(const char *first, const char *second, uint64_t first_stretch,
-                            uint64_t second_stretch)
+/* A run whose two functions took a millisecond each, and its segments of these times. */
+static TraceRun *run_of_two(const char *first, const char *second, uint64_t first_segment,
+                            uint64_t second_segment)
 {
     const CallFigures figures[] = {{.name = first, .calls = 1, .self = 1000000},
                                    {.name = second, .calls = 1, .self = 1000000}};
-    const Stretch own[] = {{.function = first, .count = 1, .self = first_stretch},
-                           {.function = second, .count = 1, .self = second_stretch}};
+    const Segment own[] = {{.function = first, .count = 1, .self = first_segment},
+                           {.function = second, .count = 1, .self = second_segment}};
     g_autoptr(GArray) functions =
         g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(CallFigures)), figures, 2);
-    g_autoptr(GArray) stretches =
-        g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Stretch)), own, 2);
+    g_autoptr(GArray) segments =
+        g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(Segment)), own, 2);
     TraceRun *run = trace_run_new();
     trace_run_set_functions(run, functions);
-    trace_run_set_stretches(run, stretches);
+    trace_run_set_segments(run, segments);
     return run;
 }
 
-TEST(a_function_with_calls_that_never_returned_has_no_stretches)
+TEST(a_function_with_calls_that_never_returned_has_no_segments)
 {
     g_autoptr(TraceRun) run = run_of_two("catcher", "thrower", 1000000, 1000001);
-    g_assert_cmpuint(run->stretches->len, ==, 1);
-    g_assert_cmpstr(g_array_index(run->stretches, Stretch, 0).function, ==, "catcher");
+    g_assert_cmpuint(run->segments->len, ==, 1);
+    g_assert_cmpstr(g_array_index(run->segments, Segment, 0).function, ==, "catcher");
 }
 
-TEST(a_name_that_is_no_text_keeps_its_own_stretches)
+TEST(a_name_that_is_no_text_keeps_its_own_segments)
 {
     /* Whatever stands for the lone byte sorts on the other side of the second name. */
     g_autoptr(TraceRun) run = run_of_two("a\xff", "a\xf0\x9f\x90\x8c", 111111, 222222);
     g_autofree char *text = trace_run_to_json(run);
     g_autoptr(TraceRun) read = trace_run_from_json(text, NULL);
-    const Stretch *found = trace_run_stretch(read, &(Stretch){.function = "a\xf0\x9f\x90\x8c"});
+    const Segment *found = trace_run_segment(read, &(Segment){.function = "a\xf0\x9f\x90\x8c"});
     g_assert_cmpuint(found->self, ==, 222222);
 }

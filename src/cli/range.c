@@ -41,7 +41,11 @@ bool operand_is_range(const char *operand)
 static bool parse_ends(const char *operand, const char *since, const char *until, int64_t now_ns,
                        HistoryQuery *query, GError **error)
 {
-    bool has_start = !since || when_parse(since, now_ns, &query->since_ns, error);
+    /* Alone, the start may be a whole span. */
+    bool has_start =
+        !since || (until || operand ? when_parse(since, now_ns, &query->since_ns, error)
+                                    : when_parse_span(since, now_ns, NULL, &query->since_ns,
+                                                      &query->until_ns, error));
     if (!has_start || (until && !when_parse(until, now_ns, &query->until_ns, error))) {
         const char *option = has_start ? "--until" : "--since";
         g_prefix_error(error, "%s: ", operand ? operand : option);
@@ -71,7 +75,7 @@ bool range_query(Range *range, const char *operand, HistoryQuery *query, GError 
         return true;
     if (!range->since)
         return fail(error, ERROR_USAGE, "--since is needed, to tell before from after");
-    int64_t end = range->until ? query->until_ns : range->now_ns;
+    int64_t end = query->until_ns ? query->until_ns : range->now_ns;
     query->until_ns = query->since_ns;
     query->since_ns = MAX(query->since_ns - MAX(end - query->since_ns, 0), 0);
     return true;

@@ -16,6 +16,10 @@ bool when_parse(const char *text, int64_t now_ns, int64_t *time_ns, GError **err
 bool when_parse_in(const char *text, int64_t now_ns, GTimeZone *zone, int64_t *time_ns,
                    GError **error);
 
+/* Also takes a span within a day, "yesterday 14:00-15:00"; for one time, `end_ns` is set to 0. */
+bool when_parse_span(const char *text, int64_t now_ns, GTimeZone *zone, int64_t *start_ns,
+                     int64_t *end_ns, GError **error);
+
 /* "2026-03-01 14:00:00", in local time. */
 char *when_format_local(int64_t time_ns);
 

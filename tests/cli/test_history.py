@@ -1,4 +1,5 @@
 """import, list, and the store as an INPUT."""
+import calendar
 import os
 import re
 import shutil
@@ -193,3 +194,16 @@ def test_a_read_only_store_is_found_before_the_command_runs(unprivileged, comman
     done = unprivileged(*command, "--", "touch", "ran", status=None)
     assert done.returncode in (1, 125) and "readonly" in done.stderr
     assert not (unprivileged.home / "ran").exists()
+
+
+def test_since_takes_a_span_of_one_day(perfsmith):
+    perfsmith.env["TZ"] = "UTC"
+    for hour in [13, 14, 15]:
+        path = folded(perfsmith, f"at-{hour}", f"at_{hour} {hour}\n")
+        os.utime(path, (calendar.timegm((2020, 3, 1, hour, 30, 0)),) * 2)
+        perfsmith("import", path)
+    span = ["--since", "2020-03-01 14:00-15:00"]
+    assert selves(perfsmith, *span) == {"at_14": 14}
+    assert {row["name"]: row["delta"] for row in perfsmith.json("diff", *span)["rows"]} == {
+        "at_13": -13, "at_14": 14}
+    assert "is a span" in perfsmith("report", *span, "--until", "now", status=2).stderr

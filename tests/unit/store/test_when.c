@@ -55,6 +55,15 @@ TEST(times_as_people_type_them)
         {"Sun, 01 Mar 2026 14:00:05 +0000", "03-01T14:00:05"},
         {"25.02.2026", "02-24T22:00:00"},
         {"2/25/2026 14:00", "02-25T12:00:00"},
+        {"2026-03-01T14:00-05:00", "03-01T19:00:00"},
+        {"2026-03-01 14:00:00-05:00", "03-01T19:00:00"},
+        {"2026-03-01 04:00 -05:00", "03-01T09:00:00"},
+        {"2026-03-01 14:00+05:30", "03-01T08:30:00"},
+        {"2026-03-01_14:00", "03-01T12:00:00"},
+        {"20260301T1400", "03-01T12:00:00"},
+        {"tues 2:30pm", "03-03T12:30:00"},
+        {"sunday", "02-28T22:00:00"},
+        {"1 month ago", "02-02T10:30:00"},
         {"@1772620200", "03-04T10:30:00"},
         {"1772620200500", "03-04T10:30:00"},
     };
@@ -78,6 +87,11 @@ TEST(what_cannot_be_read_one_way_is_explained)
         {"25:00", "no such time"},
         {"13pm", "no such time"},
         {"2026-03-01 14:00 IST", "not a time"},
+        {"2026-03-01 14:00-15:00", "is a span"},
+        {"2026-03-01 22:00-02:00", "ends before it starts"},
+        {"2026-03-01 14:00 +1500", "not a time"},
+        {"2:00-3:00pm", "am or pm"},
+        {"2026-25", "not a time"},
         {"5", "not a time"},
         {"", "not a time"},
         {"ago", "not a time"},
@@ -89,5 +103,27 @@ TEST(what_cannot_be_read_one_way_is_explained)
         g_autoptr(GError) failure = NULL;
         parse_in_zone(cases[i][0], &time_ns, &failure);
         assert_failure(failure, ERROR_USAGE, cases[i][1]);
+    }
+}
+
+TEST(two_times_of_one_day_are_a_span)
+{
+    const char *const cases[][3] = {
+        {"2026-03-01 14:00-15:00", "03-01T12:00", "03-01T13:00"},
+        {"2026-03-01 09:00-10:00", "03-01T07:00", "03-01T08:00"},
+        {"2026-03-01T14:00:00-15:30:00", "03-01T12:00", "03-01T13:30"},
+        {"1 March 2026, 14:00 \u2013 14:20 UTC", "03-01T14:00", "03-01T14:20"},
+        {"yesterday 2pm to 3pm", "03-03T12:00", "03-03T13:00"},
+        {"9:15..9:45", "03-04T07:15", "03-04T07:45"},
+    };
+    g_autoptr(GTimeZone) zone = g_time_zone_new_identifier("+02");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        int64_t ends_ns[2];
+        OK(when_parse_span(cases[i][0], NOW, zone, &ends_ns[0], &ends_ns[1], &error));
+        for (size_t end = 0; end < 2; end++) {
+            g_autofree char *got = when_format_iso(ends_ns[end]);
+            g_autofree char *expected = g_strconcat("2026-", cases[i][1 + end], ":00Z", NULL);
+            g_assert_cmpstr(got, ==, expected);
+        }
     }
 }

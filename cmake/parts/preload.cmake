@@ -20,3 +20,5 @@ embed_preload(src/trial/stand_in.c redirect)
 embed_preload(src/record/numa/allocations.c allocations)
 set_property(SOURCE src/record/numa/allocations.c
              APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/preload)
+
+embed(src/symbols/jit/runtime.c node_files.cjs preload/node_files.cjs)

@@ -51,6 +51,7 @@ typedef struct {
 typedef struct {
     int status; /* as from wait() */
     bool timed_out;
+    bool left_processes; /* of an `independent` command: something that it started still runs */
     double wall_seconds;
     double cpu_seconds;  /* user and system, of the command and all that it started */
     uint64_t peak_bytes; /* resident, of the largest process */

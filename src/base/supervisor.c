@@ -273,6 +273,8 @@ void supervise(const ChildOptions *options, int control, int launch)
         stop_descendants(&self);
     if (self.must_kill || !options->independent)
         kill_descendants(&self);
+    else
+        self.result.left_processes = reap(&self, WNOHANG);
     send(control, &self.result, sizeof self.result, MSG_NOSIGNAL);
     _exit(0);
 }

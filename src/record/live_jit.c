@@ -18,6 +18,7 @@ enum {
     PLACEHOLDERS_PER_DOUBLING = 1 << 18,
     MAX_DOUBLINGS = 20,
     MAX_HELD_HOMES = 128,
+    MAX_HELD_DUMPS = 512,
     FEWEST_PROCESSES_TO_SWEEP = 256,
 };
 
@@ -26,6 +27,7 @@ struct LiveJit {
     Lineage *lineage;
     size_t survivors; /* of the last sweep */
     size_t held_homes;
+    size_t held_dumps;
     bool has_advised[RUNTIME_UNKNOWN];
 
     /* Of the profile being recorded. */
@@ -40,6 +42,7 @@ typedef struct {
     LiveJit *jit;
     JitHome *home;
     bool is_held;
+    bool holds_dump;
     bool has_warned;
     bool is_given_up; /* its reader ran out of time or memory, and would hold up every window */
     bool was_just_sampled;
@@ -91,6 +94,7 @@ static void free_watched(void *item)
     JitProcess *process = item;
     note_map(process->jit, process);
     process->jit->held_homes -= process->is_held;
+    process->jit->held_dumps -= process->holds_dump;
     jit_home_free(process->home);
     g_array_unref(process->marks);
     g_array_unref(process->questions);
@@ -166,8 +170,15 @@ static void note_dump(LiveJit *jit, ProcessRun *run, uint64_t inode)
     if (!home->command)
         is_jitdump_path(home->dump_path, &home->own_pid);
     hold_files(jit, process);
-    if (runtime_of_program(home->program) == RUNTIME_NODE && is_our_doing(jit, home))
-        jit_switches_note_file(jit->options.switches, home->pid, home->dump_path, inode);
+    if (runtime_of_program(home->program) != RUNTIME_NODE || !is_our_doing(jit, home))
+        return;
+    /* preload/node_files.cjs unlinks it, unless node ends first. */
+    jit_switches_note_file(jit->options.switches, home->pid, home->dump_path, inode);
+    if (!process->holds_dump && jit->held_dumps < MAX_HELD_DUMPS) {
+        jit_home_hold_open_dump(home);
+        process->holds_dump = home->held[JIT_DUMP] >= 0;
+        jit->held_dumps += process->holds_dump;
+    }
 }
 
 void live_jit_observe(LiveJit *jit, const Change *change)

@@ -75,7 +75,7 @@ def test_a_cut_log_gives_what_it_has(perfsmith):
     (["-l", ".", "-o", "map"], 1, "Is a directory"),
     (["-l", "summary"], 2, "-p"),
     (["-l", "summary", "-p", "../x"], 2, "--pid takes"),
-    (["-l", "summary", "-o", "summary"], 2, "the log itself"),
+    (["-l", "summary", "-o", "summary"], 2, "would replace the input"),
 ])
 def test_jitmap_explains_mistakes(perfsmith, words, status, message):
     (perfsmith.home / "summary").write_text("[1] {jit-summary\nTracing: 1\n[2] jit-summary}\n")
@@ -421,3 +421,21 @@ def test_the_daemon_names_each_window_by_the_code_of_its_time(host, tiny_jit):  
             host.wait(is_stored, f"the store has the {name} loop")
         host.stop()
     assert {"earlier", "later"} <= set(jit_samples(host.perfsmith, "1h", source="--since"))
+
+
+def test_node_and_its_workers_see_no_file_of_ours_in_their_folder(perfsmith):
+    folder = perfsmith.home / "package"
+    folder.mkdir()
+    listing = "console.log(`saw ${require('fs').readdirSync('.').length} files`)"
+    script = f"{listing}; new (require('worker_threads').Worker)({listing!r}, {{eval: true}})"
+    done = perfsmith("record", "-o", "../r.pprof", "--", tool("node"), "-e", script, cwd=folder)
+    assert done.stderr.count("saw 0 files") == 2 and os.listdir(perfsmith.tmp) == []
+
+
+def test_a_node_that_starts_after_the_recording_still_runs(perfsmith):
+    later = 'while [ ! -e go ]; do sleep 0.02; done; "$0" -p process.pid > pid; touch ended'
+    record(perfsmith, "--", "sh", "-c", f"({later}) > /dev/null 2>&1 &", tool("node"))
+    (perfsmith.home / "go").touch()
+    wait_until((perfsmith.home / "ended").exists, "node has ended")
+    pid = int((perfsmith.home / "pid").read_text())
+    Path(f"/tmp/perf-{pid}.map").unlink()

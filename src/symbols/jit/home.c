@@ -203,6 +203,21 @@ void jit_home_hold_files(JitHome *home)
     }
 }
 
+void jit_home_hold_open_dump(JitHome *home)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/fd", home->pid);
+    g_autofree char *unlinked = g_strconcat(home->dump_path, " (deleted)", NULL);
+    g_autoptr(GDir) descriptors = g_dir_open(folder, 0, NULL);
+    const char *name;
+    while (descriptors && home->held[JIT_DUMP] < 0 && (name = g_dir_read_name(descriptors))) {
+        g_autofree char *link = g_build_filename(folder, name, NULL);
+        g_autofree char *target = g_file_read_link(link, NULL);
+        if (target &&
+            (g_str_has_suffix(target, home->dump_path) || g_str_has_suffix(target, unlinked)))
+            home->held[JIT_DUMP] = rooted_file_open(NULL, link, NULL);
+    }
+}
+
 static int open_unchecked(const JitHome *home, JitFormat format, const char *path, GError **error)
 {
     if (home->held[format] < 0)

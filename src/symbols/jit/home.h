@@ -38,6 +38,9 @@ bool is_jitdump_path(const char *path, pid_t *own_pid);
 /* Keeps the files of a process in a container within reach after it has ended. */
 void jit_home_hold_files(JitHome *home);
 
+/* Finds the dump among the process's open files, where it is even once it has lost its name. */
+void jit_home_hold_open_dump(JitHome *home);
+
 /* The file's path as the process sees it; NULL if it has none of this format. */
 char *jit_home_path(const JitHome *home, JitFormat format);
 

@@ -1,9 +1,13 @@
 #include "symbols/jit/runtime.h"
 
+#include "base/embed.h"
 #include "base/file.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
+
+EMBED_TEXT(node_preload, "node_files.cjs");
 
 typedef struct {
     const char *programs; /* a regular expression */
@@ -89,6 +93,7 @@ typedef struct {
 struct JitSwitches {
     GStrv environment;
     Scratch *pypy_logs;
+    Scratch *node_preload;
     bool is_ours[RUNTIME_UNKNOWN + 1];
     GArray *leftovers;
 };
@@ -102,8 +107,9 @@ static bool has_users_switch(Runtime runtime, char *const *words)
     return false;
 }
 
+/* `extra` are further switches, or NULL. */
 static void set_switches(JitSwitches *switches, Runtime runtime, char *const *command,
-                         bool with_stacks)
+                         bool with_stacks, const char *extra)
 {
     const RuntimeTraits *traits = &RUNTIMES[runtime];
     char *own = (char *)g_getenv(traits->variable);
@@ -111,7 +117,8 @@ static void set_switches(JitSwitches *switches, Runtime runtime, char *const *co
                                ? own || g_getenv("PYTHON_PERF_JIT_SUPPORT")
                                : has_users_switch(runtime, (char *[]){own, NULL});
     /* The user's come last, so that they win. */
-    const char *parts[] = {traits->switches, with_stacks ? traits->switches_for_stacks : NULL, own};
+    const char *parts[] = {traits->switches, with_stacks ? traits->switches_for_stacks : NULL,
+                           extra, own};
     g_autoptr(GString) value = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         if (parts[i])
@@ -138,15 +145,44 @@ static bool arrange_pypy_log(JitSwitches *switches, GError **error)
     return true;
 }
 
+/* Any user may read the script, since the command may start node as another. */
+static char *arrange_node_preload(JitSwitches *switches, GError **error)
+{
+    if (!(switches->node_preload = scratch_new(NULL, error)))
+        return NULL;
+    g_autofree char *path = scratch_path(switches->node_preload, "perfsmith.cjs");
+    AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || fchmod(fd, 0444) < 0 || chmod(switches->node_preload->path, 0711) < 0) {
+        set_error_from_errno(error, "cannot create %s", path);
+        return NULL;
+    }
+    if (!file_write_all(fd, node_preload, strlen(node_preload), path, error))
+        return NULL;
+    g_autoptr(GString) quoted = g_string_new(path);
+    g_string_replace(quoted, "\\", "\\\\", 0);
+    g_string_replace(quoted, "\"", "\\\"", 0);
+    return g_strdup_printf("--require \"%s\"", quoted->str);
+}
+
+static void set_node_switches(JitSwitches *switches, char *const *command, bool with_stacks,
+                              const Monitor *monitor)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *preload = arrange_node_preload(switches, &error);
+    if (preload)
+        set_switches(switches, RUNTIME_NODE, command, with_stacks, preload);
+    else
+        monitor_warn(monitor, "node's code will not be named: %s", error->message);
+}
+
 JitSwitches *jit_switches_new(char *const *command, bool with_stacks, const Monitor *monitor)
 {
     JitSwitches *switches = g_new0(JitSwitches, 1);
     switches->environment = g_get_environ();
     switches->leftovers = g_array_new(FALSE, FALSE, sizeof(Leftover));
-    for (Runtime runtime = 0; runtime < RUNTIME_UNKNOWN; runtime++) {
-        if (RUNTIMES[runtime].variable)
-            set_switches(switches, runtime, command, with_stacks);
-    }
+    set_node_switches(switches, command, with_stacks, monitor);
+    set_switches(switches, RUNTIME_JAVA, command, with_stacks, NULL);
+    set_switches(switches, RUNTIME_CPYTHON, command, with_stacks, NULL);
     g_autoptr(GError) error = NULL;
     if (!arrange_pypy_log(switches, &error))
         monitor_warn(monitor, "PyPy's code will not be named: %s", error->message);
@@ -166,6 +202,13 @@ bool jit_switches_caused_files(const JitSwitches *switches, Runtime runtime, cha
 void jit_switches_note_file(JitSwitches *switches, pid_t pid, const char *path, ino_t inode)
 {
     g_array_append_vals(switches->leftovers, &(Leftover){pid, g_strdup(path), inode}, 1);
+}
+
+void jit_switches_outlive(JitSwitches *switches)
+{
+    if (switches->node_preload)
+        g_free(switches->node_preload->path);
+    g_clear_pointer(&switches->node_preload, g_free);
 }
 
 static bool remove_leftover(const Leftover *leftover)
@@ -217,6 +260,7 @@ void jit_switches_free(JitSwitches *switches)
         g_free(g_array_index(switches->leftovers, Leftover, i).path);
     g_array_unref(switches->leftovers);
     g_clear_pointer(&switches->pypy_logs, scratch_free);
+    g_clear_pointer(&switches->node_preload, scratch_free);
     g_strfreev(switches->environment);
     g_free(switches);
 }

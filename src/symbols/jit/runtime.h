@@ -42,3 +42,6 @@ bool jit_switches_caused_files(const JitSwitches *switches, Runtime runtime, cha
 
 /* Notes such a file. It is removed only if `path` still leads to this inode. */
 void jit_switches_note_file(JitSwitches *switches, pid_t pid, const char *path, ino_t inode);
+
+/* For a command that has left processes running: keeps the script that their nodes must load. */
+void jit_switches_outlive(JitSwitches *switches);

@@ -24,7 +24,7 @@ def clone_sql(copy: int, shift_seconds: int, which: str, with_contents: str = "T
     of_contents = f"{which} AND ({with_contents})"
     return f"""
         INSERT INTO profiles SELECT id + {ids}, {moved}, duration_ns, key, name, host, service,
-            samples, lost_samples, size, hash, in_blob, pending
+            samples, lost_samples, size, hash, in_blob, pending, recorded_ns
             FROM profiles WHERE {which};
         INSERT INTO profile_contents SELECT {moved}, profile_id + {ids}, function_totals,
             split_totals, content FROM profile_contents WHERE {of_contents};

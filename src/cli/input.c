@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "cli/pid_pattern.h"
 #include "formats/format.h"
+#include "profile/id_filter.h"
 #include "profile/merge.h"
+#include "profile/recorded_time.h"
 #include "views/moved_binaries.h"
 
 void input_clear(Input *input)
@@ -177,12 +179,18 @@ static Profile *read_whole(Input *input, Cli *cli, const char *operand, GError *
     if (!names[1])
         return read_one(input, cli, names[0], error);
     g_autoptr(Profile) sum = profile_new();
+    uint64_t recorded_ns = 0;
+    bool is_timed = true;
     for (char **name = names; *name; name++) {
         g_autoptr(Profile) part = read_one(input, cli, *name, error);
         if (!part)
             return NULL;
+        recorded_ns = saturating_add(recorded_ns, profile_recorded_ns(part));
+        is_timed &= profile_is_timed(part);
         profile_merge(sum, part, &(MergeOptions){.kernel_by_name = true});
     }
+    profile_set_timed(sum, is_timed);
+    profile_set_recorded_ns(sum, recorded_ns);
     /* What does not add up would be the first file's alone. */
     g_tree_remove_all(sum->parts);
     return g_steal_pointer(&sum);
@@ -241,6 +249,31 @@ Profile *input_load(Input *input, Cli *cli, const char *operand, NameDetail deta
     if (profile && !input->filter.functions)
         symbolizer_name_profile(input->symbolizer, profile, detail);
     return profile;
+}
+
+static bool load_both(Input *input, Cli *cli, const char *const operands[2], NameDetail detail,
+                      Profile **before, Profile **after, GError **error)
+{
+    *before = input_load(input, cli, operands[0], detail, error);
+    *after = *before ? input_load(input, cli, operands[1], detail, error) : NULL;
+    return *after != NULL;
+}
+
+bool input_load_pair(Input *input, Cli *cli, const char *const operands[2], NameDetail detail,
+                     Profile **before, Profile **after, GError **error)
+{
+    Filter *filter = &input->filter;
+    bool is_history = operand_is_range(operands[0]) && operand_is_range(operands[1]);
+    if (!id_filter_is_used(filter) || is_history)
+        return load_both(input, cli, operands, detail, before, after, error);
+    if (!input_prepare(input, cli, error))
+        return false;
+    const Filter whole = *filter;
+    filter->pids = filter->threads = NULL;
+    input->ignores_ids = false;
+    bool is_loaded = load_both(input, cli, operands, detail, before, after, error);
+    *filter = whole;
+    return is_loaded && id_filter_apply_to_pair(filter, before, after, &cli->monitor, error);
 }
 
 Summary *input_summarize(Input *input, Cli *cli, const char *operand, GroupBy by, GError **error)

@@ -57,5 +57,9 @@ Profile *input_read(Input *input, Cli *cli, const char *operand, GError **error)
 /* The same, named. */
 Profile *input_load(Input *input, Cli *cli, const char *operand, NameDetail detail, GError **error);
 
+/* Loads the earlier and the later INPUT of a comparison. Free both, also after a failure. */
+bool input_load_pair(Input *input, Cli *cli, const char *const operands[2], NameDetail detail,
+                     Profile **before, Profile **after, GError **error);
+
 /* The filtered totals of a range of the store; see history_summarize(). */
 Summary *input_summarize(Input *input, Cli *cli, const char *operand, GroupBy by, GError **error);

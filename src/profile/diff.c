@@ -1,8 +1,11 @@
 #include "profile/diff.h"
 
+#include "base/clock.h"
+#include "profile/recorded_time.h"
+
 #include <math.h>
 
-static const char *const COMPARE_NAMES[] = {"auto", "amounts", "shares"};
+static const char *const COMPARE_NAMES[] = {"auto", "amounts", "shares", "rates"};
 
 bool diff_parse_compare(const char *name, Compare *compare, GError **error)
 {
@@ -10,7 +13,8 @@ bool diff_parse_compare(const char *name, Compare *compare, GError **error)
         if (!name || g_ascii_strcasecmp(name, COMPARE_NAMES[*compare]) == 0)
             return true;
     }
-    return fail(error, ERROR_USAGE, "--compare takes auto, amounts or shares, not '%s'", name);
+    return fail(error, ERROR_USAGE, "--compare takes auto, amounts, rates or shares, not '%s'",
+                name);
 }
 
 const char *diff_compare_name(Compare compare)
@@ -24,6 +28,16 @@ static double mean_period(const Amount *whole, const Amount *fallback)
     return known->count && known->value ? (double)known->value / (double)known->count : 1;
 }
 
+/* By what factor every row would be larger after, had nothing changed. */
+static double expected_growth(const Diff *diff)
+{
+    if (diff->compared == COMPARE_RATES)
+        return diff->after_seconds / diff->before_seconds;
+    if (diff->compared == COMPARE_SHARES && diff->before.value > 0)
+        return (double)diff->after.value / (double)diff->before.value;
+    return 1;
+}
+
 static double deviance(double seen, double expected)
 {
     return seen > 0 && expected > 0 ? 2 * seen * log(seen / expected) : 0;
@@ -34,7 +48,7 @@ static double deviance(double seen, double expected)
  * two profiles. Values are turned into samples of the profile's mean period; a row whose own
  * periods are longer than that has fewer real samples, and its evidence is scaled down to match.
  */
-static double p_value(const Diff *diff, Compare compare, const Amount *before, const Amount *after)
+static double p_value(const Diff *diff, const Amount *before, const Amount *after)
 {
     double before_period = mean_period(&diff->before, &diff->after);
     double after_period = mean_period(&diff->after, &diff->before);
@@ -43,9 +57,10 @@ static double p_value(const Diff *diff, Compare compare, const Amount *before, c
     double before_whole = (double)diff->before.value / before_period;
     double after_whole = (double)diff->after.value / after_period;
     double seen = before_seen + after_seen;
-    double after_chance = compare == COMPARE_SHARES
-                              ? after_whole / (before_whole + after_whole)
-                              : before_period / (before_period + after_period);
+    bool of_shares = diff->compared == COMPARE_SHARES;
+    double after_odds = expected_growth(diff) * before_period / after_period;
+    double after_chance =
+        of_shares ? after_whole / (before_whole + after_whole) : after_odds / (1 + after_odds);
     double after_expected = seen * after_chance;
     double before_expected = seen - after_expected;
     double gap = after_seen - after_expected;
@@ -55,7 +70,7 @@ static double p_value(const Diff *diff, Compare compare, const Amount *before, c
 
     double statistic = deviance(after_expected + gap, after_expected) +
                        deviance(before_expected - gap, before_expected);
-    if (compare == COMPARE_SHARES) {
+    if (of_shares) {
         double after_rest = after_whole - after_expected;
         double before_rest = before_whole - before_expected;
         statistic +=
@@ -66,14 +81,6 @@ static double p_value(const Diff *diff, Compare compare, const Amount *before, c
     return erfc(sqrt(fmax(0, statistic) / dispersion / 2));
 }
 
-/* What a row would be after, had nothing changed. */
-static double expected_after(const Diff *diff, Compare compare, uint64_t before)
-{
-    if (compare == COMPARE_AMOUNTS || diff->before.value == 0)
-        return (double)before;
-    return (double)before / (double)diff->before.value * (double)diff->after.value;
-}
-
 static int by_p_value(const void *left, const void *right)
 {
     double left_p = ((const Change *)left)->p_value;
@@ -81,56 +88,51 @@ static int by_p_value(const void *left, const void *right)
     return (left_p > right_p) - (left_p < right_p);
 }
 
+/* Not a format without counts, nor a row that was worked out instead of sampled. */
+static bool can_be_tested(const Diff *diff, const Change *change)
+{
+    return !diff->metric.without_count && (change->before.count > 0 || change->after.count > 0);
+}
+
 /* Tests every row, with Holm's correction for their number. */
-static void judge(Diff *diff, Compare compare)
+static void judge(Diff *diff)
 {
     Change *changes = (Change *)diff->changes->data;
     size_t count = diff->changes->len;
-    diff->compared = compare;
-    diff->real_changes = 0;
-    for (size_t i = 0; i < count; i++) {
-        Change *change = &changes[i];
+    for (Change *change = changes; change < changes + count; change++) {
         change->excess =
-            (double)change->after.value - expected_after(diff, compare, change->before.value);
-        change->verdict = CHANGE_UNTESTED;
-        change->p_value = diff->metric.without_count
-                              ? NAN
-                              : p_value(diff, compare, &change->before, &change->after);
+            (double)change->after.value - expected_growth(diff) * (double)change->before.value;
+        change->p_value =
+            can_be_tested(diff, change) ? p_value(diff, &change->before, &change->after) : 1;
     }
-    if (diff->metric.without_count)
-        return;
     g_array_sort(diff->changes, by_p_value);
     double adjusted = 0;
     for (size_t i = 0; i < count; i++) {
-        adjusted = fmin(1, fmax(adjusted, changes[i].p_value * (double)(count - i)));
-        changes[i].p_value = adjusted;
-        changes[i].verdict = CHANGE_NOISE;
-        if (adjusted < DIFF_FALSE_ALARM_RATE) {
-            changes[i].verdict = changes[i].excess > 0 ? CHANGE_GREW : CHANGE_SHRANK;
+        Change *change = &changes[i];
+        adjusted = fmin(1, fmax(adjusted, change->p_value * (double)(count - i)));
+        change->p_value = adjusted;
+        change->verdict = CHANGE_NOISE;
+        if (!can_be_tested(diff, change)) {
+            change->p_value = NAN;
+            change->verdict = CHANGE_UNTESTED;
+        } else if (adjusted < DIFF_FALSE_ALARM_RATE) {
+            change->verdict = change->excess > 0 ? CHANGE_GREW : CHANGE_SHRANK;
             diff->real_changes++;
         }
     }
 }
 
-static void judge_either_way(Diff *diff)
+static bool is_real(const Change *change)
 {
-    size_t changed_shares = SIZE_MAX;
-    if (diff->before.value > 0 && diff->after.value > 0) {
-        judge(diff, COMPARE_SHARES);
-        changed_shares = diff->real_changes;
-    }
-    judge(diff, COMPARE_AMOUNTS);
-    /* A function that is nearly all of a program keeps its share however much it slows down. */
-    if (changed_shares < diff->real_changes && diff->real_changes > 1)
-        judge(diff, COMPARE_SHARES);
+    return change->verdict == CHANGE_GREW || change->verdict == CHANGE_SHRANK;
 }
 
 static int by_importance(const void *left_change, const void *right_change, void *grouping)
 {
     const Change *left = left_change;
     const Change *right = right_change;
-    if ((left->verdict == CHANGE_NOISE) != (right->verdict == CHANGE_NOISE))
-        return left->verdict == CHANGE_NOISE ? 1 : -1;
+    if (is_real(left) != is_real(right))
+        return is_real(left) ? -1 : 1;
     if (fabs(left->excess) != fabs(right->excess))
         return fabs(left->excess) < fabs(right->excess) ? 1 : -1;
     if (left->excess != right->excess)
@@ -158,26 +160,46 @@ static GArray *collect_changes(const Grouping *grouping, bool of_totals)
     return changes;
 }
 
+static bool choose_comparison(const Profile *before, const Profile *after, Compare *compare,
+                              GError **error)
+{
+    bool has_lengths = profile_recorded_ns(before) > 0 && profile_recorded_ns(after) > 0;
+    if (*compare == COMPARE_AUTO) {
+        bool is_timed = profile_is_timed(before) || profile_is_timed(after);
+        *compare = is_timed && has_lengths ? COMPARE_RATES : COMPARE_AMOUNTS;
+    }
+    if (*compare != COMPARE_RATES || has_lengths)
+        return true;
+    return fail(error, ERROR_UNSUPPORTED,
+                "the %s profile does not say how long it was recorded, so it has no rates; "
+                "compare amounts or shares",
+                profile_recorded_ns(before) > 0 ? "later" : "earlier");
+}
+
 Diff *diff_new(const Profile *before, const Profile *after, MetricId metric,
                const DiffOptions *options, GError **error)
 {
     MetricId match;
-    if (!joint_match_metric(before, after, metric, &match, error))
+    Compare compare = options->compare;
+    if (!joint_match_metric(before, after, metric, &match, error) ||
+        !choose_comparison(before, after, &compare, error))
         return NULL;
     Diff *diff = g_new0(Diff, 1);
     diff->joint = joint_new(before, match, after, metric, options->inlined);
     diff->grouping = grouping_new(diff->joint, &(GroupingOptions){.by = options->by});
     diff->metric = *profile_metric(diff->joint, JOINT_AFTER);
-    diff->metric.name = profile_intern(diff->joint, profile_metric(after, metric)->name);
+    diff->metric.name =
+        profile_intern(diff->joint, joint_metric_name(profile_metric(before, match),
+                                                      profile_metric(after, metric)));
     diff->metric.without_count |= profile_metric(before, match)->without_count;
     g_autofree Amount *wholes = totals_of_metrics(diff->joint);
     diff->before = wholes[JOINT_BEFORE];
     diff->after = wholes[JOINT_AFTER];
     diff->changes = collect_changes(diff->grouping, options->of_totals);
-    if (options->compare == COMPARE_AUTO)
-        judge_either_way(diff);
-    else
-        judge(diff, options->compare);
+    diff->before_seconds = (double)profile_recorded_ns(before) / NS_PER_SECOND;
+    diff->after_seconds = (double)profile_recorded_ns(after) / NS_PER_SECOND;
+    diff->compared = compare;
+    judge(diff);
     g_array_sort_with_data(diff->changes, by_importance, diff->grouping);
     return diff;
 }
@@ -190,14 +212,20 @@ void diff_free(Diff *diff)
     g_free(diff);
 }
 
+double diff_change_percent(const Change *change)
+{
+    if (change->before.value == 0 || change->after.value == 0)
+        return NAN;
+    return 100 * change->excess / ((double)change->after.value - change->excess);
+}
+
 double diff_frame_change(const Diff *diff, uint64_t before, uint64_t after, size_t frames)
 {
-    double expected = expected_after(diff, diff->compared, before);
+    double expected = expected_growth(diff) * (double)before;
     double larger = fmax(expected, (double)after);
-    double chance =
-        diff->metric.without_count
-            ? 0
-            : p_value(diff, diff->compared, &(Amount){.value = before}, &(Amount){.value = after});
-    bool is_real = chance * (double)frames < DIFF_FALSE_ALARM_RATE;
-    return is_real && larger > 0 ? ((double)after - expected) / larger : 0;
+    double chance = diff->metric.without_count
+                        ? 0
+                        : p_value(diff, &(Amount){.value = before}, &(Amount){.value = after});
+    bool is_clear = chance * (double)frames < DIFF_FALSE_ALARM_RATE;
+    return is_clear && larger > 0 ? ((double)after - expected) / larger : 0;
 }

@@ -1,5 +1,6 @@
 #include "profile/joint.h"
 
+#include "profile/fraction.h"
 #include "profile/totals.h"
 
 static bool have_same_event(const char *left, const char *right)
@@ -40,15 +41,30 @@ bool joint_match_metric(const Profile *before, const Profile *after, MetricId me
     }
     if (*match != ID_NONE)
         return true;
-    /* Tools name CPU time differently: cpu, cpu-clock, task-clock. */
     *match = totals_default_metric(before);
     const Metric *other = profile_metric(before, *match);
-    if (g_str_equal(other->unit, "nanoseconds") && g_str_equal(wanted->unit, other->unit) &&
-        count_used_metrics(before) == 1 && count_used_metrics(after) == 1)
+    /* Tools name CPU time differently: cpu, cpu-clock, task-clock. */
+    bool are_times =
+        g_str_equal(other->unit, "nanoseconds") && g_str_equal(wanted->unit, other->unit);
+    bool are_counts = fraction_parts(other->name) && fraction_parts(wanted->name);
+    if ((are_times || are_counts) && count_used_metrics(before) == 1 &&
+        count_used_metrics(after) == 1)
         return true;
     return fail(error, ERROR_NOT_FOUND,
                 "the profiles count different events (%s and %s); record both alike", other->name,
                 wanted->name);
+}
+
+/* What the values of `own` are multiplied by, to be in the same parts of a count as `other`. */
+static uint64_t scale_to(const Metric *own, const Metric *other)
+{
+    uint64_t parts = fraction_parts(own->name);
+    return parts ? MAX(fraction_parts(other->name) / parts, 1) : 1;
+}
+
+const char *joint_metric_name(const Metric *before, const Metric *after)
+{
+    return scale_to(after, before) > 1 ? before->name : after->name;
 }
 
 char *joint_stable_name(const char *function)
@@ -184,7 +200,8 @@ static LocationId add_function(Profile *joint, const Side *side, GroupId id, GHa
     return location;
 }
 
-static void add_side(Profile *joint, const Side *side, MetricId metric, GHashTable *partners)
+static void add_side(Profile *joint, const Side *side, MetricId metric, uint64_t scale,
+                     GHashTable *partners)
 {
     const Profile *profile = side->grouping->profile;
     Metric joint_metric = *profile_metric(profile, metric);
@@ -209,8 +226,9 @@ static void add_side(Profile *joint, const Side *side, MetricId metric, GHashTab
         for (size_t depth = 0; depth < path->len; depth++)
             ids[depth] = locations[ids[depth]];
         StackId stack = profile_add_stack(joint, ids, path->len);
-        profile_add_sample(joint, &(Sample){stack, labels[sample->labels], joint_id, sample->count,
-                                            sample->value});
+        uint64_t value = sample->value > UINT64_MAX / scale ? UINT64_MAX : sample->value * scale;
+        profile_add_sample(
+            joint, &(Sample){stack, labels[sample->labels], joint_id, sample->count, value});
     }
 }
 
@@ -223,7 +241,9 @@ Profile *joint_new(const Profile *before, MetricId before_metric, const Profile 
     g_autoptr(GHashTable) partners = g_hash_table_new(NULL, NULL);
     pair_by_file_name(&before_side, &after_side, partners);
     pair_by_functions(&before_side, &after_side, partners);
-    add_side(joint, &before_side, before_metric, partners);
-    add_side(joint, &after_side, after_metric, NULL);
+    const Metric *earlier = profile_metric(before, before_metric);
+    const Metric *later = profile_metric(after, after_metric);
+    add_side(joint, &before_side, before_metric, scale_to(earlier, later), partners);
+    add_side(joint, &after_side, after_metric, scale_to(later, earlier), NULL);
     return joint;
 }

@@ -18,5 +18,8 @@ bool joint_match_metric(const Profile *before, const Profile *after, MetricId me
 Profile *joint_new(const Profile *before, MetricId before_metric, const Profile *after,
                    MetricId after_metric, bool inlined);
 
+/* What the joint profile counts: the event of `after`, but of two kinds of fraction the finer. */
+const char *joint_metric_name(const Metric *before, const Metric *after);
+
 /* The name without what changes from build to build: ".isra.0", ".cold", Rust's hash. */
 char *joint_stable_name(const char *function);

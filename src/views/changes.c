@@ -1,5 +1,6 @@
 #include "views/changes.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "profile/quantity.h"
 
@@ -10,13 +11,23 @@ static const char *const VERDICT_NAMES[] = {"noise", "grew", "shrank", "untested
 Table *changes_table_new(GroupBy by, bool for_people)
 {
     static const Column for_programs[] = {
-        {"name"},           {"binary"},
-        {"event"},          {"before"},
-        {"after"},          {"delta"},
-        {"before_percent"}, {"after_percent"},
-        {"before_samples"}, {"after_samples"},
-        {"compared"},       {"p_value"},
-        {"verdict"},        {0},
+        {"name"},
+        {"binary"},
+        {"event"},
+        {"before"},
+        {"after"},
+        {"delta"},
+        {"before_percent"},
+        {"after_percent"},
+        {"before_samples"},
+        {"after_samples"},
+        {"compared"},
+        {"p_value"},
+        {"verdict"},
+        {"change_percent"},
+        {"before_seconds"},
+        {"after_seconds"},
+        {0},
     };
     const char *name = by == GROUP_BY_FUNCTION ? "Function"
                        : by == GROUP_BY_BINARY ? "Binary"
@@ -62,6 +73,29 @@ static void add_data_row(Table *table, const Diff *diff, const Change *change)
     table_add_text(table, diff_compare_name(diff->compared));
     table_add_number(table, change->p_value);
     table_add_text(table, VERDICT_NAMES[change->verdict]);
+    table_add_number(table, diff_change_percent(change));
+    table_add_number(table, diff->compared == COMPARE_RATES ? diff->before_seconds : NAN);
+    table_add_number(table, diff->compared == COMPARE_RATES ? diff->after_seconds : NAN);
+}
+
+/* An amount; or, where rates are compared, what it comes to in each of `seconds`. */
+static char *spell_amount(const Diff *diff, uint64_t value, double seconds)
+{
+    enum { LEAST_WITHOUT_DECIMALS = 100 };
+    const char *unit = diff->metric.unit;
+    if (diff->compared != COMPARE_RATES)
+        return g_strdup(quantity_text(value, unit).text);
+    double rate = fmin((double)value / seconds, (double)INT64_MAX);
+    if (rate < LEAST_WITHOUT_DECIMALS && g_str_equal(unit, "count"))
+        return g_strdup_printf("%.3g/s", rate);
+    return g_strconcat(quantity_text((uint64_t)round(rate), unit).text, "/s", NULL);
+}
+
+static void add_amount(Table *table, const Diff *diff, uint64_t value, double seconds)
+{
+    g_autofree char *text = spell_amount(diff, value, seconds);
+    table_add_uint(table, value);
+    table_show_as(table, "%s", text);
 }
 
 static void add_percent(Table *table, uint64_t part, uint64_t whole)
@@ -74,16 +108,14 @@ static void add_people_row(Table *table, const Diff *diff, const Change *change)
 {
     const Group *group = grouping_group(diff->grouping, change->group);
     table_add_text(table, VERDICT_NAMES[change->verdict]);
-    table_add_uint(table, change->before.value);
-    table_show_as(table, "%s", quantity_text(change->before.value, diff->metric.unit).text);
-    table_add_uint(table, change->after.value);
-    table_show_as(table, "%s", quantity_text(change->after.value, diff->metric.unit).text);
+    add_amount(table, diff, change->before.value, diff->before_seconds);
+    add_amount(table, diff, change->after.value, diff->after_seconds);
+    double percent = diff_change_percent(change);
     table_add_number(table, change->excess);
-    if (change->before.value == 0 || change->after.value == 0)
+    if (isnan(percent))
         table_show_as(table, "%s", change->after.value ? "new" : "gone");
     else
-        table_show_as(table, "%+.1f%%",
-                      100 * change->excess / ((double)change->after.value - change->excess));
+        table_show_as(table, "%+.1f%%", percent);
     add_percent(table, change->before.value, diff->before.value);
     add_percent(table, change->after.value, diff->after.value);
     table_add_text(table, group->binary ? path_last_part(group->binary) : NULL);
@@ -104,18 +136,38 @@ size_t changes_add_rows(Table *table, const Diff *diff, const RowChoice *choice)
     return choice->limit ? found - MIN(found, choice->limit) : 0;
 }
 
-char *changes_describe(const Diff *diff)
+static QuantityText seconds_text(double seconds)
 {
-    GString *text = g_string_new(NULL);
+    return quantity_text((uint64_t)(seconds * NS_PER_SECOND), "nanoseconds");
+}
+
+static void describe_whole(GString *text, const Diff *diff)
+{
+    g_autofree char *before = spell_amount(diff, diff->before.value, diff->before_seconds);
+    g_autofree char *after = spell_amount(diff, diff->after.value, diff->after_seconds);
     text_append_printable(text, diff->metric.name);
-    g_string_append_printf(text, ": %s before, %s after",
-                           quantity_text(diff->before.value, diff->metric.unit).text,
-                           quantity_text(diff->after.value, diff->metric.unit).text);
+    g_string_append_printf(text, ": %s before, %s after", before, after);
+    bool of_rates = diff->compared == COMPARE_RATES;
+    double scale = of_rates ? diff->before_seconds / diff->after_seconds : 1;
     if (diff->before.value > 0)
         g_string_append_printf(text, " (%+.1f%%)",
-                               percent_of(diff->after.value, diff->before.value) - 100);
-    g_string_append_printf(text, ".\nComparing %s: ",
-                           diff->compared == COMPARE_SHARES ? "shares of the whole" : "amounts");
+                               scale * percent_of(diff->after.value, diff->before.value) - 100);
+    if (of_rates)
+        g_string_append_printf(text, ", in %s and %s recorded",
+                               seconds_text(diff->before_seconds).text,
+                               seconds_text(diff->after_seconds).text);
+}
+
+char *changes_describe(const Diff *diff)
+{
+    static const char *const compared[] = {
+        [COMPARE_AMOUNTS] = "amounts",
+        [COMPARE_SHARES] = "shares of the whole",
+        [COMPARE_RATES] = "amounts for each recorded second",
+    };
+    GString *text = g_string_new(NULL);
+    describe_whole(text, diff);
+    g_string_append_printf(text, ".\nComparing %s: ", compared[diff->compared]);
     if (diff->metric.without_count)
         g_string_append(text, "without sample counts, noise cannot be told from change.");
     else

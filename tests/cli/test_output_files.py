@@ -95,3 +95,27 @@ def test_recorders_that_are_given_one_name_lose_nothing(perfsmith, has_earlier):
     _, messages = record_together(perfsmith, ["record"], "run.pprof")
     assert len(list(perfsmith.home.glob("run*.pprof"))) == 3
     assert sum("%p" in message for message in messages) == 2
+
+
+def test_several_files_are_reported_as_one(perfsmith):
+    files = {"r[1].7": STACKS, "r[1].80": STACKS + "main;rest 1\n", "r[1].7.old": "main;old 9\n"}
+    for name, text in files.items():
+        (perfsmith.home / name).write_text(text)
+    for operands in [["r[1].7", "r[1].80"], ["r[1].%p"]]:
+        assert perfsmith("export", *operands, "--to", "folded").stdout.splitlines() == [
+            "main;work 10", "main;rest 1"]
+        assert perfsmith.json("report", *operands)["rows"][0]["self"] == 10
+    assert "no file matches" in perfsmith("report", "none.%p", status=1).stderr
+    assert "range" in perfsmith("report", "r[1].7", "store:1d..", status=2).stderr
+
+
+def test_the_numa_report_of_several_ranks_adds_them_up(perfsmith):
+    for rank in [1, 2]:
+        shutil.copy(ROOT / "tests" / "fixtures" / "numa" / "two-nodes.json",
+                    perfsmith.home / f"rank{rank}.json")
+    one = perfsmith.json("numa", "report", "rank1.json")
+    both = perfsmith.json("numa", "report", "rank%p.json")
+    assert both == perfsmith.json("numa", "report", "rank1.json", "rank2.json")
+    assert both["threads"] == 2 * one["threads"]
+    assert [(row["function"], row["remote"]) for row in both["functions"]] == [
+        (row["function"], 2 * row["remote"]) for row in one["functions"]]

@@ -153,15 +153,17 @@ def test_diff_across_a_rebuild(perfsmith, recording, tmp_path):
     assert rows["in_main"]["before"] > 0 and rows["in_main"]["after"] > 0
 
 
-def test_diff_tells_a_longer_run_from_a_slower_function(perfsmith, tmp_path):
-    def verdicts(*counts):
+def test_diff_compares_amounts_and_shares_only_on_request(perfsmith, tmp_path):
+    def verdicts(*counts, options=()):
         for name, own in (("before", (1000, 1000, 1000)), ("after", counts)):
             (tmp_path / name).write_text("".join(f"{f} {n}\n" for f, n in zip("abc", own)))
-        rows = rows_of(perfsmith, "diff", "before", "after")
+        rows = rows_of(perfsmith, "diff", "before", "after", *options)
         return [rows[name]["verdict"] for name in "abc"], rows["a"]["compared"]
 
     assert verdicts(1030, 980, 1010) == (["noise"] * 3, "amounts")
-    assert verdicts(3030, 2950, 3010) == (["noise"] * 3, "shares")
+    assert verdicts(3030, 2950, 3010) == (["grew"] * 3, "amounts")
+    assert verdicts(3030, 2950, 3010, options=["--compare", "shares"]) == (["noise"] * 3, "shares")
+    assert verdicts(2000, 2000, 1000) == (["grew", "grew", "noise"], "amounts")
     assert verdicts(1030, 1500, 990) == (["noise", "grew", "noise"], "amounts")
     assert verdicts(1030, 980, 500) == (["noise", "noise", "shrank"], "amounts")
     assert "1 of 3 changed by more than" in perfsmith("diff", "before", "after").stdout

@@ -86,7 +86,8 @@ static int run(Cli *cli, GError **error)
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
         {"by", 0, 0, text, &arguments.by, "function (default), binary or thread", "KEY"},
-        {"compare", 0, 0, text, &arguments.compare, "auto (default), amounts or shares", "WHAT"},
+        {"compare", 0, 0, text, &arguments.compare, "auto (default), amounts, rates or shares",
+         "WHAT"},
         {"total", 0, 0, G_OPTION_ARG_NONE, &arguments.of_totals, "Compare totals, not self"},
         {"inline", 0, 0, G_OPTION_ARG_NONE, &arguments.inlined, "Give inlined functions rows"},
         {"limit", 'n', 0, G_OPTION_ARG_INT, &arguments.limit, "At most N rows an event; 0 for all",
@@ -99,10 +100,12 @@ static int run(Cli *cli, GError **error)
         !make_options(&arguments, &options, error))
         return CLI_ERROR;
     NameDetail detail = arguments.inlined ? NAME_LINES : NAME_FUNCTIONS;
-    g_autoptr(Profile) before = input_load(&input, cli, cli->arguments[0], detail, error);
-    g_autoptr(Profile) after =
-        before ? input_load(&input, cli, cli->arguments[1], detail, error) : NULL;
-    g_autoptr(GPtrArray) diffs = after ? compare_events(before, after, &options, error) : NULL;
+    g_autoptr(Profile) before = NULL;
+    g_autoptr(Profile) after = NULL;
+    if (!input_load_pair(&input, cli, (const char *const *)cli->arguments, detail, &before, &after,
+                         error))
+        return CLI_ERROR;
+    g_autoptr(GPtrArray) diffs = compare_events(before, after, &options, error);
     if (!diffs)
         return CLI_ERROR;
     print_diffs(cli, diffs, options.by, arguments.limit);
@@ -113,8 +116,8 @@ static const Command command = {
     .name = "diff",
     .usage = "(BEFORE AFTER | --since TIME)",
     .summary = "Show what grew and shrank between two profiles",
-    .description = "Amounts suit two runs of the same work; shares suit runs of different length.\n"
-                   "auto takes amounts, unless several of them changed and fewer shares did.\n"
+    .description = "auto compares amounts for runs of a command, and rates, which are amounts for\n"
+                   "each recorded second, for ranges and for recordings that ran for a time.\n"
                    "--since alone compares the history since then with as long a time before it.",
     .max_operands = 2,
     .takes_format = true,

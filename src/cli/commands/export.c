@@ -65,12 +65,14 @@ static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, c
     const char *operand = cli->arguments[0];
     g_autoptr(WarningLog) warnings = warning_log_new(&cli->monitor);
     g_autofree char *selection = input_describe_selection(input);
-    g_autoptr(Profile) profile = input_load(input, cli, operand, detail, error);
-    if (!profile)
-        return false;
+    g_autoptr(Profile) profile = NULL;
     g_autoptr(Profile) baseline = NULL;
-    if (arguments->baseline &&
-        !(baseline = input_load(input, cli, arguments->baseline, detail, error)))
+    if (!arguments->baseline)
+        profile = input_load(input, cli, operand, detail, error);
+    else if (!input_load_pair(input, cli, (const char *[]){arguments->baseline, operand}, detail,
+                              &baseline, &profile, error))
+        return false;
+    if (!profile)
         return false;
 
     GStrv chosen = binaries ? binaries : input->filter.binaries;

@@ -1,7 +1,9 @@
 /* `numa query` and `numa report`. */
 #include "base/text.h"
 #include "cli/input.h"
+#include "cli/pid_pattern.h"
 #include "formats/format.h"
+#include "formats/numaprof/sum.h"
 #include "views/numa/query.h"
 #include "views/numa/report_output.h"
 
@@ -21,9 +23,8 @@ static Profile *read_file(Cli *cli, const char *path, NumaProfile **numa, GError
 }
 
 /* numaprof's JSON is parsed directly; a recording holds it as a part. */
-static NumaProfile *load(Cli *cli, GError **error)
+static NumaProfile *load(Cli *cli, const char *operand, GError **error)
 {
-    const char *operand = cli->arguments[0];
     g_auto(Input) input = {0};
     NumaProfile *numa = NULL;
     g_autoptr(Profile) profile = g_str_has_prefix(operand, STORE_PREFIX)
@@ -36,7 +37,7 @@ static NumaProfile *load(Cli *cli, GError **error)
 
 static bool print_answer(Cli *cli, const NumaQueryOptions *options, GError **error)
 {
-    g_autoptr(NumaProfile) numa = load(cli, error);
+    g_autoptr(NumaProfile) numa = load(cli, cli->arguments[0], error);
     if (!numa)
         return false;
     g_autoptr(NumaQueries) queries = numa_queries_new(numa, options);
@@ -85,6 +86,22 @@ static const Command query_command = {
 };
 REGISTER_COMMAND(query_command);
 
+static NumaProfile *load_sum(Cli *cli, GError **error)
+{
+    g_auto(GStrv) names = pid_pattern_expand((const char *const *)cli->arguments, error);
+    g_autoptr(NumaProfile) sum = names ? load(cli, names[0], error) : NULL;
+    for (size_t i = 1; sum && names[i]; i++) {
+        g_autoptr(NumaProfile) more = load(cli, names[i], error);
+        if (!more)
+            return NULL;
+        if (!numa_add(sum, more, error)) {
+            g_prefix_error(error, "%s: ", names[i]);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&sum);
+}
+
 static int run_report(Cli *cli, GError **error)
 {
     int limit = -1;
@@ -93,7 +110,8 @@ static int run_report(Cli *cli, GError **error)
          "At most N rows of each kind; 0 for all (default: 10 in a table, else all)", "N"},
         {0},
     };
-    g_autoptr(NumaProfile) numa = cli_parse(cli, error, entries, NULL) ? load(cli, error) : NULL;
+    g_autoptr(NumaProfile) numa =
+        cli_parse(cli, error, entries, NULL) ? load_sum(cli, error) : NULL;
     if (!numa)
         return CLI_ERROR;
     g_autoptr(NumaReport) report = numa_report_new(numa);
@@ -105,11 +123,12 @@ static int run_report(Cli *cli, GError **error)
 
 static const Command report_command = {
     .name = "numa report",
-    .usage = "INPUT",
+    .usage = "INPUT...",
     .summary = "Show which lines use remote memory, and which allocations put it there",
-    .description = "INPUT is a numaprof file, or a recording by `perfsmith numa record`.",
+    .description = "INPUT is a numaprof file, or a recording by `perfsmith numa record`.\n"
+                   "Several, such as the ranks of an MPI job, are added up.",
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .takes_format = true,
     .takes_store = true,
     .run = run_report,

@@ -2,6 +2,7 @@
 #include "cli/quantities.h"
 #include "cli/recording.h"
 #include "formats/numaprof/numaprof.h"
+#include "profile/recorded_time.h"
 #include "record/numa/numa_recorder.h"
 
 enum { HIGHEST_FREQUENCY = 100000 };
@@ -44,7 +45,7 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, text, &request->destination.path,
-         "Write a file instead of adding to the store", "FILE"},
+         "Write a file instead of adding to the store; %p is this process's id", "FILE"},
         {"to", 0, 0, text, &format, "pprof, or numaprof (the default for FILE.json)", "FORMAT"},
         {"frequency", 'F', 0, G_OPTION_ARG_INT, &frequency,
          "Samples for each second of CPU time (default: 999)", "HZ"},
@@ -71,11 +72,13 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
                           error);
 }
 
-static bool save(Cli *cli, const Request *request, NumaRecorder *recorder, GError **error)
+static bool save(Cli *cli, const Request *request, NumaRecorder *recorder, RecorderStop stop,
+                 GError **error)
 {
     g_autoptr(Profile) profile = numa_recorder_take(recorder, error);
     if (!profile)
         return false;
+    profile_set_timed(profile, stop != RECORDER_TARGET_ENDED);
     g_autofree char *name = text_join_command(cli->workload);
     Recording recording = {profile, request->as_json ? profile_part(profile, NUMA_PART) : NULL,
                            request->options.symbolizer, name, "numa report"};
@@ -96,7 +99,8 @@ static int run(Cli *cli, GError **error)
         return CLI_ERROR;
     RecorderStop stop = numa_recorder_run(recorder, request.seconds);
     int status = recording_finish_command(numa_recorder_child(recorder), stop, error);
-    return save(cli, &request, recorder, status == CLI_ERROR ? NULL : error) ? status : CLI_ERROR;
+    return save(cli, &request, recorder, stop, status == CLI_ERROR ? NULL : error) ? status
+                                                                                   : CLI_ERROR;
 }
 
 static const Command command = {

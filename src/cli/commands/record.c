@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/quantities.h"
+#include "profile/recorded_time.h"
 #include "profile/totals.h"
 #include "record/branches/statistics.h"
 #include "record/recorder.h"
@@ -53,7 +54,7 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
 {
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->destination.path,
-         "Write a pprof file instead of adding to the store", "FILE"},
+         "Write a pprof file instead of adding to the store; %p is this process's id", "FILE"},
         {"frequency", 'F', 0, G_OPTION_ARG_INT, &request->frequency,
          "Samples for each second of CPU time (default: 999; 49 beside look-ahead)", "HZ"},
         {"stacks", 'g', 0, G_OPTION_ARG_NONE, &request->stacks,
@@ -239,6 +240,12 @@ static JitSwitches *switch_on_jit_names(Cli *cli, Request *request)
     return options->jit_switches;
 }
 
+static bool has_left_processes(Child *ended)
+{
+    ChildResult result;
+    return !child_wait(ended, NULL, &result, NULL) || result.left_processes;
+}
+
 static int run(Cli *cli, GError **error)
 {
     g_auto(Request) request = {
@@ -249,7 +256,7 @@ static int run(Cli *cli, GError **error)
     Monitor uninterrupted;
     g_autoptr(Symbolizer) symbolizer = recording_begin(cli, &uninterrupted);
     request.options.symbolizer = symbolizer;
-    G_GNUC_UNUSED g_autoptr(JitSwitches) switches = switch_on_jit_names(cli, &request);
+    g_autoptr(JitSwitches) switches = switch_on_jit_names(cli, &request);
     g_autoptr(Recorder) recorder = recorder_start(&request.options, error);
     if (!recorder)
         return CLI_ERROR;
@@ -257,7 +264,10 @@ static int run(Cli *cli, GError **error)
     recorder_stop(recorder);
     /* First, because Java writes the names of its code as it exits. */
     int status = recording_finish_command(recorder_child(recorder), stop, error);
+    if (switches && has_left_processes(recorder_child(recorder)))
+        jit_switches_outlive(switches);
     g_autoptr(Profile) profile = recorder_take(recorder);
+    profile_set_timed(profile, !cli->workload || stop != RECORDER_TARGET_ENDED);
     return save(cli, &request, profile, status == CLI_ERROR ? NULL : error) ? status : CLI_ERROR;
 }
 

@@ -170,11 +170,11 @@ static int run(Cli *cli, GError **error)
 
 static const Command command = {
     .name = "report",
-    .usage = "(INPUT | --since TIME)",
+    .usage = "(INPUT... | --since TIME)",
     .summary = "Show where a profile's time went",
     .description = "Self is what a row's own code cost; total includes what it called.\n"
                    "Filters may be repeated, and their names may hold * and ?.",
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .takes_format = true,
     .takes_store = true,
     .run = run,

@@ -67,8 +67,11 @@ static LineKind split(Span span, FoldedLine *line)
     Span stack = {span.start, count.start};
     if (count_is_quoted && (stack.end == stack.start || *--stack.end != '"'))
         return LINE_WITHOUT_COUNT;
-    if (stack.end == stack.start)
-        return LINE_WITHOUT_COUNT;
+    line->stack = stack.start;
+    if (stack.end == stack.start) {
+        LineKind kind = parse_count(count, line);
+        return kind == LINE_STACK ? LINE_BARE_COUNT : LINE_WITHOUT_COUNT;
+    }
 
     char separator = *--stack.end;
     if (separator == ',' && ends_in_count(stack))
@@ -77,6 +80,7 @@ static LineKind split(Span span, FoldedLine *line)
     line->is_quoted |= unquote(&stack);
     if (!is_one_of(separator, line->is_quoted ? " \t,;" : " \t,"))
         return LINE_WITHOUT_COUNT;
+    line->is_delimited = line->is_quoted || separator != ' ';
     line->stack = stack.start;
     line->length = stack.end - stack.start;
     return parse_count(count, line);
@@ -93,13 +97,18 @@ LineKind folded_line_parse(const char *text, size_t length, FoldedLine *line)
     if (span.start == span.end || is_comment)
         return LINE_BLANK;
     LineKind kind = split(span, line);
+    if (kind == LINE_BARE_COUNT && span.start > text)
+        return LINE_STACK;
     if (kind != LINE_WITHOUT_COUNT || !unquote(&span) || span.start == span.end)
         return kind;
     line->is_quoted = true;
     return split(span, line);
 }
 
-bool folded_line_has_two_counts(const FoldedLine *line)
+size_t folded_line_before_second_count(const FoldedLine *line)
 {
-    return ends_in_count((Span){line->stack, line->stack + line->length});
+    Span stack = {line->stack, line->stack + line->length};
+    if (line->is_delimited || !ends_in_count(stack))
+        return 0;
+    return trim(trim(stack, "", "0123456789.,"), "", " \t").end - stack.start;
 }

@@ -7,7 +7,8 @@
 
 typedef enum {
     LINE_STACK,
-    LINE_BLANK, /* or a comment */
+    LINE_BARE_COUNT, /* nothing before it, not even a space: an empty stack, or a title */
+    LINE_BLANK,      /* or a comment */
     LINE_WITHOUT_COUNT,
     LINE_BAD_COUNT, /* negative, too large, or with a comma in it */
 } LineKind;
@@ -15,7 +16,8 @@ typedef enum {
 typedef struct {
     const char *stack; /* in place, not terminated */
     size_t length;
-    bool is_quoted; /* so its own quotes are doubled */
+    bool is_quoted;    /* so its own quotes are doubled */
+    bool is_delimited; /* a quote, tab or comma shows where the stack ends */
     uint64_t whole;
     double fraction;
 } FoldedLine;
@@ -23,5 +25,8 @@ typedef struct {
 /* `text` has no line end. */
 LineKind folded_line_parse(const char *text, size_t length, FoldedLine *line);
 
-/* Whether the stack itself ends in a count, as in the output of difffolded.pl. */
-bool folded_line_has_two_counts(const FoldedLine *line);
+/*
+ * If the stack itself may end in a count, as in the output of difffolded.pl, its length without
+ * that; else 0.
+ */
+size_t folded_line_before_second_count(const FoldedLine *line);

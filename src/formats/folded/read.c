@@ -1,7 +1,9 @@
 #include "base/cursor.h"
+#include "formats/folded/counts.h"
 #include "formats/folded/line.h"
 #include "formats/format.h"
 #include "formats/text_file.h"
+#include "profile/fraction.h"
 
 #include <math.h>
 
@@ -9,13 +11,13 @@ enum {
     MAX_DEPTH = 1000 * 1000,
     MAX_TITLE_LINES = 20,
     SNIFFED_LINES = 50,
-    FRACTION_SCALE = 1000,
 };
 
 typedef struct {
     Cursor cursor;
     char line_end;
     size_t number;
+    bool has_begun;     /* a stack has come, so no title can */
     bool is_unfinished; /* the line has no end */
 } Lines;
 
@@ -23,8 +25,7 @@ typedef struct {
 typedef struct {
     size_t stacks;
     size_t titles;
-    size_t with_two_counts;
-    bool has_callers;
+    double smallest; /* of the counts above zero */
     bool has_fractions;
     bool is_cut;
 } Survey;
@@ -50,6 +51,9 @@ static bool next_line(Lines *lines, FoldedLine *line, LineKind *kind)
         length--;
     *kind =
         memchr(start, '\0', length) ? LINE_WITHOUT_COUNT : folded_line_parse(start, length, line);
+    if (*kind == LINE_BARE_COUNT)
+        *kind = lines->has_begun && !lines->is_unfinished ? LINE_STACK : LINE_WITHOUT_COUNT;
+    lines->has_begun |= *kind == LINE_STACK;
     return true;
 }
 
@@ -59,8 +63,9 @@ static bool survey_lines(Lines lines, Survey *survey, GError **error)
     for (LineKind kind; next_line(&lines, &line, &kind);) {
         if (kind == LINE_STACK) {
             survey->stacks++;
-            survey->with_two_counts += folded_line_has_two_counts(&line);
-            survey->has_callers = survey->has_callers || memchr(line.stack, ';', line.length);
+            double count = (double)line.whole + line.fraction;
+            if (count > 0 && (count < survey->smallest || survey->smallest == 0))
+                survey->smallest = count;
             survey->has_fractions |= line.fraction > 0;
         } else if (kind == LINE_BAD_COUNT) {
             return fail(error, ERROR_CORRUPT,
@@ -80,10 +85,40 @@ static bool survey_lines(Lines lines, Survey *survey, GError **error)
                         lines.number);
         }
     }
-    if (survey->has_callers && survey->stacks > 1 && survey->with_two_counts == survey->stacks)
-        return fail(error, ERROR_UNSUPPORTED,
-                    "every line has two counts; give the two profiles to `perfsmith diff` instead");
     return true;
+}
+
+/* As in "sort pass", where a number may well follow. */
+static bool is_several_words(const char *leaf)
+{
+    return strchr(leaf, ' ') && !strpbrk(leaf, "()<>");
+}
+
+/*
+ * difffolded.pl gives each stack once, with two counts. A leaf such as "worker 3" or "a.py line 12"
+ * looks the same, but then some line lacks the number, or the rest is not unique or reads as words.
+ */
+static bool has_two_columns(Lines lines)
+{
+    g_autoptr(GHashTable) stacks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    size_t of_words = 0;
+    bool has_callers = false;
+    FoldedLine line;
+    for (LineKind kind; next_line(&lines, &line, &kind);) {
+        if (kind != LINE_STACK)
+            continue;
+        size_t length = folded_line_before_second_count(&line);
+        if (length == 0)
+            return false;
+        char *stack = g_strndup(line.stack, length);
+        const char *leaf = strrchr(stack, ';');
+        has_callers |= leaf != NULL;
+        of_words += is_several_words(leaf ? leaf + 1 : stack);
+        if (!g_hash_table_add(stacks, stack))
+            return false;
+    }
+    size_t count = g_hash_table_size(stacks);
+    return has_callers && count > 1 && of_words < count;
 }
 
 /* Fills `stack`, leaf first. `text` is scratch space. */
@@ -107,19 +142,20 @@ static bool locate_frames(Profile *profile, const FoldedLine *line, GString *tex
     return stack->len <= MAX_DEPTH;
 }
 
-static uint64_t in_thousandths(const FoldedLine *line)
+static uint64_t in_parts(const FoldedLine *line, uint64_t parts)
 {
-    if (line->whole > UINT64_MAX / FRACTION_SCALE)
+    if (line->whole > UINT64_MAX / parts)
         return UINT64_MAX;
-    return saturating_add(line->whole * FRACTION_SCALE, llround(line->fraction * FRACTION_SCALE));
+    return saturating_add(line->whole * parts, llround(line->fraction * (double)parts));
 }
 
-static Profile *read_stacks(Lines lines, bool has_fractions, GError **error)
+static Profile *read_stacks(Lines lines, const Survey *survey, GError **error)
 {
+    const Fraction unit =
+        survey->has_fractions ? fraction_for(survey->smallest) : (Fraction){"samples", 1};
     g_autoptr(Profile) profile = profile_new();
     profile_add_module(profile, &(Module){MODULE_NAMED});
-    profile_add_metric(
-        profile, &(Metric){has_fractions ? "thousandths" : "samples", "count", has_fractions});
+    profile_add_metric(profile, &(Metric){unit.name, "count", .without_count = true});
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(LocationId));
     FoldedLine line;
@@ -133,11 +169,12 @@ static Profile *read_stacks(Lines lines, bool has_fractions, GError **error)
         }
         Sample sample = {
             .stack = profile_add_stack(profile, (const LocationId *)stack->data, stack->len),
-            .count = has_fractions ? 0 : line.whole,
-            .value = has_fractions ? in_thousandths(&line) : line.whole,
+            .value = in_parts(&line, unit.parts),
         };
         profile_add_sample(profile, &sample);
     }
+    if (!survey->has_fractions)
+        folded_infer_counts(profile);
     return g_steal_pointer(&profile);
 }
 
@@ -154,12 +191,19 @@ static Profile *read_folded(const Source *source, GError **error)
         lines.cursor.size--;
     if (!survey_lines(lines, &survey, error))
         return NULL;
+    if (has_two_columns(lines)) {
+        set_error(
+            error, ERROR_UNSUPPORTED,
+            "every line has two counts; give the two profiles to `perfsmith diff` instead, or, "
+            "if the first number belongs to the name, put a semicolon after it");
+        return NULL;
+    }
     if (survey.titles > 0)
         monitor_warn(source->monitor, "%s: skipped %zu line%s with no count above the first stack",
                      source->name, survey.titles, survey.titles == 1 ? "" : "s");
     if (survey.is_cut)
         monitor_warn(source->monitor, "%s is cut short; using its whole lines", source->name);
-    return read_stacks(lines, survey.has_fractions, error);
+    return read_stacks(lines, &survey, error);
 }
 
 /* Text in which, titles aside, most of the first lines end in a count. */
@@ -177,6 +221,9 @@ static bool recognises_folded(const Source *source)
     size_t titles = 0;
     FoldedLine line;
     for (LineKind kind; stacks + others < SNIFFED_LINES && next_line(&lines, &line, &kind);) {
+        /* An empty stack says nothing either way: a column of numbers is no profile. */
+        if (kind == LINE_STACK && line.length == 0)
+            continue;
         stacks += kind == LINE_STACK || kind == LINE_BAD_COUNT;
         if (kind == LINE_WITHOUT_COUNT)
             *(stacks > 0 ? &others : &titles) += 1;

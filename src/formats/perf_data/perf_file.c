@@ -1,8 +1,11 @@
 #include "formats/perf_data/perf_file.h"
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "formats/perf_data/header.h"
 #include "formats/perf_data/stream.h"
+#include "profile/recorded_time.h"
 
 #define MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" on a little-endian machine */
 #define FIRST_VERSION_MAGIC "PERFFILE"
@@ -319,12 +322,39 @@ const char *perf_file_build_id(const PerfFile *file, const char *path)
     return g_hash_table_lookup(file->header.build_ids, path);
 }
 
+/*
+ * perf enables its events on exec where it samples only the command that it starts. Otherwise a
+ * command says how long to record, and is mostly `sleep`.
+ */
+static void note_if_timed(const PerfFile *file, Profile *profile)
+{
+    const char *command_line = profile_fact(profile, "command");
+    bool is_timed = command_line != NULL;
+    for (size_t i = 0; i < perf_file_event_count(file); i++)
+        is_timed &= !perf_file_event(file, i)->attr.enable_on_exec;
+    if (!is_timed)
+        return;
+    g_autoptr(GRegex) sleep = g_regex_new("[ /]sleep ([0-9.]+[smh]?) *$", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(sleep, command_line, 0, &match)) {
+        profile_set_timed(profile, !strstr(command_line, " -- "));
+        return;
+    }
+    profile_set_timed(profile, true);
+    /* The samples of a process that is often idle span less than this. */
+    g_autofree char *length = g_match_info_fetch(match, 1);
+    double seconds;
+    if (text_parse_duration(length, &seconds, NULL))
+        profile_set_recorded_ns(profile, (uint64_t)(seconds * NS_PER_SECOND));
+}
+
 void perf_file_copy_facts(const PerfFile *file, Profile *profile)
 {
     GHashTableIter facts;
     g_hash_table_iter_init(&facts, file->header.facts);
     for (void *name, *text; g_hash_table_iter_next(&facts, &name, &text);)
         profile_set_fact(profile, name, text);
+    note_if_timed(file, profile);
 }
 
 int64_t perf_file_wall_time(const PerfFile *file, uint64_t time)

@@ -1,6 +1,7 @@
 #include "store/history/insert.h"
 
 #include "formats/pprof/pprof.h"
+#include "profile/recorded_time.h"
 #include "profile/totals.h"
 #include "store/history/code.h"
 #include "store/history/content.h"
@@ -157,14 +158,14 @@ int64_t profile_insert(Store *store, const Prepared *prepared, int pending, GErr
     int64_t id = db_query_int(
         store->db,
         "INSERT INTO profiles (kind, start_ns, duration_ns, key, name, host, service, samples,"
-        " lost_samples, size, hash, in_blob, pending)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        " lost_samples, size, hash, in_blob, pending, recorded_ns)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         DB_ARGS(db_int(origin->kind), db_int(origin->start_ns),
                 db_int(CLAMP(profile->duration_ns, 0, END_OF_TIME - origin->start_ns)),
                 db_text(origin->key), db_text(origin->name), db_text(origin->host),
                 db_text(origin->service), db_count(totals_sample_count(profile)),
                 db_count(profile->lost_samples), db_count(size), db_text(prepared->hash),
-                db_int(prepared->in_blob), db_int(pending)),
+                db_int(prepared->in_blob), db_int(pending), db_int(profile_recorded_ns(profile))),
         error);
     bool done = id >= 0 &&
                 db_run(store->db, "INSERT INTO profile_contents VALUES (?, ?, ?, ?, ?, ?)",

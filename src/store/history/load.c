@@ -1,6 +1,7 @@
 /* A range as a profile, or as a summary. */
 #include "store/history.h"
 
+#include "profile/recorded_time.h"
 #include "store/history/code.h"
 #include "store/history/slice.h"
 
@@ -148,8 +149,13 @@ Profile *history_load(Store *store, const HistoryQuery *query, bool with_code,
 {
     g_autoptr(Profile) profile = profile_new();
     Loading loading = {.store = store, .monitor = monitor, .profile = profile};
-    if (!load_range(&loading, query, error) || (with_code && !code_attach(store, profile, error)))
+    g_autoptr(Transaction) snapshot = db_begin_read(store->db, error);
+    int64_t recorded_ns = snapshot ? slices_recorded_ns(store, query, error) : -1;
+    if (recorded_ns < 0 || !load_range(&loading, query, error) ||
+        (with_code && !code_attach(store, profile, error)))
         return NULL;
+    profile_set_timed(profile, true);
+    profile_set_recorded_ns(profile, recorded_ns);
     return g_steal_pointer(&profile);
 }
 

@@ -1,5 +1,6 @@
 #include "store/history/roll_up.h"
 
+#include "profile/recorded_time.h"
 #include "store/history/insert.h"
 #include "store/history/slice.h"
 
@@ -38,11 +39,13 @@ static bool merge_inputs(Rolling *rolling, const Slice *bucket, Profile *merged,
     size_t limit = store_is_fleet(rolling->store) ? MAX_FLEET_WEIGHT : MAX_LOCAL_WEIGHT;
     g_auto(SliceReader) reader = {rolling->store, bucket, SLICE_CONTENT};
     const SliceRow *row;
+    uint64_t recorded_ns = 0;
     while (merged_weight(merged) < limit && inputs->len < MAX_INPUTS &&
            (row = slice_reader_next(&reader, rolling->monitor))) {
         g_autoptr(GError) cause = NULL;
         g_autoptr(Profile) profile = slice_row_decode(rolling->store, row, &cause);
         if (profile) {
+            recorded_ns = saturating_add(recorded_ns, profile_recorded_ns(profile));
             merge_into_history(merged, profile, inputs->len == 0, (MergeOptions){0});
             g_array_append_vals(inputs, row, 1);
         } else if (!error_is(cause, ERROR_CORRUPT) && !error_is(cause, ERROR_NOT_FOUND)) {
@@ -53,6 +56,8 @@ static bool merge_inputs(Rolling *rolling, const Slice *bucket, Profile *merged,
             rolling->damage = g_steal_pointer(&cause);
         }
     }
+    profile_set_timed(merged, true);
+    profile_set_recorded_ns(merged, recorded_ns);
     return slice_reader_finish(&reader, error);
 }
 

@@ -4,6 +4,8 @@
 #include "store/history/content.h"
 #include "store/when.h"
 
+#include <math.h>
+
 /* Pages of about the same weight. */
 enum { SUMMARIES_PER_PAGE = 256, WINDOWS_PER_PAGE = 64, ROLL_UP_WEIGHT = 16 };
 
@@ -81,8 +83,8 @@ static Slice fit_to_horizon(Slice range, int64_t horizon, const Monitor *monitor
     return fitted;
 }
 
-GArray *slices_covering(Store *store, const HistoryQuery *query, int64_t step,
-                        const Monitor *monitor, GError **error)
+static GArray *cover(Store *store, const HistoryQuery *query, const Chain *chain, int64_t step,
+                     const Monitor *monitor, GError **error)
 {
     int64_t horizon = setting_get_int(store->db, SETTING_HORIZON, error);
     if (horizon < 0)
@@ -98,9 +100,34 @@ GArray *slices_covering(Store *store, const HistoryQuery *query, int64_t step,
         for (range.kind = PROFILE_RECORDING; range.kind <= PROFILE_IMPORT; range.kind++)
             add_slice(slices, range, range.from, range.to);
     }
-    range.chain = store_is_fleet(store) && !query->host ? &FLEET_CHAIN : &HOST_CHAIN;
+    range.chain = chain;
     cover_chain(slices, fit_to_horizon(range, horizon, monitor), step);
     return slices;
+}
+
+GArray *slices_covering(Store *store, const HistoryQuery *query, int64_t step,
+                        const Monitor *monitor, GError **error)
+{
+    const Chain *chain = store_is_fleet(store) && !query->host ? &FLEET_CHAIN : &HOST_CHAIN;
+    return cover(store, query, chain, step, monitor, error);
+}
+
+/* By each host's hours: a roll-up from schema 1 knows only its span, and an hour's is the closest.
+ */
+int64_t slices_recorded_ns(Store *store, const HistoryQuery *query, GError **error)
+{
+    g_autoptr(GArray) slices = cover(store, query, &HOST_CHAIN, NS_PER_HOUR, NULL, error);
+    double total_ns = 0;
+    for (size_t i = 0; slices && i < slices->len; i++) {
+        g_autoptr(Sql) sql = sql_new(
+            "SELECT SUM(CAST(COALESCE(recorded_ns, duration_ns) AS DOUBLE PRECISION))", NULL);
+        slice_add_sql(&g_array_index(slices, Slice, i), sql);
+        g_autoptr(Rows) rows = sql_query(store->db, sql, error);
+        if (!rows)
+            return -1;
+        total_ns += fmax(rows_real(rows, 0, 0), 0);
+    }
+    return slices ? (int64_t)fmin(total_ns, (double)END_OF_TIME) : -1;
 }
 
 void slice_reader_clear(SliceReader *reader)

@@ -23,6 +23,10 @@ void slice_add_sql(const Slice *slice, Sql *sql);
 GArray *slices_covering(Store *store, const HistoryQuery *query, int64_t step,
                         const Monitor *monitor, GError **error);
 
+/* The time that the range was being recorded, summed over hosts; or -1. Call it in a transaction.
+ */
+int64_t slices_recorded_ns(Store *store, const HistoryQuery *query, GError **error);
+
 typedef struct {
     int64_t id;
     ProfileKind kind;

@@ -1,5 +1,6 @@
 #include "formats/compress.h"
 #include "formats/format.h"
+#include "profile/totals.h"
 #include "support/test.h"
 
 static char *write_text(const Profile *profile)
@@ -66,6 +67,55 @@ TEST(counts_stay_exact)
 {
     assert_reads_as("a 18446744073709551615\n", "a 18446744073709551615\n");
     assert_reads_as("a 0.25\nb 2\n", "a 250\nb 2000\n");
+    assert_reads_as("a 0.000025\nb 2\n", "a 25\nb 2000000\n");
+}
+
+TEST(a_count_alone_is_an_empty_stack)
+{
+    assert_reads_as("main;work 5\n 2\nmain 1\n", "main;work 5\n[unknown] 2\nmain 1\n");
+    assert_reads_as(" 2\r\nmain 1\r\n", "[unknown] 2\nmain 1\n");
+    assert_reads_as("main,1\n,2\n\"\",3\n4\n", "main 1\n[unknown] 9\n");
+    assert_reads_as("2026\nmain 1\n12", "main 1\n");
+    assert_refused(" 1\n 2\n 3\n", ERROR_UNSUPPORTED, "known format");
+}
+
+TEST(a_leaf_may_end_in_a_number)
+{
+    const char *const files[] = {
+        "main;worker 1 50\nmain;worker 2 70\n",
+        "main;a.py line 12 5\nmain;b.py line 3 7\n",
+        "main;pass 1 5\nmain;rest 7\n",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        assert_reads_as(files[i], files[i]);
+    assert_reads_as("a;b 1\t2\na;c 3\t4\n", "a;b 1 2\na;c 3 4\n");
+    assert_reads_as("a;b 1; 2\na;c 3; 4\n", "a;b 1 2\na;c 3 4\n");
+}
+
+/* Stack i has first * scale / (i + 1), rounded down to a multiple of `scale`. -1: no counts. */
+static int64_t inferred_samples(int stacks, uint64_t first, uint64_t scale, const char *more)
+{
+    g_autoptr(GString) text = g_string_new(more);
+    for (int i = 0; i < stacks; i++)
+        g_string_append_printf(text, "main;f%d %" G_GUINT64_FORMAT "\n", i,
+                               first / (i + 1) * scale);
+    g_autoptr(GBytes) bytes = g_bytes_new(text->str, text->len);
+    g_autoptr(Profile) profile = format_read(&(Source){"test", .bytes = bytes}, NULL);
+    return profile_metric(profile, 0)->without_count ? -1 : (int64_t)totals_sample_count(profile);
+}
+
+TEST(only_counts_of_samples_are_taken_as_samples)
+{
+    g_assert_cmpint(inferred_samples(3, 600, 1, ""), ==, 1100);
+    g_assert_cmpint(inferred_samples(50000, 50000, 1, ""), >, 500000);
+    /* Nanoseconds at 999 Hz. */
+    g_assert_cmpint(inferred_samples(3, 601, 1001001, ""), ==, 1101);
+    g_assert_cmpint(inferred_samples(3, 601, 1001001, "[not sampled] 123456789\n"), ==, 1101);
+    /* Microseconds, cycles at a changing period, and bytes. */
+    g_assert_cmpint(inferred_samples(100, 1000003, 1, ""), ==, -1);
+    g_assert_cmpint(inferred_samples(5, 3000000019, 1, "start 1\nexec 2\n"), ==, -1);
+    g_assert_cmpint(inferred_samples(20, 101, 16, ""), ==, -1);
+    g_assert_cmpint(inferred_samples(2, 2, 1000000, ""), ==, -1);
 }
 
 TEST(what_is_ambiguous_is_refused_by_line)

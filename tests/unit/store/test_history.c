@@ -1,5 +1,6 @@
 #include "fixture.h"
 
+#include "profile/recorded_time.h"
 #include "store/attempts.h"
 #include "store/binary_status.h"
 #include "store/copy.h"
@@ -342,4 +343,31 @@ TEST(a_copy_renumbers_every_mention_of_an_attempt)
     OK(store_log_event(to.store, &rollback, &error));
     g_autoptr(GPtrArray) events = OK(store_list_events(to.store, NULL, NULL, 0, &error));
     g_assert_cmpint(((DeploymentEvent *)events->pdata[0])->attempt_id, ==, 2);
+}
+
+static int64_t recorded_seconds(Store *store, int64_t since, int64_t until)
+{
+    const HistoryQuery query = {EPOCH + since, EPOCH + until};
+    g_autoptr(Profile) profile = OK(history_load(store, &query, false, NULL, &error));
+    g_assert_true(profile_is_timed(profile));
+    return profile_recorded_ns(profile) / NS_PER_SECOND;
+}
+
+TEST(a_range_knows_its_recorded_time_through_gaps_roll_ups_and_copies)
+{
+    g_auto(Fixture) f = fixture_new();
+    for (int64_t minute = 0; minute < 120; minute += 40) {
+        add_window(f.store, "a", EPOCH + minute * NS_PER_MINUTE, "f", 1);
+        add_window(f.store, "b", EPOCH + minute * NS_PER_MINUTE, "f", 1);
+    }
+    g_assert_cmpint(recorded_seconds(f.store, NS_PER_MINUTE, NS_PER_DAY), ==, 40);
+    tidy(f.store, (Retention){.window_seconds = 1}, EPOCH + 2 * NS_PER_DAY);
+    g_assert_cmpuint(count_profiles(f.store, PROFILE_WINDOW), ==, 0);
+    g_assert_cmpint(recorded_seconds(f.store, 0, NS_PER_DAY), ==, 60);
+    g_assert_cmpint(recorded_seconds(f.store, 0, NS_PER_HOUR), ==, 40);
+
+    g_auto(Fixture) copy = fixture_new_local();
+    OK(store_copy(f.store, copy.store, &(CopyCounts){0}, NULL, &error));
+    tidy(copy.store, (Retention){0}, EPOCH + 2 * NS_PER_DAY);
+    g_assert_cmpint(recorded_seconds(copy.store, 0, NS_PER_DAY), ==, 60);
 }

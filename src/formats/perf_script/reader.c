@@ -9,20 +9,29 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { MAX_EVENTS = 16384, SNIFFED_LINES = 200 };
+enum { MAX_EVENTS = 16384, SNIFFED_LINES = 200, MAX_KNOWN_LINES = 1 << 18 };
 
-/* A frame whose strings are the profile's. */
+/* Where a frame is. The binary's name is the profile's string. */
 typedef struct {
     uint64_t address;
     const char *binary;
     bool is_inlined;
+    LocationId *location; /* that of its KnownLine, or NULL */
 } FramePlace;
+
+/* The same few lines make up most of a file, so each is parsed once. */
+typedef struct {
+    Frame frame;
+    FramePlace place;
+    LocationId location; /* of this frame alone and without a source line, or ID_NONE */
+} KnownLine;
 
 typedef struct {
     Profile *profile;
     bool ignores_ids;
     GHashTable *metrics; /* the event as the text has it, to its MetricId plus one */
     GHashTable *names;   /* a symbol as the text has it, to the profile's demangled string */
+    GHashTable *known_lines;
 
     GString *line;
     size_t line_number;
@@ -51,6 +60,7 @@ static Reading reading_new(bool ignores_ids)
         .ignores_ids = ignores_ids,
         .metrics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .known_lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .line = g_string_new(NULL),
         .header_line = g_string_new(NULL),
         .frames = g_array_new(FALSE, FALSE, sizeof(Frame)),
@@ -65,6 +75,7 @@ static void reading_clear(Reading *reading)
     g_clear_pointer(&reading->profile, profile_free);
     g_hash_table_unref(reading->metrics);
     g_hash_table_unref(reading->names);
+    g_hash_table_unref(reading->known_lines);
     g_string_free(reading->line, TRUE);
     g_string_free(reading->header_line, TRUE);
     g_array_unref(reading->frames);
@@ -92,15 +103,35 @@ static bool is_jit_file(const char *path)
            (g_str_has_prefix(name, "/jitted-") && g_str_has_suffix(name, ".so"));
 }
 
-static void add_frame(Reading *reading, const ScriptFrame *parsed)
+static KnownLine intern_frame(Reading *reading, const ScriptFrame *parsed)
 {
     const char *binary = parsed->binary && is_jit_file(parsed->binary) ? "[jit]" : parsed->binary;
-    Frame frame = {function_name(reading, parsed->symbol ?: "[unknown]")};
-    FramePlace place = {parsed->address, profile_intern(reading->profile, binary),
-                        parsed->is_inlined};
-    g_array_append_val(reading->frames, frame);
-    g_array_append_val(reading->places, place);
     reading->has_binaries |= binary != NULL;
+    return (KnownLine){
+        .frame = {function_name(reading, parsed->symbol ?: "[unknown]")},
+        .place = {parsed->address, profile_intern(reading->profile, binary), parsed->is_inlined},
+        .location = ID_NONE,
+    };
+}
+
+static void add_frame(Reading *reading, const KnownLine *known)
+{
+    g_array_append_val(reading->frames, known->frame);
+    g_array_append_val(reading->places, known->place);
+}
+
+static void add_frame_line(Reading *reading, char *line)
+{
+    KnownLine *known = g_hash_table_lookup(reading->known_lines, line);
+    if (!known) {
+        known = g_new(KnownLine, 1);
+        g_hash_table_insert(reading->known_lines, g_strdup(line), known);
+        reading->has_wide_address |= script_frame_is_padded(line);
+        ScriptFrame parsed = script_frame_parse(line);
+        *known = intern_frame(reading, &parsed);
+        known->place.location = &known->location;
+    }
+    add_frame(reading, known);
 }
 
 static void add_source_line(Reading *reading, const ScriptSourceLine *source)
@@ -110,6 +141,20 @@ static void add_source_line(Reading *reading, const ScriptSourceLine *source)
         profile_intern(reading->profile, source->file);
     g_array_index(reading->frames, Frame, last).line = source->line;
     g_array_index(reading->places, FramePlace, last).is_inlined |= source->is_inlined;
+}
+
+/* `place` is that of the last frame. */
+static LocationId locate(Reading *reading, const Frame *frames, size_t count,
+                         const FramePlace *place)
+{
+    LocationId *known = count == 1 && !frames->file ? place->location : NULL;
+    if (known && *known != ID_NONE)
+        return *known;
+    ModuleId module = profile_add_module(reading->profile, &(Module){MODULE_NAMED, place->binary});
+    LocationId location = profile_add_named_location(reading->profile, module, frames, count);
+    if (known)
+        *known = location;
+    return location;
 }
 
 /* Inlined functions come before the one that holds them, and have its address. */
@@ -123,10 +168,7 @@ static StackId add_stack(Reading *reading)
         if (places[last].is_inlined && last + 1 < count &&
             places[last + 1].address == places[last].address)
             continue;
-        ModuleId module =
-            profile_add_module(reading->profile, &(Module){MODULE_NAMED, places[last].binary});
-        LocationId location =
-            profile_add_named_location(reading->profile, module, frames + first, last + 1 - first);
+        LocationId location = locate(reading, frames + first, last + 1 - first, &places[last]);
         g_array_append_val(reading->stack, location);
         first = last + 1;
     }
@@ -200,6 +242,8 @@ static void end_sample(Reading *reading)
     reading->header_number = 0;
     reading->has_frame_lines = false;
     forget_frames(reading);
+    if (g_hash_table_size(reading->known_lines) > MAX_KNOWN_LINES)
+        g_hash_table_remove_all(reading->known_lines);
 }
 
 static void begin_sample(Reading *reading, const char *line)
@@ -207,9 +251,11 @@ static void begin_sample(Reading *reading, const char *line)
     end_sample(reading);
     reading->header = script_sample_parse(g_string_assign(reading->header_line, line)->str);
     reading->header_number = reading->line_number;
-    reading->has_wide_address |= reading->header.has_frame;
-    if (reading->header.has_frame)
-        add_frame(reading, &reading->header.frame);
+    if (!reading->header.has_frame)
+        return;
+    reading->has_wide_address = true;
+    KnownLine frame = intern_frame(reading, &reading->header.frame);
+    add_frame(reading, &frame);
 }
 
 /* Of `perf script --header`. */
@@ -244,9 +290,7 @@ static void read_line(Reading *reading, char *line)
         if (!reading->has_frame_lines)
             forget_frames(reading);
         reading->has_frame_lines = true;
-        reading->has_wide_address |= script_frame_is_padded(line);
-        ScriptFrame frame = script_frame_parse(line);
-        add_frame(reading, &frame);
+        add_frame_line(reading, line);
     } else {
         begin_sample(reading, line);
     }

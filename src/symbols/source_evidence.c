@@ -12,15 +12,17 @@ static int64_t earlier_known(int64_t left, int64_t right)
     return left && right ? MIN(left, right) : left + right;
 }
 
-SourceEvidence source_evidence_gather(Symbolizer *symbolizer, const Profile *profile,
-                                      const Location *place, const char *path)
+SourceEvidence source_evidence_gather(const BuiltCode *code, const char *path)
 {
+    const Profile *profile = code->profile;
+    const Location *place = profile_location(profile, code->location);
     const Module *module = profile_module(profile, place->module);
     SourceEvidence evidence = {
         .built_by_ns =
             earlier_known(recorded_run_of(profile).end_ns, kept_build_time(profile, module)),
     };
-    g_autoptr(Binary) binary = symbolizer_binary_of(symbolizer, profile, place->module);
+    g_autoptr(Binary) binary =
+        code->symbolizer ? symbolizer_binary_of(code->symbolizer, profile, place->module) : NULL;
     DebugInfo *info = binary ? binary_debug_info(binary) : NULL;
     uint64_t address;
     if (info && binary_address(binary, module, place->offset, &address)) {

@@ -24,9 +24,14 @@ typedef struct {
 void source_evidence_clear(SourceEvidence *evidence);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SourceEvidence, source_evidence_clear)
 
-/* `place` is some code that came from `path`. */
-SourceEvidence source_evidence_gather(Symbolizer *symbolizer, const Profile *profile,
-                                      const Location *place, const char *path);
+/* Some code that came from a source file. */
+typedef struct {
+    Symbolizer *symbolizer;
+    const Profile *profile;
+    LocationId location;
+} BuiltCode;
+
+SourceEvidence source_evidence_gather(const BuiltCode *code, const char *path);
 
 typedef enum {
     SOURCE_AS_BUILT, /* as far as can be told */

@@ -371,13 +371,16 @@ static void add_lines(Annotator *annotator)
         rows[i].is_in_own_file = rows[i].file == annotation->file;
     g_array_sort(coded, by_file_and_line);
     static const SourceText no_text = {0};
+    BuiltCode code = {options->symbolizer, annotation->profile,
+                      g_array_index(annotator->body->locations, LocationId, 0)};
     for (size_t first = 0, end = 0; first < coded->len; first = end) {
         const char *file = rows[first].file;
         while (end < coded->len && rows[end].file == file)
             end++;
         add_file(annotation, rows + first, end - first,
-                 options->sources ? source_cache_read(options->source_cache, options->sources, file)
-                                  : &no_text);
+                 options->sources
+                     ? source_cache_read(options->source_cache, options->sources, file, &code)
+                     : &no_text);
     }
 }
 

@@ -3,7 +3,7 @@
 enum { MOST_LINES = 2000000 };
 
 struct SourceCache {
-    GHashTable *files; /* path to SourceText */
+    GHashTable *files; /* a module and a path to SourceText */
     size_t line_count;
 };
 
@@ -29,9 +29,13 @@ void source_cache_free(SourceCache *cache)
 }
 
 const SourceText *source_cache_read(SourceCache *cache, const SourceOptions *options,
-                                    const char *path)
+                                    const char *path, const BuiltCode *code)
 {
-    SourceText *text = g_hash_table_lookup(cache->files, path);
+    /* One build may be of this very file, and another of an earlier version. */
+    g_autofree char *key =
+        g_strdup_printf("%p %u %s", (const void *)code->profile,
+                        profile_location(code->profile, code->location)->module, path);
+    SourceText *text = g_hash_table_lookup(cache->files, key);
     if (text)
         return text;
     if (cache->line_count > MOST_LINES) {
@@ -39,9 +43,9 @@ const SourceText *source_cache_read(SourceCache *cache, const SourceOptions *opt
         cache->line_count = 0;
     }
     text = g_new0(SourceText, 1);
-    text->lines = source_read_lines(options, path, &text->error);
+    text->lines = source_read_lines(options, path, code, &text->error);
     text->line_count = text->lines ? g_strv_length(text->lines) : 0;
     cache->line_count += text->line_count + 1;
-    g_hash_table_insert(cache->files, g_strdup(path), text);
+    g_hash_table_insert(cache->files, g_steal_pointer(&key), text);
     return text;
 }

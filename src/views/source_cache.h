@@ -17,4 +17,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceCache, source_cache_free)
 
 /* Never NULL. It lasts until the next call. */
 const SourceText *source_cache_read(SourceCache *cache, const SourceOptions *options,
-                                    const char *path);
+                                    const char *path, const BuiltCode *code);

@@ -186,10 +186,12 @@ static void explain(SourceSearch *search, const char *path, GError **error)
                   "cannot find the source %s; use --source-dir DIR or --substitute OLD=NEW", path);
 }
 
-char *source_read_as_built(const SourceOptions *options, const char *path,
-                           const SourceEvidence *evidence, GError **error)
+char *source_read(const SourceOptions *options, const char *path, const BuiltCode *code,
+                  GError **error)
 {
-    SourceSearch search = {options, evidence};
+    g_auto(SourceEvidence) evidence =
+        code ? source_evidence_gather(code, path) : (SourceEvidence){0};
+    SourceSearch search = {options, &evidence};
     g_autofree char *moved = source_substitute(options, path);
     if (*path)
         try_candidate(&search, moved, !g_str_equal(moved, path));
@@ -204,20 +206,10 @@ char *source_read_as_built(const SourceOptions *options, const char *path,
     return search.text;
 }
 
-char *source_read(const SourceOptions *options, const char *path, GError **error)
+GStrv source_read_lines(const SourceOptions *options, const char *path, const BuiltCode *code,
+                        GError **error)
 {
-    return source_read_as_built(options, path, &(SourceEvidence){0}, error);
-}
-
-GStrv source_read_lines(const SourceOptions *options, const char *path, GError **error)
-{
-    return source_read_lines_as_built(options, path, &(SourceEvidence){0}, error);
-}
-
-GStrv source_read_lines_as_built(const SourceOptions *options, const char *path,
-                                 const SourceEvidence *evidence, GError **error)
-{
-    g_autofree char *text = source_read_as_built(options, path, evidence, error);
+    g_autofree char *text = source_read(options, path, code, error);
     if (!text)
         return NULL;
     GPtrArray *lines = g_ptr_array_new();

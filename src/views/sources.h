@@ -27,17 +27,13 @@ bool source_options_check(const SourceOptions *options, GError **error);
 /* `path` with the first substitution that fits applied; else a copy. */
 char *source_substitute(const SourceOptions *options, const char *path);
 
-/* The text of the file. ERROR_NOT_FOUND, or ERROR_DENIED if it lies outside the roots. */
-char *source_read(const SourceOptions *options, const char *path, GError **error);
+/*
+ * The text of the file. ERROR_NOT_FOUND, or ERROR_DENIED if it lies outside the roots. Unless
+ * `code` is NULL, a file that may have been edited since that was built is not taken.
+ */
+char *source_read(const SourceOptions *options, const char *path, const BuiltCode *code,
+                  GError **error);
 
 /* The same as lines, without their ends. */
-GStrv source_read_lines(const SourceOptions *options, const char *path, GError **error);
-
-/*
- * The same two, but they fail for a file that may have been edited since the build, so that no
- * cost is shown beside another line than its own. `evidence` is from source_evidence_gather().
- */
-char *source_read_as_built(const SourceOptions *options, const char *path,
-                           const SourceEvidence *evidence, GError **error);
-GStrv source_read_lines_as_built(const SourceOptions *options, const char *path,
-                                 const SourceEvidence *evidence, GError **error);
+GStrv source_read_lines(const SourceOptions *options, const char *path, const BuiltCode *code,
+                        GError **error);

@@ -109,7 +109,7 @@ static bool answer_source(Request *request, GError **error)
     if (!cached)
         return false;
     g_autoptr(GError) cause = NULL;
-    g_autofree char *text = cached_numa_source(cached, request, file, &cause);
+    g_autofree char *text = cached_numa_source(cached, file, &cause);
     begin_code(request->json, text, cause);
     numa_write_lines(request->json, "stats", numa_queries_index(cached->queries), file,
                      request_text(request, "in"));

@@ -38,7 +38,7 @@ static bool answer_file(Request *request, GError **error)
 {
     CachedNuma *cached = request_numa(request, error);
     g_autofree char *path = path_of(request, numa_has_file);
-    request->text = cached ? cached_numa_source(cached, request, path, error) : NULL;
+    request->text = cached ? cached_numa_source(cached, path, error) : NULL;
     return request->text != NULL;
 }
 

@@ -48,13 +48,7 @@ bool cached_numa_answer(const CachedNuma *cached, Json *json, const char *key, c
     return answer != NULL;
 }
 
-char *cached_numa_source(const CachedNuma *cached, const Request *request, const char *path,
-                         GError **error)
+char *cached_numa_source(const CachedNuma *cached, const char *path, GError **error)
 {
-    /* What is read must be what was checked: through a symlink, ".." would lead elsewhere. */
-    g_autofree char *normal = numa_normalise_path(path);
-    if (numa_has_file(cached->queries, normal) && !g_str_equal(normal, NUMA_UNKNOWN))
-        return source_read(&request->site->sources, normal, error);
-    set_error(error, ERROR_NOT_FOUND, "the profile names no source file %s", path);
-    return NULL;
+    return numa_source(cached->queries, path, error);
 }

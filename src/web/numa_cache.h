@@ -19,5 +19,4 @@ bool cached_numa_answer(const CachedNuma *cached, Json *json, const char *key, c
                         const char *first, const char *second, GError **error);
 
 /* The text of a source file that the profile names. */
-char *cached_numa_source(const CachedNuma *cached, const Request *request, const char *path,
-                         GError **error);
+char *cached_numa_source(const CachedNuma *cached, const char *path, GError **error);

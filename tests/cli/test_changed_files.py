@@ -54,6 +54,7 @@ def test_a_binary_that_was_rewritten_gives_no_names(perfsmith, builds, without_i
     date(without_ids, 1)
     name, messages = top(perfsmith, "perf.data")
     assert name.startswith("0x") and "newer than the recording" in messages
+    assert top(perfsmith, "perf.data", "--source-dir", ".")[0] == name
     assert "false_name" not in perfsmith("lnt", "getFunctions", "perf.data").stdout
     code = perfsmith.json("annotate", "named.pprof", "leaf")["functions"][0]["instructions"]
     assert not any(row.get("text") for row in code)
@@ -111,3 +112,44 @@ def test_an_unfinished_recording_of_this_boot_names_the_kernel(perfsmith):
     os.utime(path, (HOUR, HOUR))
     name, messages = top(perfsmith, "perf.data")
     assert name.startswith("0x") and "does not say which kernel" in messages
+
+
+def record_source(perfsmith, compiler):
+    source = Path(shutil.copy(SUBJECTS / "spin.c", perfsmith.home))
+    date(source, -2 * HOUR)
+    app = build(perfsmith.home / "app", source, "-g", compiler=tool(compiler))
+    date(app, -HOUR)
+    perfsmith("record", "--user-only", "--", app, "main", 40)
+    assert "sink += i" in annotated(perfsmith)
+    return source, app
+
+
+def annotated(perfsmith, *options):
+    done = perfsmith("annotate", "store:1", "leaf", *options)
+    return done.stdout + done.stderr
+
+
+def test_dwarfs_md5_tells_an_edit_from_a_new_date(perfsmith):
+    source, _ = record_source(perfsmith, "clang-14")
+    date(source, HOUR)
+    assert "sink += i" in annotated(perfsmith)
+    source.write_text(source.read_text().replace("sink += i", "sink -= i"))
+    date(source, -2 * HOUR)
+    text = annotated(perfsmith, "--source-dir", ".")
+    assert "sink -= i" not in text and "differs from the source that was built" in text
+
+
+def test_without_an_md5_the_date_tells_even_once_the_binary_is_gone(perfsmith):
+    source, app = record_source(perfsmith, "gcc")
+    date(source, -HOUR / 2)
+    for _ in range(2):
+        text = annotated(perfsmith)
+        assert "sink += i" not in text and "written after the build" in text
+        assert "sink += i" in annotated(perfsmith, "--source-dir", ".")
+        app.unlink(missing_ok=True)
+
+
+def test_a_checkout_whose_lines_have_moved_is_refused(perfsmith):
+    source, _ = record_source(perfsmith, "gcc")
+    source.write_text("\n\n" + source.read_text())
+    assert "differs from the source that was built" in annotated(perfsmith, "--source-dir", ".")

@@ -1,4 +1,4 @@
-"""The text of `perf script`, .cpuprofile and speedscope's JSON, and the formats that are refused."""
+"""The text of `perf script`, .cpuprofile and speedscope's JSON, and refused formats."""
 import gzip
 import json
 import os

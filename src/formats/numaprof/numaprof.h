@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/monitor.h"
 #include "profile/profile.h"
+#include "symbols/recorded_run.h"
 
 /* The part of a Profile that holds the whole JSON text. */
 #define NUMA_PART "numaprof"
@@ -124,6 +125,8 @@ NumaProfile *numa_of_profile(const Profile *profile, const Monitor *monitor, GEr
 
 /* The same counts as metrics, with `content`, which `numa` was parsed from, as the NUMA_PART. */
 Profile *numa_to_profile(const NumaProfile *numa, GBytes *content);
+
+RecordedRun numa_recorded_run(const NumaProfile *numa);
 
 /* A profile of one symbol's location and the facts of the run, for finding its binary. */
 Profile *numa_profile_of_symbol(const NumaProfile *numa, uint32_t index);

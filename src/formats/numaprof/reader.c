@@ -116,16 +116,22 @@ static void add_unrecovered(Converter *converter)
 }
 
 /* The date is local, and cut to the minute. */
-static void add_run(const NumaProfile *numa, Profile *profile)
+RecordedRun numa_recorded_run(const NumaProfile *numa)
 {
     enum { SECONDS_PER_MINUTE = 60 };
-    if (numa->host)
-        profile_set_fact(profile, FACT_HOST, numa->host);
     g_autofree char *text = numa->date ? g_strconcat(numa->date, ":00", NULL) : NULL;
     g_autoptr(GTimeZone) zone = g_time_zone_new_local();
     g_autoptr(GDateTime) minute = text ? g_date_time_new_from_iso8601(text, zone) : NULL;
     int64_t seconds = minute ? g_date_time_to_unix(minute) + SECONDS_PER_MINUTE : 0;
-    recorded_run_ended_by(profile, CLAMP(seconds, 0, UINT32_MAX) * NS_PER_SECOND);
+    return (RecordedRun){numa->host, CLAMP(seconds, 0, UINT32_MAX) * NS_PER_SECOND};
+}
+
+static void add_run(const NumaProfile *numa, Profile *profile)
+{
+    RecordedRun run = numa_recorded_run(numa);
+    if (run.host)
+        profile_set_fact(profile, FACT_HOST, run.host);
+    recorded_run_ended_by(profile, run.end_ns);
 }
 
 Profile *numa_profile_of_symbol(const NumaProfile *numa, uint32_t index)

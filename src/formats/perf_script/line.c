@@ -123,12 +123,22 @@ static const char *known_name(char *name)
     return *name && !g_str_equal(name, "[unknown]") && !g_str_equal(name, "unknown") ? name : NULL;
 }
 
+static const char *const LATER_FIELDS[] = {" ilen: ", " insn: ", " ABI:"};
+
+bool script_line_has_later_fields(const char *line)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(LATER_FIELDS); i++) {
+        if (g_str_has_prefix(line, LATER_FIELDS[i]))
+            return true;
+    }
+    return false;
+}
+
 /* Without a binary, nothing else tells where the symbol ends. */
 static void cut_later_fields(char *text)
 {
-    static const char *const starts[] = {" ilen: ", " insn: ", " ABI:"};
-    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
-        char *start = strstr(text, starts[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(LATER_FIELDS); i++) {
+        char *start = strstr(text, LATER_FIELDS[i]);
         if (start)
             *start = '\0';
     }

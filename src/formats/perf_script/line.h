@@ -40,6 +40,9 @@ bool script_line_is_frame(const char *line, bool expects_frames);
 bool script_frame_is_padded(const char *line);
 ScriptFrame script_frame_parse(char *line);
 
+/* Whether it has only the fields that follow a stack: registers, or an instruction. */
+bool script_line_has_later_fields(const char *line);
+
 ScriptSample script_sample_parse(char *line);
 
 typedef struct {

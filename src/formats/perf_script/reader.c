@@ -283,6 +283,8 @@ static void read_line(Reading *reading, char *line)
         read_comment(reading, line);
     } else if (*line == '|' && reading->samples + reading->frames->len > 0) {
         reading->sample_lines++; /* the text of a source line */
+    } else if (reading->has_frame_lines && script_line_has_later_fields(line)) {
+        reading->sample_lines++;
     } else if (reading->frames->len > 0 && script_source_line_parse(line, &source)) {
         add_source_line(reading, &source);
     } else if (script_line_is_frame(line, expects_frames)) {

@@ -136,14 +136,26 @@ static void answer_has_binary(QueryCall *call)
     json_bool(call->json, NULL, numa_has_binary(call->queries, call->arguments[0]));
 }
 
+char *numa_source(const NumaQueries *queries, const char *path, GError **error)
+{
+    /* What is read must be what was checked: through a symlink, ".." would lead elsewhere. */
+    g_autofree char *normal = numa_normalise_path(path);
+    const NumaProfile *numa = queries->numa;
+    uint32_t index = 0;
+    while (index < numa->symbols->len && !g_str_equal(numa_symbol(numa, index)->file, normal))
+        index++;
+    if (index == numa->symbols->len || g_str_equal(normal, NUMA_UNKNOWN)) {
+        set_error(error, ERROR_NOT_FOUND, "the profile names no source file %s", path);
+        return NULL;
+    }
+    g_autoptr(Profile) place = numa_profile_of_symbol(numa, index);
+    return source_read(queries->options.sources, normal,
+                       &(BuiltCode){queries->symbolizer, place, 0}, error);
+}
+
 static void answer_source(QueryCall *call)
 {
-    const char *path = call->arguments[0];
-    if (!numa_has_file(call->queries, path)) {
-        set_error(&call->error, ERROR_NOT_FOUND, "the profile names no source file %s", path);
-        return;
-    }
-    g_autofree char *text = source_read(call->queries->options.sources, path, &call->error);
+    g_autofree char *text = numa_source(call->queries, call->arguments[0], &call->error);
     json_string(call->json, NULL, text);
 }
 

@@ -33,9 +33,10 @@ char *numa_query(NumaQueries *queries, const char *name, const char *const *argu
 
 const NumaIndex *numa_queries_index(const NumaQueries *queries);
 
-/* hasFile, hasBinary and loadBinaryDesass, as plain values. */
+/* hasFile, hasBinary, getSource and loadBinaryDesass, as plain values. */
 bool numa_has_file(const NumaQueries *queries, const char *path);
 bool numa_has_binary(const NumaQueries *queries, const char *path);
+char *numa_source(const NumaQueries *queries, const char *path, GError **error);
 char *numa_disassemble(NumaQueries *queries, const char *binary, const char *function,
                        GError **error);
 

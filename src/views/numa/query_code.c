@@ -59,13 +59,20 @@ static Disassembly *disassemble(NumaQueries *queries, const Subject *subject, GE
                   subject->function, subject->binary);
         return NULL;
     }
-    const char *recorded = symbol_of(places, 0)->binary;
-    g_autofree char *found = subject->path ? g_strdup(subject->path)
-                                           : moved_binary_path(queries->options.sources, recorded);
+    const char *binary = symbol_of(places, 0)->binary;
+    Module recorded = {MODULE_ELF, binary, g_hash_table_lookup(queries->numa->build_ids, binary)};
+    /* The user's own objdump may run on the recorded machine. */
+    RecordedRun run =
+        queries->options.objdump ? (RecordedRun){0} : numa_recorded_run(queries->numa);
+    g_autofree char *found =
+        subject->path ? g_strdup(subject->path)
+                      : moved_binary_path(queries->options.sources, &recorded, &run, error);
+    if (!found)
+        return NULL;
     g_autofree char *path = g_canonicalize_filename(found, NULL);
     DisassemblySource source = {
         .symbolizer = queries->symbolizer,
-        .module = {MODULE_ELF, path, g_hash_table_lookup(queries->numa->build_ids, recorded)},
+        .module = {MODULE_ELF, path, recorded.build_id},
         .objdump = queries->options.objdump,
         .monitor = queries->options.monitor,
     };

@@ -33,7 +33,7 @@ TEST(the_longest_tail_is_found_whatever_its_line_ends)
     g_free(put(scratch, "util.c", "wrong"));
     g_free(put(scratch, "net/util.c", "\xef\xbb\xbfone\r\ntwo\rthree\n\nfive"));
     SourceOptions options = {.directories = LIST(scratch->path)};
-    g_auto(GStrv) lines = source_read_lines(&options, "/gone/net/util.c", NULL);
+    g_auto(GStrv) lines = source_read_lines(&options, "/gone/net/util.c", NULL, NULL);
     g_assert_cmpstrv(lines, LIST("one", "two", "three", "", "five"));
 }
 
@@ -49,12 +49,12 @@ TEST(nothing_leads_outside_the_roots)
     g_assert_cmpint(symlink(outside, link), ==, 0);
 
     SourceOptions options = {.directories = LIST(root), .is_confined = true, .roots = LIST(root)};
-    g_autofree char *text = source_read(&options, inside, NULL);
+    g_autofree char *text = source_read(&options, inside, NULL, NULL);
     g_assert_cmpstr(text, ==, "inside");
     const char *refused[] = {outside, hidden, link, climbing, "../root2/secret"};
     for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
         g_autoptr(GError) error = NULL;
-        g_assert_null(source_read(&options, refused[i], &error));
+        g_assert_null(source_read(&options, refused[i], NULL, &error));
         assert_failure(error, ERROR_DENIED, "--source-root");
     }
 }

@@ -1,6 +1,8 @@
 // node loads this before the user's program when `perfsmith record` asks it for the names of its
 // code. V8 then creates files in the working folder, and has no switch to put them elsewhere.
 // Without a name they stay out of the program's sight, and the recorder reaches them through /proc.
+/* global process, require */
+/* eslint-disable @typescript-eslint/no-require-imports */
 "use strict";
 
 const fs = require("fs");
@@ -14,7 +16,7 @@ function unlinkIfV8s(descriptor) {
   try {
     const path = fs.readlinkSync(`/proc/self/fd/${descriptor}`);
     if (V8_FILE.test(path)) fs.unlinkSync(path);
-  } catch (error) {
+  } catch {
     // The descriptor of the listing itself is closed by now.
   }
 }

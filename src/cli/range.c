@@ -1,7 +1,7 @@
 #include "cli/range.h"
 
 #include "base/clock.h"
-#include "store/when.h"
+#include "base/when.h"
 
 #define BETWEEN ".."
 

@@ -3,8 +3,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/when.h"
 #include "deploy/deploy.h"
-#include "store/when.h"
 
 #include <math.h>
 #include <poll.h>

@@ -1,12 +1,12 @@
 #include "store/copy.h"
 
 #include "base/file.h"
+#include "base/when.h"
 #include "store/attempts.h"
 #include "store/binary_status.h"
 #include "store/deployment_log.h"
 #include "store/history/slice.h"
 #include "store/reserve.h"
-#include "store/when.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "views/cells.h"
 
 #include "base/clock.h"
+#include "base/when.h"
 #include "profile/quantity.h"
-#include "store/when.h"
 
 #include <math.h>
 

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/when.h"
 #include "deploy/running.h"
 #include "deploy/stored.h"
 #include "store/binary_status.h"
-#include "store/when.h"
 #include "views/cells.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "web/route.h"
 
 #include "base/clock.h"
-#include "store/when.h"
+#include "base/when.h"
 
 const char *request_text(const Request *request, const char *name)
 {

@@ -70,12 +70,14 @@ static bool serve_input(Cli *cli, Input *input, const Arguments *arguments, GErr
     if (!input_complete_operands(input, cli, 1, 1, error))
         return false;
     const char *operand = cli->arguments[0];
-    g_autoptr(Profile) profile = input_load(input, cli, operand, NAME_FUNCTIONS, error);
-    if (!profile)
-        return false;
+    g_autoptr(Profile) profile = NULL;
     g_autoptr(Profile) baseline = NULL;
-    if (arguments->baseline &&
-        !(baseline = input_load(input, cli, arguments->baseline, NAME_FUNCTIONS, error)))
+    if (!arguments->baseline)
+        profile = input_load(input, cli, operand, NAME_FUNCTIONS, error);
+    else if (!input_load_pair(input, cli, (const char *[]){arguments->baseline, operand},
+                              NAME_FUNCTIONS, &baseline, &profile, error))
+        return false;
+    if (!profile)
         return false;
     g_autofree char *selection = input_describe_selection(input);
     SiteOptions shown = {
@@ -142,11 +144,11 @@ static int run(Cli *cli, GError **error)
 
 static const Command command = {
     .name = "serve",
-    .usage = "[INPUT]",
+    .usage = "[INPUT...]",
     .summary = "Show the store, or one profile, in a browser",
     .description = "Prints the URL to open, which carries the token. Sources are shown only from "
                    "beneath the current\ndirectory, --source-root, --source-dir and --substitute.",
-    .max_operands = 1,
+    .max_operands = SIZE_MAX,
     .takes_store = true,
     .run = run,
 };

@@ -1,5 +1,5 @@
 /* Blobs as files: blobs/HASH in a local store's folder. */
-#include "store/blobs/blobs.h"
+#include "store/blobs/place.h"
 
 #include "base/file.h"
 

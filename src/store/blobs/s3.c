@@ -1,5 +1,5 @@
 /* Blobs as objects in an S3 bucket, signed by libcurl. */
-#include "store/blobs/blobs.h"
+#include "store/blobs/place.h"
 
 #include "base/library.h"
 

@@ -1,5 +1,5 @@
 /* Blobs in the database, as numbered chunks. */
-#include "store/blobs/blobs.h"
+#include "store/blobs/place.h"
 
 typedef struct {
     BlobPlace place;

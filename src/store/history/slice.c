@@ -1,8 +1,8 @@
 #include "store/history/slice.h"
 
+#include "base/when.h"
 #include "formats/pprof/pprof.h"
 #include "store/history/content.h"
-#include "store/when.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Calendars, clocks and zones are read by strptime() and GLib. This says which forms are meant. */
-#include "store/when.h"
+#include "base/when.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -239,6 +239,9 @@ static bool read_span(const char *text, int64_t now_ns, GTimeZone *zone, int64_t
 bool when_parse_span(const char *text, int64_t now_ns, GTimeZone *zone, int64_t *start_ns,
                      int64_t *end_ns, GError **error)
 {
+    /* To Grafana and others, a capital M is a month. */
+    if (g_regex_match_simple("^[^0-9]*[0-9.]+ ?M\\b", text, G_REGEX_RAW, 0))
+        return fail(error, ERROR_USAGE, "'%s' could be minutes or months; write min or mo", text);
     g_autoptr(GTimeZone) used = zone ? g_time_zone_ref(zone) : g_time_zone_new_local();
     g_autofree char *plain = plain_spelling(text);
     int64_t ends_ns[2] = {0};

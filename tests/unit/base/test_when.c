@@ -1,6 +1,6 @@
-#include "fixture.h"
-
-#include "store/when.h"
+#include "base/clock.h"
+#include "base/when.h"
+#include "support/test.h"
 
 /* Wednesday 2026-03-04 10:30:00 UTC, which is 12:30 in the zone of these tests. */
 #define NOW (INT64_C(1772620200) * NS_PER_SECOND)
@@ -69,7 +69,9 @@ TEST(times_as_people_type_them)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         int64_t time_ns;
-        OK(parse_in_zone(cases[i][0], &time_ns, &error));
+        g_autoptr(GError) error = NULL;
+        parse_in_zone(cases[i][0], &time_ns, &error);
+        g_assert_no_error(error);
         g_autofree char *iso = when_format_iso(time_ns);
         g_autofree char *got = g_strconcat(cases[i][0], " = ", iso, NULL);
         g_autofree char *expected = g_strconcat(cases[i][0], " = 2026-", cases[i][1], "Z", NULL);
@@ -92,6 +94,7 @@ TEST(what_cannot_be_read_one_way_is_explained)
         {"2026-03-01 14:00 +1500", "not a time"},
         {"2:00-3:00pm", "am or pm"},
         {"2026-25", "not a time"},
+        {"now-6M", "minutes or months"},
         {"5", "not a time"},
         {"", "not a time"},
         {"ago", "not a time"},
@@ -119,7 +122,7 @@ TEST(two_times_of_one_day_are_a_span)
     g_autoptr(GTimeZone) zone = g_time_zone_new_identifier("+02");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         int64_t ends_ns[2];
-        OK(when_parse_span(cases[i][0], NOW, zone, &ends_ns[0], &ends_ns[1], &error));
+        g_assert_true(when_parse_span(cases[i][0], NOW, zone, &ends_ns[0], &ends_ns[1], NULL));
         for (size_t end = 0; end < 2; end++) {
             g_autofree char *got = when_format_iso(ends_ns[end]);
             g_autofree char *expected = g_strconcat("2026-", cases[i][1 + end], ":00Z", NULL);

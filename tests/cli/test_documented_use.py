@@ -52,4 +52,4 @@ def test_the_options_that_choose_builds_and_functions(perfsmith):
     assert len(re.findall(r"-[PF] ", model.stdout)) == 1
     compare = ["trace", "compare", "app", "--build-range", "r1", "--baseline-range"]
     assert "too few" in perfsmith(*compare, "r2", "--alpha", "0.000001", status=1).stderr
-    assert "r9" in perfsmith(*compare, "r9", status=1).stderr
+    assert "no runs of a baseline" in perfsmith(*compare, "r9", status=1).stderr

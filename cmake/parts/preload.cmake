@@ -17,6 +17,7 @@ function(embed_preload user name)
 endfunction()
 
 embed_preload(src/trial/stand_in.c redirect)
+embed_preload(src/trial/code_watch.c witness)
 embed_preload(src/record/numa/allocations.c allocations)
 set_property(SOURCE src/record/numa/allocations.c
              APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/preload)

@@ -2,23 +2,24 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "optimize/hooks.h"
-#include "optimize/pipeline.h"
+#include "optimize/options.h"
 
 #define BOLT_OPTION_HELP "llvm-bolt's path, or a version such as 19 (default: the newest)"
 
 typedef struct {
-    OptimizeOptions options; /* all but what is particular to one binary */
-    char *binary;            /* absolute, without symlinks; or NULL */
+    OptimizeOptions options; /* all but the profile and the store */
+    GPtrArray *binaries;     /* of --binary: absolute, without symlinks */
     char *from;
     char *output;
     int top;
     gboolean deploy;
-    Hooks *hooks;
+    gboolean unchecked;
+    GStrv workload_words; /* the arguments, without those that choose, write or deploy binaries */
 
     /* What `options` points to. */
-    char *source, *candidate, *bolt;
-    GStrv test, bench, bolt_flags;
+    char *source, *bolt, *maximize, *minimize;
+    GStrv candidates, guards, test, bench, server, setup, ready, bolt_flags;
+    Hooks *hooks;
 } OptimizeArguments;
 
 void optimize_arguments_clear(OptimizeArguments *arguments);

@@ -4,6 +4,7 @@
 #include "base/lines.h"
 #include "base/trust.h"
 #include "daemon/config_keys.h"
+#include "trial/meter.h"
 
 #include <fnmatch.h>
 #include <pwd.h>
@@ -23,9 +24,12 @@ typedef struct {
 static void rule_free(BinaryRule *rule)
 {
     g_free(rule->pattern);
-    g_strfreev(rule->benchmark);
-    g_strfreev(rule->restart);
-    g_strfreev(rule->health);
+    GStrv lists[] = {rule->benchmark, rule->server,  rule->setup, rule->ready,
+                     rule->guards,    rule->restart, rule->health};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_strfreev(lists[i]);
+    g_free(rule->maximize);
+    g_free(rule->minimize);
     g_free(rule->directory);
     g_free(rule);
 }
@@ -60,7 +64,7 @@ bool config_trust(const char *path, GError **error)
 
 bool config_trust_command(const BinaryRule *rule, char *const *argv, GError **error)
 {
-    if (!argv)
+    if (!argv || strstr(argv[0], FOLDER_MARK))
         return true;
     g_autofree char *program = g_find_program_in_path(argv[0]);
     if (!program)
@@ -75,6 +79,39 @@ bool config_trust_command(const BinaryRule *rule, char *const *argv, GError **er
             return false;
     }
     return config_trust(program, error);
+}
+
+bool config_trust_workload(const BinaryRule *rule, GError **error)
+{
+    const GStrv commands[] = {rule->benchmark, rule->server, rule->setup, rule->ready};
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (!config_trust_command(rule, commands[i], error))
+            return false;
+    }
+    return true;
+}
+
+Workload rule_workload(const BinaryRule *rule)
+{
+    return (Workload){
+        .command = rule->benchmark,
+        .server = rule->server,
+        .setup = rule->setup,
+        .ready = rule->ready,
+        .start_time_limit = rule->start_time_limit,
+    };
+}
+
+char *config_reword(const char *message)
+{
+    g_autoptr(GString) text = g_string_new(message);
+    g_string_replace(text, "(--budget ", "(benchmark-budget = ", 0);
+    g_string_replace(text, "--budget", "benchmark-budget", 0);
+    g_string_replace(text, "--duet", "duet = yes", 0);
+    g_string_replace(text, "--unchecked", "unchecked = yes", 0);
+    g_autoptr(GRegex) option = g_regex_new(
+        "--(server|setup|ready|maximize|minimize|guard)\\b(?: REGEX)?", G_REGEX_RAW, 0, NULL);
+    return g_regex_replace(option, text->str, -1, 0, "`\\1`", 0, NULL);
 }
 
 static bool open_rule(Parse *parse, const char *text, GError **error)
@@ -176,14 +213,25 @@ static bool load_hooks(Config *config, GError **error)
     return config->hooks != NULL;
 }
 
+static bool check_benchmark(const BinaryRule *rule, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    Workload workload = rule_workload(rule);
+    MeterOptions figures = {rule->maximize, rule->minimize, rule->guards};
+    g_autoptr(Meter) meter = meter_new(&figures, &cause);
+    if (meter && workload_check(&workload, rule->duet, &cause))
+        return config_trust_workload(rule, error);
+    g_autofree char *message = config_reword(cause->message);
+    return fail(error, ERROR_CORRUPT, "%s%s", message,
+                rule->server ? " (the load is `benchmark`)" : "");
+}
+
 /* A target that comes later, or through a pattern, is checked when it is first seen. */
 static bool check_rule(const BinaryRule *rule, GError **error)
 {
-    const GStrv commands[] = {rule->restart, rule->health, rule->benchmark};
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (!config_trust_command(rule, commands[i], error))
-            return false;
-    }
+    if (!config_trust_command(rule, rule->restart, error) ||
+        !config_trust_command(rule, rule->health, error) || !check_benchmark(rule, error))
+        return false;
     return !g_file_test(rule->pattern, G_FILE_TEST_EXISTS) || config_trust(rule->pattern, error);
 }
 

@@ -5,21 +5,30 @@
 #include "optimize/hooks.h"
 #include "store/profiles.h"
 #include "store/upkeep.h"
+#include "trial/workload.h"
 
 /* A [binary PATTERN] section, which allows the paths that it matches. Commands may be NULL. */
 typedef struct {
     char *pattern;
-    GStrv benchmark;
+    GStrv benchmark; /* the load, where there is a server */
+    GStrv server, setup, ready;
+    char *maximize, *minimize;
+    GStrv guards;
     GStrv restart;
     GStrv health;
     char *directory; /* where the hook and the commands run; or NULL */
     bool duet;
+    bool unchecked; /* may deploy a rewrite that cannot be checked */
+    double min_gain;
+    double start_time_limit;
     double watch; /* seconds */
     double health_every;
     double command_time_limit;
     uint64_t health_failures; /* in a row, that roll it back */
     uint64_t crashes;
 } BinaryRule;
+
+#define COUNT_NOT_SET UINT64_MAX
 
 /* Times are seconds and shares are from 0 to 1. */
 typedef struct {
@@ -44,8 +53,8 @@ typedef struct {
     double period;
     double threshold;
     uint64_t top;
-    uint64_t min_samples;
-    uint64_t min_branches;
+    uint64_t min_samples;  /* 0: not set */
+    uint64_t min_branches; /* or COUNT_NOT_SET */
     double drift;
     double retry_after;
 
@@ -78,6 +87,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)
 /* The first section that allows this resolved path, or NULL. */
 const BinaryRule *config_rule(const Config *config, const char *path);
 
+/* The rule's benchmark, with its server. */
+Workload rule_workload(const BinaryRule *rule);
+
+/* A message of the optimizer, with the keys here in the place of the options that it names. */
+char *config_reword(const char *message);
+
 /* The hook for this path, or NULL. */
 const Hook *config_hook(const Config *config, const char *path);
 
@@ -86,6 +101,9 @@ HistoryQuery config_recent_windows(const Config *config);
 
 /* As root: fails if another user could change the file. Anybody else may run what they like. */
 bool config_trust(const char *path, GError **error);
+
+/* The same for each command that the gates run. */
+bool config_trust_workload(const BinaryRule *rule, GError **error);
 
 /* The same for a command of the rule, if it has it, and for the files that its arguments name. */
 bool config_trust_command(const BinaryRule *rule, char *const *argv, GError **error);

@@ -8,6 +8,7 @@ typedef enum {
     TEXT,
     PATH,
     LIST,
+    TEXTS,
     COMMAND,
     SWITCH,
     DURATION,
@@ -48,8 +49,8 @@ static const Key daemon_keys[] = {
     {"period", DURATION, IN_CONFIG(period), "1h"},
     {"threshold", PERCENT, IN_CONFIG(threshold), "5%", true},
     {"top", COUNT, IN_CONFIG(top), "3"},
-    {"min-samples", COUNT, IN_CONFIG(min_samples), "2000"},
-    {"min-branches", COUNT, IN_CONFIG(min_branches), "1000000", true},
+    {"min-samples", COUNT, IN_CONFIG(min_samples)},
+    {"min-branches", COUNT, IN_CONFIG(min_branches), NULL, true},
     {"drift", PERCENT, IN_CONFIG(drift), "35%"},
     {"retry-after", DURATION, IN_CONFIG(retry_after), "6h"},
     {"hooks", PATH, IN_CONFIG(hooks_path)},
@@ -70,6 +71,15 @@ static const Key daemon_keys[] = {
 
 static const Key rule_keys[] = {
     {"benchmark", COMMAND, IN_RULE(benchmark)},
+    {"server", COMMAND, IN_RULE(server)},
+    {"setup", COMMAND, IN_RULE(setup)},
+    {"ready", COMMAND, IN_RULE(ready)},
+    {"start-time-limit", DURATION, IN_RULE(start_time_limit), "1min"},
+    {"maximize", TEXT, IN_RULE(maximize)},
+    {"minimize", TEXT, IN_RULE(minimize)},
+    {"guard", TEXTS, IN_RULE(guards)},
+    {"min-gain", PERCENT, IN_RULE(min_gain), "3%", true},
+    {"unchecked", SWITCH, IN_RULE(unchecked), "no"},
     {"restart", COMMAND, IN_RULE(restart)},
     {"health", COMMAND, IN_RULE(health)},
     {"directory", PATH, IN_RULE(directory)},
@@ -137,6 +147,9 @@ static bool parse_plain(const Key *key, const char *text, const char *folder, vo
     case PATH:
         *(char **)field = g_canonicalize_filename(text, folder);
         return true;
+    case TEXTS:
+        append_word(field, text);
+        return true;
     case LIST:
         append_word(field, text);
         return !g_regex_match_simple("[\\s,]\\s*/", text, G_REGEX_RAW, 0) ||
@@ -177,7 +190,8 @@ static bool parse_command(const char *text, const char *folder, GStrv *argv, GEr
         if (g_strv_contains(operators, *word))
             return fail(error, ERROR_CORRUPT, "no shell runs this, so put '%s' in a script", *word);
     }
-    if (words && words[0] && strchr(words[0], '/') && !g_path_is_absolute(words[0])) {
+    if (words && words[0] && strchr(words[0], '/') && !g_path_is_absolute(words[0]) &&
+        !strstr(words[0], FOLDER_MARK)) {
         g_autofree char *relative = words[0];
         words[0] = g_canonicalize_filename(relative, folder);
     }
@@ -219,6 +233,7 @@ static void set_defaults(const Key *keys, void *section)
 void config_set_defaults(Config *config)
 {
     set_defaults(daemon_keys, config);
+    config->min_branches = COUNT_NOT_SET;
 }
 
 void rule_set_defaults(BinaryRule *rule)
@@ -253,7 +268,7 @@ bool config_set_key(Config *config, BinaryRule *rule, const char *name, const ch
     const Key *key = find_key(rule ? rule_keys : daemon_keys, name);
     if (!key)
         return fail_as_unknown(name, rule != NULL, error);
-    if (!g_hash_table_add(seen, (void *)key) && key->type != LIST)
+    if (!g_hash_table_add(seen, (void *)key) && key->type != LIST && key->type != TEXTS)
         return fail(error, ERROR_CORRUPT, "%s is set twice", key->name);
     g_autofree char *folder = g_path_get_dirname(config->path);
     if (set_value(key, rule ? (void *)rule : (void *)config, value, folder, error))

@@ -1,7 +1,7 @@
 /* The daemon's counters, and their text for Prometheus. Any thread may use them. */
 #pragma once
 
-#include "optimize/pipeline.h"
+#include "optimize/verdict.h"
 
 typedef enum {
     METRIC_WINDOWS,

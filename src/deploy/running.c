@@ -16,11 +16,12 @@ static bool strip_to_installed_path(char *mapped)
 
 static void note_runner(GArray *runners, pid_t pid, bool is_stale)
 {
-    Runner *last = runners->len ? &g_array_index(runners, Runner, runners->len - 1) : NULL;
+    RunningProcess *last =
+        runners->len ? &g_array_index(runners, RunningProcess, runners->len - 1) : NULL;
     if (last && last->pid == pid)
         last->is_stale |= is_stale;
     else
-        g_array_append_val(runners, ((Runner){pid, is_stale}));
+        g_array_append_val(runners, ((RunningProcess){pid, is_stale}));
 }
 
 static void scan_process(pid_t pid, GHashTable *found)
@@ -41,7 +42,8 @@ GHashTable *running_find(const char *const *paths)
     GHashTable *found =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     for (const char *const *path = paths; *path; path++)
-        g_hash_table_insert(found, g_strdup(*path), g_array_new(FALSE, FALSE, sizeof(Runner)));
+        g_hash_table_insert(found, g_strdup(*path),
+                            g_array_new(FALSE, FALSE, sizeof(RunningProcess)));
     g_autoptr(DIR) processes = *paths ? opendir("/proc") : NULL;
     for (const struct dirent *entry; processes && (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
@@ -55,7 +57,7 @@ char *running_stale_pids(const GArray *runners)
 {
     GString *pids = g_string_new(NULL);
     for (guint i = 0; i < runners->len; i++) {
-        const Runner *runner = &g_array_index(runners, Runner, i);
+        const RunningProcess *runner = &g_array_index(runners, RunningProcess, i);
         if (runner->is_stale)
             g_string_append_printf(pids, "%s%d", pids->len ? " " : "", runner->pid);
     }

@@ -8,9 +8,9 @@
 typedef struct {
     pid_t pid;
     bool is_stale; /* it maps a file that the path no longer leads to */
-} Runner;
+} RunningProcess;
 
-/* For each of the resolved `paths`, a GArray of Runner, by path. */
+/* For each of the resolved `paths`, a GArray of RunningProcess, by path. */
 GHashTable *running_find(const char *const *paths);
 
 /* The stale ones among `runners` as "12 345", or NULL when there are none. */

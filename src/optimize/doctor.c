@@ -1,9 +1,8 @@
 #include "optimize/doctor.h"
 
 #include "base/file.h"
-#include "deploy/deploy.h"
 #include "optimize/bolt_program.h"
-#include "optimize/eligibility.h"
+#include "optimize/target.h"
 #include "record/branches/options.h"
 #include "record/probe.h"
 #include "trial/stand_in.h"
@@ -76,8 +75,9 @@ static void check_stand_in(GArray *checks)
     g_autoptr(Scratch) scratch = scratch_new(NULL, &cause);
     g_autofree char *file = scratch ? scratch_path(scratch, "file") : NULL;
     g_autofree char *folder = scratch ? scratch_path(scratch, "stand-in") : NULL;
-    g_autoptr(StandIn) stand_in =
-        file && file_write(file, "", 0, 0600, &cause) ? stand_in_new(file, folder, &cause) : NULL;
+    g_autoptr(StandIn) stand_in = file && file_write(file, "", 0, 0600, &cause)
+                                      ? stand_in_new((const char *[]){file, NULL}, folder, &cause)
+                                      : NULL;
     if (!stand_in)
         add(checks, "stand-in", CHECK_FAILED, "%s", cause->message);
     else if (stand_in_uses_namespace(stand_in))
@@ -96,13 +96,12 @@ void doctor_check_machine(GArray *checks, const char *bolt, const Monitor *monit
 
 bool doctor_check_binary(GArray *checks, const char *path, const Monitor *monitor, GError **error)
 {
-    g_autoptr(Deployment) deployment = NULL;
-    Eligibility eligibility;
-    if (!deploy_find(NULL, path, monitor, &deployment, error) ||
-        !eligibility_of_path(deployment ? deployment->original : path, &eligibility, error))
+    g_autoptr(Target) target = target_open(path, monitor, error);
+    if (!target)
         return false;
+    Eligibility eligibility = target->eligibility;
     add(checks, "binary", eligibility == ELIGIBLE ? CHECK_OK : CHECK_FAILED, "%s is %s%s: %s", path,
-        deployment ? "deployed, and its original is " : "",
+        target->deployment ? "deployed, and its original is " : "",
         eligibility == ELIGIBLE ? "eligible" : "ineligible", eligibility_reason(eligibility));
     for (const LinkAdvice *advice = eligibility_advice(eligibility); advice && advice->tool;
          advice++)

@@ -1,19 +1,27 @@
-/* When the speed gate has seen enough, and what it then says. */
+/* When a timing has seen enough, and what it then says. */
 #pragma once
 
-#include "optimize/pipeline.h"
+#include "optimize/verdict.h"
 #include "stats/paired.h"
-
-/* Copies of one file can differ by nearly this much, so a smaller gain proves nothing. */
-#define LEAST_GAIN 0.03
 
 enum { FEWEST_PAIRS = 8 };
 
-/* Whether to stop after `seconds` of a `budget`. */
-bool speed_rule_stops(const Paired *paired, double seconds, double budget);
+typedef struct {
+    double min_gain;
+    double budget; /* seconds */
+} SpeedRule;
 
-/* Accepted, rejected or undecided. */
-Verdict speed_rule_verdict(const Paired *paired);
+/* Whether no more pairs may be taken after `seconds`. */
+bool speed_rule_is_spent(const SpeedRule *rule, const Paired *paired, double seconds);
 
-/* The verdict's reason; for an undecided one, with what would decide it. */
-char *speed_rule_explain(const Paired *paired, double seconds, bool duet);
+/* Whether to stop after `seconds`. */
+bool speed_rule_stops(const SpeedRule *rule, const Paired *paired, double seconds);
+
+/* Passed, failed or undecided. */
+GateStatus speed_rule_status(const SpeedRule *rule, const Paired *paired);
+
+/* The evidence; for an undecided timing, with what would decide it. */
+char *speed_rule_explain(const SpeedRule *rule, const Paired *paired, double seconds, bool duet);
+
+/* For a figure that must not get worse. `paired` has its gains. Undecided while more pairs help. */
+GateStatus guard_rule_status(const Paired *paired, bool is_last_look);

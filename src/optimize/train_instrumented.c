@@ -1,5 +1,4 @@
-/* Exact branch counts, from a copy of the binary that BOLT has instrumented. */
-#include "optimize/training.h"
+#include "optimize/train_instrumented.h"
 
 #include "formats/bolt/bolt_input.h"
 #include "trial/open_watch.h"
@@ -43,46 +42,58 @@ static bool add_counts(const char *folder, FdataSum *sum, GError **error)
     return files != NULL;
 }
 
+typedef struct {
+    const Testbed *testbed;
+    size_t place;
+    Rewriter *rewriter;
+} Counting;
+
 /* `writers` is how many times a process wrote its counts. */
-static bool count_branches(Job *job, Counters counters, FdataSum *sum, size_t *writers,
-                           GError **error)
+static bool count_branches(const Counting *counting, Counters counters, FdataSum *sum,
+                           size_t *writers, GError **error)
 {
-    g_autofree char *folder =
-        job_make_folder(job, counters == COUNTERS_SHARED ? "shared" : "separate", error);
+    const Testbed *testbed = counting->testbed;
+    bool per_process = counters == COUNTERS_PER_PROCESS;
+    g_autofree char *name = g_strdup_printf("counts-%zu-%d", counting->place, counters);
+    g_autofree char *folder = runner_make_folder(testbed->runner, name, true, error);
     g_autofree char *instrumented =
-        folder ? rewriter_instrument(job->rewriter, folder, counters == COUNTERS_PER_PROCESS, error)
-               : NULL;
-    StandIn *stand_in = instrumented ? job_stand_in(job, SIDE_ORIGINAL, instrumented, error) : NULL;
-    AUTO_FD int watch = stand_in ? open_watch_start(folder, error) : -1;
+        folder ? rewriter_instrument(counting->rewriter, folder, per_process, error) : NULL;
+    AUTO_FD int watch = instrumented ? open_watch_start(folder, error) : -1;
     if (watch < 0)
         return false;
 
-    monitor_stage(job->monitor, "Running the workload with the instrumented %s", job->name);
-    TrialCommand command = job_command(job, job_workload(job));
-    command.child.time_limit *= INSTRUMENTED_SLOWDOWN;
-    g_autoptr(Trial) trial = trial_run(&command, stand_in, job->monitor, error);
-    if (!trial)
+    monitor_stage(testbed->monitor, "Running the workload with the instrumented %s",
+                  testbed->members[counting->place].name);
+    Variant variant = testbed->originals;
+    variant.files[counting->place] = instrumented;
+    Workload workload = options_workload(testbed->options);
+    RunRequest request = {&workload, &variant, workload.time_limit * INSTRUMENTED_SLOWDOWN};
+    g_autoptr(Run) run = run_workload(testbed->runner, &request, error);
+    if (!run)
         return false;
     *writers = open_watch_take(watch);
-    if (*writers == 0 && !child_succeeded(&trial->result)) {
-        g_autofree char *how = trial_describe(trial);
-        return fail(error, ERROR_UNSUPPORTED, "the instrumented workload %s", how);
+    if (*writers == 0 && (run_server_failure(run) || !child_succeeded(&run->trial->result))) {
+        g_autofree char *how = run_describe(run);
+        return fail(error, ERROR_UNSUPPORTED, "with the instrumented copy, %s", how);
     }
     return add_counts(folder, sum, error);
 }
 
-bool train_by_instrumenting(Job *job, Training *training, GError **error)
+bool train_by_instrumenting(const Testbed *testbed, size_t place, Rewriter *rewriter,
+                            TrainingFile *file, GError **error)
 {
-    monitor_stage(job->monitor, "Instrumenting %s", job->name);
+    const Member *member = &testbed->members[place];
+    const Counting counting = {testbed, place, rewriter};
+    monitor_stage(testbed->monitor, "Instrumenting %s", member->name);
 
     g_auto(FdataSum) shared = {0};
     g_auto(FdataSum) separate = {0};
     size_t writers = 0;
-    bool forks = may_fork(job->elf);
-    if (forks && !count_branches(job, COUNTERS_SHARED, &shared, &writers, error))
+    bool forks = may_fork(member->elf);
+    if (forks && !count_branches(&counting, COUNTERS_SHARED, &shared, &writers, error))
         return false;
     if ((!forks || writers > 1) &&
-        !count_branches(job, COUNTERS_PER_PROCESS, &separate, &writers, error))
+        !count_branches(&counting, COUNTERS_PER_PROCESS, &separate, &writers, error))
         return false;
 
     const FdataSum *richer = shared.total > separate.total ? &shared : &separate;
@@ -90,7 +101,8 @@ bool train_by_instrumenting(Job *job, Training *training, GError **error)
         return fail(error, ERROR_UNSUPPORTED,
                     "the instrumented %s wrote no counts; it must end by exit, not by _exit "
                     "or a signal",
-                    job->name);
-    monitor_note(job->monitor, "counted %" PRIu64 " branches", richer->total);
-    return training_set(training, TRAINING_BRANCH_COUNTS, fdata_sum_encode(richer));
+                    member->name);
+    monitor_note(testbed->monitor, "counted %" PRIu64 " branches", richer->total);
+    *file = (TrainingFile){TRAINING_BRANCH_COUNTS, fdata_sum_encode(richer)};
+    return true;
 }

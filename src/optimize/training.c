@@ -1,73 +1,129 @@
 #include "optimize/training.h"
 
-typedef struct {
-    const char *name;
-    bool (*train)(Job *job, Training *training, GError **error);
-} Way;
+#include "optimize/train_instrumented.h"
+#include "optimize/train_recorded.h"
 
 /* Best first. */
-static const Way ways[] = {
-    {"branches", train_by_branches},
-    {"instrument", train_by_instrumenting},
-    {"samples", train_by_samples},
-};
+typedef enum { WAY_BRANCHES, WAY_INSTRUMENT, WAY_SAMPLES, WAY_COUNT } Way;
 
-void training_clear(Training *training)
+static const char *const way_names[WAY_COUNT + 1] = {"branches", "instrument", "samples"};
+
+void trainings_clear(Trainings *trainings)
 {
-    g_clear_pointer(&training->file.content, g_bytes_unref);
+    for (size_t place = 0; place < MOST_MEMBERS; place++)
+        training_clear(&trainings->of[place]);
+    g_clear_pointer(&trainings->recording, profile_free);
 }
 
-static const Way *find_way(const char *name)
+static bool is_automatic(const char *source)
 {
-    for (size_t i = 0; name && i < G_N_ELEMENTS(ways); i++) {
-        if (g_str_equal(ways[i].name, name))
-            return &ways[i];
-    }
-    return NULL;
+    return !source || g_str_equal(source, "auto");
 }
 
 bool training_check_source(const char *source, GError **error)
 {
-    if (!source || g_str_equal(source, "auto") || find_way(source))
+    if (is_automatic(source) || g_strv_contains(way_names, source))
         return true;
     return fail(error, ERROR_USAGE,
                 "--profile takes auto, branches, instrument or samples, not '%s'", source);
 }
 
-bool training_set(Training *training, TrainingFormat format, GBytes *content)
+static void add_obstacle(const Testbed *testbed, Training *training, Way way, const char *obstacle)
 {
-    training->file = (TrainingFile){format, content};
+    g_autofree char *earlier = g_steal_pointer(&training->obstacle);
+    training->source = way_names[way];
+    if (!is_automatic(testbed->options->source)) {
+        training->obstacle = g_strdup(obstacle);
+        return;
+    }
+    monitor_note(testbed->monitor, "no profile by %s: %s", way_names[way], obstacle);
+    training->obstacle = g_strdup_printf(
+        "%s; by %s: %s", earlier ? earlier : "no profile could be had", way_names[way], obstacle);
+}
+
+/* A way that is closed here, or to this binary, leaves it to the next. Else takes `cause`. */
+static bool is_obstacle(const Testbed *testbed, GError **cause, GError **error)
+{
+    if (error_is(*cause, ERROR_UNSUPPORTED) || error_is(*cause, ERROR_LIMIT) ||
+        (error_is(*cause, ERROR_DENIED) && is_automatic(testbed->options->source)))
+        return true;
+    g_propagate_error(error, g_steal_pointer(cause));
+    return false;
+}
+
+static bool try_recording(const Testbed *testbed, Members members, Way way, Trainings *trainings,
+                          GError **error)
+{
+    LayoutBasis basis = way == WAY_BRANCHES ? BY_BRANCHES : BY_SAMPLES;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Profile) recording = train_by_recording(testbed, members, basis, &cause);
+    if (!recording && !is_obstacle(testbed, &cause, error))
+        return false;
+    bool is_used = false;
+    FOR_EACH_MEMBER (place, members) {
+        const Member *member = &testbed->members[place];
+        Training *training = &trainings->of[place];
+        if (recording && profile_sufficiency(recording, member->elf, basis).progress > 0) {
+            is_used = true;
+            if (!training_from_profile(testbed, member, recording, training, error))
+                return false;
+            continue;
+        }
+        g_autofree char *nothing =
+            g_strdup_printf("the runs of the workload showed nothing of %s", member->name);
+        add_obstacle(testbed, training, way, recording ? nothing : cause->message);
+    }
+    if (is_used && !trainings->recording)
+        trainings->recording = g_steal_pointer(&recording);
     return true;
 }
 
-static bool train_by_best_way(Job *job, Training *training, GError **error)
+static bool try_instrumenting(const Testbed *testbed, Members members, Rewriter *const *rewriters,
+                              Trainings *trainings, GError **error)
 {
-    g_autoptr(GString) obstacles = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
+    FOR_EACH_MEMBER (place, members) {
+        Training *training = &trainings->of[place];
         g_autoptr(GError) cause = NULL;
-        training->source = ways[i].name;
-        if (ways[i].train(job, training, &cause))
-            return true;
-        if (!error_is(cause, ERROR_DENIED) && !error_is(cause, ERROR_UNSUPPORTED) &&
-            !error_is(cause, ERROR_LIMIT)) {
-            g_propagate_error(error, g_steal_pointer(&cause));
+        training->source = way_names[WAY_INSTRUMENT];
+        if (train_by_instrumenting(testbed, place, rewriters[place], &training->file, &cause))
+            continue;
+        if (!is_obstacle(testbed, &cause, error))
             return false;
-        }
-        monitor_note(job->monitor, "no profile by %s: %s", ways[i].name, cause->message);
-        g_string_append_printf(obstacles, "%s%s: %s", i ? "; " : "", ways[i].name, cause->message);
+        add_obstacle(testbed, training, WAY_INSTRUMENT, cause->message);
     }
-    return fail(error, ERROR_UNSUPPORTED, "no profile could be had (%s)", obstacles->str);
+    return true;
 }
 
-bool training_get(Job *job, Training *training, GError **error)
+static bool use_given_profile(const Testbed *testbed, Members members, Trainings *trainings,
+                              GError **error)
 {
-    if (job->options->profile)
-        return train_from_profile(job, job->options->profile, training, error);
-    if (!job_workload(job))
+    FOR_EACH_MEMBER (place, members) {
+        if (!training_from_profile(testbed, &testbed->members[place], testbed->options->profile,
+                                   &trainings->of[place], error))
+            return false;
+    }
+    return true;
+}
+
+bool trainings_get(const Testbed *testbed, Members members, Rewriter *const *rewriters,
+                   Trainings *trainings, GError **error)
+{
+    const OptimizeOptions *options = testbed->options;
+    if (options->profile)
+        return use_given_profile(testbed, members, trainings, error);
+    if (!options_workload(options).command)
         return fail(error, ERROR_USAGE, "there is neither a profile nor a command to take one of");
-    const Way *way = find_way(job->options->source);
-    if (!way)
-        return train_by_best_way(job, training, error);
-    training->source = way->name;
-    return way->train(job, training, error);
+    for (Way way = 0; way < WAY_COUNT && members; way++) {
+        if (!is_automatic(options->source) && !g_str_equal(options->source, way_names[way]))
+            continue;
+        if (way == WAY_INSTRUMENT
+                ? !try_instrumenting(testbed, members, rewriters, trainings, error)
+                : !try_recording(testbed, members, way, trainings, error))
+            return false;
+        FOR_EACH_MEMBER (place, members) {
+            if (trainings->of[place].file.content)
+                members &= ~member_bit(place);
+        }
+    }
+    return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/embed.h"
 #include "base/file.h"
+#include "base/proc_maps.h"
 #include "trial/open_watch.h"
 #include "trial/shadow_tree.h"
 
@@ -15,12 +16,16 @@
 
 EMBED_BYTES(redirect_library, PRELOAD_DIRECTORY "/redirect.so")
 
-struct StandIn {
+typedef struct {
     char *installed;
-    char *copy;
-    char *redirect; /* the audit library; NULL when namespaces work */
+    char *path;
     int watch;
-    GStrv envp;
+} Copy;
+
+struct StandIn {
+    Copy copies[MOST_MEMBERS];
+    size_t count;
+    char *redirect; /* the audit library; NULL when namespaces work */
 };
 
 static bool write_setting(const char *path, const char *text)
@@ -44,13 +49,30 @@ static bool enter_user_namespace(void)
            write_setting("/proc/self/gid_map", gid_map);
 }
 
-static bool mount_stand_in(const void *data)
+bool enter_mount_namespace(void)
 {
-    const StandIn *stand_in = data;
     /* Root in a user namespace could neither change user nor use other users' files. */
     bool entered = geteuid() == 0 ? unshare(CLONE_NEWNS) == 0 : enter_user_namespace();
-    return entered && mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0 &&
-           mount(stand_in->copy, stand_in->installed, NULL, MS_BIND, NULL) == 0;
+    return entered && mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0;
+}
+
+bool stand_in_mount(const StandIn *stand_in)
+{
+    if (stand_in->redirect)
+        return true;
+    if (!enter_mount_namespace())
+        return false;
+    for (size_t place = 0; place < stand_in->count; place++) {
+        const Copy *copy = &stand_in->copies[place];
+        if (mount(copy->path, copy->installed, NULL, MS_BIND, NULL) < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool mount_stand_in(const void *stand_in)
+{
+    return stand_in_mount(stand_in);
 }
 
 /* A held child does all of the set-up and, as it is never released, runs nothing. */
@@ -78,11 +100,11 @@ static int create_program_file(const char *path, GError **error)
     return g_steal_fd(&fd);
 }
 
-static bool write_program_file(const char *path, GBytes *content, GError **error)
+bool audit_library_write(const char *path, GBytes *content, GError **error)
 {
     AUTO_FD int fd = create_program_file(path, error);
-    size_t size = 0;
-    const void *data = content ? g_bytes_get_data(content, &size) : NULL;
+    size_t size;
+    const void *data = g_bytes_get_data(content, &size);
     return fd >= 0 && file_write_all(fd, data, size, path, error);
 }
 
@@ -98,20 +120,28 @@ static bool make_folder(const char *folder, GError **error)
     return true;
 }
 
-StandIn *stand_in_new(const char *installed, const char *folder, GError **error)
+static bool add_copy(StandIn *stand_in, const char *installed, const char *folder, GError **error)
+{
+    g_autofree char *root = g_strdup_printf("%s/%02zu", folder, stand_in->count);
+    Copy *copy = &stand_in->copies[stand_in->count++];
+    *copy = (Copy){g_strdup(installed), shadow_tree_make(root, installed, error), .watch = -1};
+    AUTO_FD int empty = copy->path ? create_program_file(copy->path, error) : -1;
+    return empty >= 0;
+}
+
+StandIn *stand_in_new(const char *const *installed, const char *folder, GError **error)
 {
     g_autoptr(StandIn) stand_in = g_new0(StandIn, 1);
-    stand_in->watch = -1;
-    stand_in->installed = g_strdup(installed);
-    g_autofree char *root = g_build_filename(folder, "root", NULL);
-    if (!make_folder(folder, error) ||
-        !(stand_in->copy = shadow_tree_make(root, installed, error)) ||
-        !write_program_file(stand_in->copy, NULL, error))
+    if (!make_folder(folder, error))
         return NULL;
+    for (; *installed; installed++) {
+        if (!add_copy(stand_in, *installed, folder, error))
+            return NULL;
+    }
     if (!namespace_works(stand_in)) {
         g_autoptr(GBytes) library = redirect_library();
         stand_in->redirect = g_build_filename(folder, "redirect.so", NULL);
-        if (!write_program_file(stand_in->redirect, library, error))
+        if (!audit_library_write(stand_in->redirect, library, error))
             return NULL;
     }
     return g_steal_pointer(&stand_in);
@@ -119,11 +149,13 @@ StandIn *stand_in_new(const char *installed, const char *folder, GError **error)
 
 void stand_in_free(StandIn *stand_in)
 {
-    close_fd(&stand_in->watch);
-    g_free(stand_in->installed);
-    g_free(stand_in->copy);
+    for (size_t place = 0; place < stand_in->count; place++) {
+        Copy *copy = &stand_in->copies[place];
+        close_fd(&copy->watch);
+        g_free(copy->installed);
+        g_free(copy->path);
+    }
     g_free(stand_in->redirect);
-    g_strfreev(stand_in->envp);
     g_free(stand_in);
 }
 
@@ -132,22 +164,56 @@ bool stand_in_uses_namespace(const StandIn *stand_in)
     return !stand_in->redirect;
 }
 
-bool stand_in_load(StandIn *stand_in, const char *file, GError **error)
+size_t stand_in_count(const StandIn *stand_in)
+{
+    return stand_in->count;
+}
+
+static bool load_copy(Copy *copy, const char *file, GError **error)
 {
     AUTO_FD int from = open(file, O_RDONLY | O_CLOEXEC);
     if (from < 0)
         return fail_errno(error, "cannot open %s", file);
-    AUTO_FD int to = create_program_file(stand_in->copy, error);
-    if (to < 0 || !file_copy_fd(from, to, stand_in->copy, error))
+    AUTO_FD int to = create_program_file(copy->path, error);
+    if (to < 0 || !file_copy_fd(from, to, copy->path, error))
         return false;
-    close_fd(&stand_in->watch);
-    stand_in->watch = open_watch_start(stand_in->copy, error);
-    return stand_in->watch >= 0;
+    close_fd(&copy->watch);
+    copy->watch = open_watch_start(copy->path, error);
+    return copy->watch >= 0;
 }
 
-const char *stand_in_path(const StandIn *stand_in)
+bool stand_in_load(StandIn *stand_in, const Variant *variant, GError **error)
 {
-    return stand_in->copy;
+    for (size_t place = 0; place < stand_in->count; place++) {
+        if (!load_copy(&stand_in->copies[place], variant->files[place], error))
+            return false;
+    }
+    return true;
+}
+
+const char *stand_in_path(const StandIn *stand_in, size_t place)
+{
+    return stand_in->copies[place].path;
+}
+
+bool stand_in_is_mapped_as(const StandIn *stand_in, size_t place, const char *name)
+{
+    const Copy *copy = &stand_in->copies[place];
+    /* A file without a build id is marked as deleted if its namespace ends before it is read. */
+    g_autofree char *path = g_strdup(name);
+    proc_maps_cut_deleted(path);
+    return g_str_equal(path, copy->path) ||
+           (!stand_in->redirect && g_str_equal(path, copy->installed));
+}
+
+Members stand_in_take_opened(StandIn *stand_in)
+{
+    Members opened = 0;
+    for (size_t place = 0; place < stand_in->count; place++) {
+        if (open_watch_take(stand_in->copies[place].watch) > 0)
+            opened |= member_bit(place);
+    }
+    return opened;
 }
 
 char *resolve_program(const char *command, const char *directory)
@@ -162,34 +228,41 @@ char *resolve_program(const char *command, const char *directory)
     return found ? realpath(found, NULL) : NULL;
 }
 
-static void redirect_loader(StandIn *stand_in, ChildOptions *options)
+GStrv audit_library_add(GStrv envp, const char *path)
 {
-    GStrv envp = options->envp ? g_strdupv((GStrv)options->envp) : g_get_environ();
-    g_autofree char *audit =
-        g_strjoin(":", stand_in->redirect, g_environ_getenv(envp, "LD_AUDIT"), NULL);
-    envp = g_environ_setenv(envp, "LD_AUDIT", audit, TRUE);
-    envp = g_environ_setenv(envp, "PERFSMITH_INSTALLED", stand_in->installed, TRUE);
-    envp = g_environ_setenv(envp, "PERFSMITH_STAND_IN", stand_in->copy, TRUE);
-    g_strfreev(stand_in->envp);
-    options->envp = stand_in->envp = envp;
-
-    /* A static program has no loader, but can be started directly. */
-    g_autofree char *program = resolve_program(options->argv[0], options->directory);
-    if (g_strcmp0(program, stand_in->installed) == 0)
-        options->program = stand_in->copy;
+    g_autofree char *audit = g_strjoin(":", path, g_environ_getenv(envp, "LD_AUDIT"), NULL);
+    /* Under an audit library, the thread-local data of jemalloc and the like needs spare room. */
+    g_autofree char *tunables = g_strjoin(":", "glibc.rtld.optional_static_tls=16384",
+                                          g_environ_getenv(envp, "GLIBC_TUNABLES"), NULL);
+    envp = g_environ_setenv(envp, "GLIBC_TUNABLES", tunables, TRUE);
+    return g_environ_setenv(envp, "LD_AUDIT", audit, TRUE);
 }
 
-void stand_in_apply(StandIn *stand_in, ChildOptions *options)
+static GStrv set_numbered(GStrv envp, const char *name, size_t place, const char *value)
 {
-    if (stand_in->redirect) {
-        redirect_loader(stand_in, options);
-        return;
+    g_autofree char *key = place ? g_strdup_printf("%s_%zu", name, place + 1) : g_strdup(name);
+    return g_environ_setenv(envp, key, value, TRUE);
+}
+
+GStrv stand_in_environment(const StandIn *stand_in, GStrv envp)
+{
+    if (!stand_in->redirect)
+        return envp;
+    for (size_t place = 0; place < stand_in->count; place++) {
+        envp = set_numbered(envp, "PERFSMITH_INSTALLED", place, stand_in->copies[place].installed);
+        envp = set_numbered(envp, "PERFSMITH_STAND_IN", place, stand_in->copies[place].path);
     }
-    options->prepare = mount_stand_in;
-    options->prepare_data = stand_in;
+    return audit_library_add(envp, stand_in->redirect);
 }
 
-bool stand_in_was_opened(StandIn *stand_in)
+/* A static program has no loader, but can be started directly. */
+const char *stand_in_program(const StandIn *stand_in, const ChildOptions *options)
 {
-    return open_watch_take(stand_in->watch) > 0;
+    g_autofree char *program =
+        stand_in->redirect ? resolve_program(options->argv[0], options->directory) : NULL;
+    for (size_t place = 0; program && place < stand_in->count; place++) {
+        if (g_str_equal(program, stand_in->copies[place].installed))
+            return stand_in->copies[place].path;
+    }
+    return NULL;
 }

@@ -33,7 +33,7 @@ static void add_check_and_set(Table *table, const Attempt *attempt)
     table_add_text(table, attempt->set_key);
 }
 
-Table *results_table_new(void)
+static Table *results_table_new(void)
 {
     static const Column columns[] = {
         {"binary", "Binary"},
@@ -51,7 +51,8 @@ Table *results_table_new(void)
     return table_new(columns);
 }
 
-void results_table_add(Table *table, const Attempt *attempt, const char *output, bool deployed)
+static void results_table_add(Table *table, const Attempt *attempt, const char *output,
+                              bool deployed)
 {
     table_add_text(table, attempt->path);
     table_add_text(table, attempt->verdict);
@@ -160,6 +161,54 @@ Table *attempt_figures_table(const Attempt *attempt)
             table_show_as(table, "%+.1f%%", change * 100);
     }
     return table;
+}
+
+static void write_results_json(const Table *results, const ResultRow *rows, GString *out)
+{
+    g_autoptr(Json) json = json_new(out);
+    json_begin_object(json, NULL);
+    json_begin_array(json, "results");
+    for (size_t i = 0; i < table_row_count(results); i++) {
+        g_autoptr(Table) figures = attempt_figures_table(rows[i].attempt);
+        json_begin_object(json, NULL);
+        table_write_json_members(results, i, json);
+        table_write_json(figures, json, "figures");
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+    g_string_append_c(out, '\n');
+}
+
+/* The members of a set have the same figures. */
+static const Attempt *choose_shown_figures(const ResultRow *rows, size_t count)
+{
+    const Attempt *shown = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const Attempt *attempt = rows[i].attempt;
+        if (attempt->figures && (!shown || g_str_equal(attempt->verdict, "accepted")))
+            shown = attempt;
+    }
+    return shown;
+}
+
+char *results_render(const ResultRow *rows, size_t count, TableFormat format)
+{
+    g_autoptr(Table) results = results_table_new();
+    for (size_t i = 0; i < count; i++)
+        results_table_add(results, rows[i].attempt, rows[i].output, rows[i].deployed);
+    GString *out = g_string_new(NULL);
+    if (format == FORMAT_JSON)
+        write_results_json(results, rows, out);
+    else
+        table_render(results, format, NULL, out);
+    const Attempt *shown = choose_shown_figures(rows, count);
+    if (format == FORMAT_TABLE && shown) {
+        g_autoptr(Table) figures = attempt_figures_table(shown);
+        g_string_append_c(out, '\n');
+        table_render(figures, format, NULL, out);
+    }
+    return g_string_free(out, FALSE);
 }
 
 void attempt_write_json(const Attempt *attempt, Json *json)

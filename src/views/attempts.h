@@ -4,9 +4,14 @@
 #include "store/attempts.h"
 #include "views/table.h"
 
-/* What `optimize` prints. `output` is where the candidate was written, or NULL. */
-Table *results_table_new(void);
-void results_table_add(Table *table, const Attempt *attempt, const char *output, bool deployed);
+typedef struct {
+    const Attempt *attempt;
+    const char *output; /* where the candidate was written, or NULL */
+    bool deployed;
+} ResultRow;
+
+/* What `optimize` prints: a row for each binary and, but in CSV, both sides' figures. */
+char *results_render(const ResultRow *rows, size_t count, TableFormat format);
 
 Table *attempts_table(const Attempt *const *attempts, size_t count);
 

@@ -57,14 +57,15 @@ def test_noise_is_undecided_and_says_what_would_decide(perfsmith, program, tmp_p
         if [ "$({program} 2000)" = 41 ]; then sleep 0.1; exit; fi
         rm slow || {{ touch slow; sleep 0.3; }}""")
     result = optimize(perfsmith, "--candidate", planted(tmp_path / "other", ANSWER=41), "--test",
-                      "true", "--bench", bench, "--budget", "1ms", "--", program, status=3)
+                      script(tmp_path / "test", '"$2"'), "--bench", bench, "--budget", "1ms", "--",
+                      program, status=3)
     assert result["verdict"] == "undecided"
     assert "would decide it" in result["reason"] and "--duet" in result["reason"]
 
 
 def test_original_that_differs_from_itself_needs_a_test(perfsmith, tmp_path):
     program = planted(tmp_path / "program", ANSWER="getpid()")
-    result = optimize(perfsmith, "--binary", program, "--", program, status=3)
+    result = optimize(perfsmith, "--candidate", program, "--", program, status=3)
     assert result["verdict"] == "undecided"
     assert "differs from itself" in result["reason"] and "--test" in result["reason"]
 
@@ -165,7 +166,7 @@ def test_output_never_replaces_the_program_that_loads_the_library(perfsmith, tmp
     library, (caller, _) = linked_library(tmp_path, "installed")
     before = caller.read_bytes()
     done = perfsmith("optimize", "--binary", library, "-o", caller, "--", caller, status=2)
-    assert "which this run uses" in done.stderr and caller.read_bytes() == before
+    assert "-o would replace" in done.stderr and caller.read_bytes() == before
 
 
 def test_a_workload_that_prints_without_end_is_stopped(perfsmith, program, tmp_path):

@@ -23,6 +23,7 @@ static const struct {
     {"move_pages", SYS_move_pages},
     {"mount", SYS_mount},
     {"unshare", SYS_unshare},
+    {"seccomp", SYS_seccomp},
 };
 
 static int deny(int number, int error_number)

@@ -1,7 +1,7 @@
 /*
  * Usage: two_moods a|b ROUNDS
- * A service whose time goes to one of two functions. It rests between rounds, and 0 rounds is
- * without end. VERSION makes another build of it.
+ * A service whose time goes to one of two functions. With 0 rounds it runs without end, and
+ * rests between rounds. VERSION makes another build of it.
  */
 #include <stdlib.h>
 #include <unistd.h>
@@ -40,7 +40,8 @@ int main(int argc, char **argv)
             mood_a();
         else
             mood_b();
-        usleep(REST_MICROSECONDS);
+        if (rounds == 0)
+            usleep(REST_MICROSECONDS);
     }
     return 0;
 }

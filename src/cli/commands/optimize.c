@@ -1,252 +1,237 @@
 #include "cli/deployment.h"
 #include "cli/input.h"
-#include "cli/optimize_targets.h"
+#include "cli/optimize_output.h"
+#include "cli/optimize_ranking.h"
 
 #include "base/text.h"
+#include "deploy/package.h"
 #include "deploy/stored.h"
-#include "optimize/eligibility.h"
-#include "optimize/lineage.h"
 #include "views/attempts.h"
 
-#include <sys/stat.h>
-
+/* One call of the command. */
 typedef struct {
     Cli *cli;
     OptimizeArguments arguments;
     Store *store;
     Profile *profile; /* from --from */
-    Table *results;
-    GPtrArray *outputs; /* the files that -o has been given so far */
-    bool any_yes;
-    bool any_broke;
-} Session;
+    GPtrArray *targets;
+    GPtrArray *outputs;    /* for each target, where -o writes it; or NULL */
+    GPtrArray *deployable; /* the targets that --deploy may replace */
+    Optimization *optimization;
+    GArray *rows; /* of ResultRow */
+} Invocation;
 
-static void session_clear(Session *session)
+static void invocation_clear(Invocation *call)
 {
-    optimize_arguments_clear(&session->arguments);
-    g_clear_pointer(&session->store, store_free);
-    g_clear_pointer(&session->profile, profile_free);
-    g_clear_pointer(&session->results, table_free);
-    g_clear_pointer(&session->outputs, g_ptr_array_unref);
+    g_clear_pointer(&call->rows, g_array_unref);
+    g_clear_pointer(&call->optimization, optimization_free);
+    g_clear_pointer(&call->deployable, g_ptr_array_unref);
+    g_clear_pointer(&call->outputs, g_ptr_array_unref);
+    g_clear_pointer(&call->targets, g_ptr_array_unref);
+    g_clear_pointer(&call->profile, profile_free);
+    g_clear_pointer(&call->store, store_free);
+    optimize_arguments_clear(&call->arguments);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Invocation, invocation_clear)
 
-static char *output_path(const Session *session, const char *binary)
+static void announce(const OptimizeOptions *options)
 {
-    const OptimizeArguments *arguments = &session->arguments;
-    if (arguments->top == 1 && !g_file_test(arguments->output, G_FILE_TEST_IS_DIR) &&
-        !g_str_has_suffix(arguments->output, "/"))
-        return g_strdup(arguments->output);
-    g_autofree char *name = g_path_get_basename(binary);
-    char *path = g_build_filename(arguments->output, name, NULL);
-    if (!g_ptr_array_find_with_equal_func(session->outputs, path, g_str_equal, NULL))
-        return path;
-    /* Another binary of this run has the same name. */
-    g_free(path);
-    return g_build_filename(arguments->output, binary, NULL);
-}
-
-static bool is_file(const char *path, const struct stat *file)
-{
-    struct stat status;
-    return path && stat(path, &status) == 0 && status.st_dev == file->st_dev &&
-           status.st_ino == file->st_ino;
-}
-
-static bool command_names(char *const *argv, const struct stat *file)
-{
-    g_autofree char *program = argv ? g_find_program_in_path(argv[0]) : NULL;
-    for (; argv && *argv; argv++) {
-        if (is_file(*argv, file))
-            return true;
+    const char *twice = options->duet ? ", and twice at once" : "";
+    if (options->workload.server) {
+        g_autofree char *text = text_join_command(options->workload.server);
+        monitor_note(options->monitor, "This server will be started and stopped many times%s: %s",
+                     twice, text);
     }
-    return is_file(program, file);
-}
-
-/* The hottest file may be a library, where the user thought of the program that loads it. */
-static bool is_input(const Session *session, const OptimizeOptions *options,
-                     const struct stat *file)
-{
-    return is_file(options->original, file) || is_file(session->arguments.from, file) ||
-           command_names(options->workload, file) || command_names(options->bench, file) ||
-           command_names(options->test, file);
-}
-
-static bool prepare_output(const Session *session, const OptimizeOptions *options,
-                           const char *output, GError **error)
-{
-    struct stat existing;
-    if (stat(output, &existing) == 0) {
-        if (is_file(options->path, &existing))
-            return fail(error, ERROR_USAGE,
-                        "-o would replace %s itself; use --deploy, which keeps the original",
-                        options->path);
-        if (is_input(session, options, &existing))
-            return fail(error, ERROR_USAGE,
-                        "-o would replace %s, which this run uses, with the optimized %s; name "
-                        "another file",
-                        output, options->path);
-        if (!S_ISREG(existing.st_mode))
-            return fail(error, ERROR_USAGE, "-o %s is not a regular file", output);
-    }
-    g_autofree char *folder = g_path_get_dirname(output);
-    if (g_mkdir_with_parents(folder, 0777) < 0 || access(folder, W_OK) < 0)
-        return fail_errno(error, "cannot write in %s", folder);
-    return true;
-}
-
-static bool write_output(Session *session, const Outcome *outcome, const char *output,
-                         GError **error)
-{
-    struct stat installed;
-    mode_t mode = stat(outcome->attempt.path, &installed) == 0 ? installed.st_mode & 0777 : 0777;
-    if (!file_copy(outcome->candidate, output, mode, error))
-        return false;
-    g_ptr_array_add(session->outputs, g_strdup(output));
-    monitor_note(&session->cli->monitor, "Wrote %s. Do not strip it: that breaks BOLT's output.",
-                 output);
-    return true;
-}
-
-static void suggest_next_step(const Session *session, const Outcome *outcome)
-{
-    const Monitor *monitor = &session->cli->monitor;
-    const Attempt *attempt = &outcome->attempt;
-    g_autofree char *path = text_join_command((char *[]){(char *)attempt->path, NULL});
-    if (attempt->bolt_log || attempt->pair_count)
-        monitor_note(monitor, "To see the evidence: perfsmith attempts %" G_GINT64_FORMAT,
-                     attempt->id);
-    if (outcome->verdict == VERDICT_ACCEPTED && !session->arguments.deploy)
-        monitor_note(monitor, "To deploy it: perfsmith deploy %s", path);
-}
-
-/* Keeps, writes and deploys what the verdict allows. */
-static bool act_on(Session *session, Outcome *outcome, const char *output, bool may_deploy,
-                   GError **error)
-{
-    const Attempt *attempt = &outcome->attempt;
-    bool accepted = outcome->verdict == VERDICT_ACCEPTED;
-    bool usable = accepted || outcome->verdict == VERDICT_UNVERIFIED;
-    /* Each is tried whatever becomes of the other, so that one full disk loses no result. */
-    bool written = usable && output && write_output(session, outcome, output, error);
-    outcome_store(outcome, session->store, *error ? NULL : error);
-    bool deployed =
-        accepted && may_deploy && !*error &&
-        deploy_attempt(NULL, session->store, attempt, attempt->path, &session->cli->monitor, error);
-    results_table_add(session->results, attempt, written ? output : NULL, deployed);
-    if (*error || (deployed && !cli_report_deployed(session->cli, attempt->path, error)))
-        return false;
-    suggest_next_step(session, outcome);
-    session->any_yes |= session->arguments.deploy ? deployed : usable;
-    session->any_broke |= outcome->broke;
-    return true;
-}
-
-static Outcome *run_pipeline(Session *session, OptimizeOptions options, GError **error)
-{
-    g_autoptr(Scratch) scratch = scratch_new(NULL, error);
-    if (!scratch)
-        return NULL;
-    g_autofree char *profiled = scratch_path(scratch, "profiled");
-    bool found = false;
-    if (session->profile && !lineage_fetch_profiled(session->store, session->profile,
-                                                    options.original, profiled, &found, error))
-        return NULL;
-    options.profile = session->profile;
-    options.optimized = found ? profiled : NULL;
-    return optimize_binary(&options, error);
-}
-
-static bool optimize_one(Session *session, const char *path, GError **error)
-{
-    const OptimizeArguments *arguments = &session->arguments;
-    const Monitor *monitor = &session->cli->monitor;
-    g_autoptr(Deployment) deployment = NULL;
-    if (!deploy_find(NULL, path, monitor, &deployment, error))
-        return false;
-    if (deployment)
-        monitor_note(monitor, "%s is deployed; starting from its original", path);
-
-    OptimizeOptions options = arguments->options;
-    options.path = path;
-    options.original = deployment ? deployment->original : path;
-    Eligibility eligibility;
-    if (!eligibility_of_path(options.original, &eligibility, error))
-        return false;
-    bool will_run = eligibility == ELIGIBLE || options.candidate;
-
-    const Hook *hook = arguments->hooks ? hooks_match(arguments->hooks, path) : NULL;
-    char *hook_command[] = {hook ? hook->script : NULL, NULL};
-    if (hook)
-        options.test = hook_command;
-    else if (arguments->hooks && will_run)
-        monitor_warn(monitor, "no hook matches %s, so it is not deployed", path);
-
-    bool may_deploy = will_run && arguments->deploy && (hook || !arguments->hooks);
-    g_autofree char *output = will_run && arguments->output ? output_path(session, path) : NULL;
-    if ((may_deploy && !deploy_check(path, error)) ||
-        (output && !prepare_output(session, &options, output, error)))
-        return false;
-    g_autoptr(Outcome) outcome = run_pipeline(session, options, error);
-    return outcome && act_on(session, outcome, output, may_deploy, error);
-}
-
-static void announce(const Session *session)
-{
-    const OptimizeOptions *options = &session->arguments.options;
-    char *const *commands[] = {options->workload, options->bench};
+    char *const *commands[] = {options->workload.command, options->bench};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         g_autofree char *text = commands[i] ? text_join_command(commands[i]) : NULL;
         if (text)
-            monitor_note(options->monitor, "This will run many times, each to its end%s: %s",
-                         options->duet ? ", and twice at once" : "", text);
+            monitor_note(options->monitor, "This will run many times, each to its end%s: %s", twice,
+                         text);
     }
 }
 
-static bool optimize_all(Session *session, GError **error)
+/* Says why not. */
+static bool may_deploy_over(const OptimizeArguments *arguments, const char *path)
 {
-    Cli *cli = session->cli;
-    g_auto(Input) input = {0};
-    const char *from = session->arguments.from;
-    if ((from && !(session->profile = input_read(&input, cli, from, error))) ||
-        !(session->store = store_open(cli->store, error)))
+    const Monitor *monitor = arguments->options.monitor;
+    if (arguments->hooks && !hooks_match(arguments->hooks, path)) {
+        monitor_warn(monitor, "no hook matches %s, so it is not deployed", path);
         return false;
-    cli_catch_interrupts(cli);
-    announce(session);
-    g_autoptr(GPtrArray) paths =
-        optimize_choose_targets(&session->arguments, session->profile, error);
-    for (size_t i = 0; paths && i < paths->len; i++) {
-        if (!optimize_one(session, paths->pdata[i], error))
+    }
+    if (!arguments->deploy)
+        return false;
+    if (arguments->binaries->len > 0) {
+        package_warn_if_owned(path, monitor);
+        return true;
+    }
+    g_autofree char *package = package_owning(path);
+    if (package)
+        monitor_warn(monitor,
+                     "%s belongs to the package %s and other programs may use it, so it is "
+                     "deployed over only if you name it with --binary",
+                     path, package);
+    return !package;
+}
+
+static bool plan_deployment(Invocation *call, GError **error)
+{
+    call->deployable = g_ptr_array_new();
+    for (size_t i = 0; i < call->targets->len; i++) {
+        Target *target = call->targets->pdata[i];
+        if (!optimize_takes(&call->arguments.options, target) ||
+            !may_deploy_over(&call->arguments, target->path))
+            continue;
+        if (!deploy_check(target->path, error))
+            return false;
+        g_ptr_array_add(call->deployable, target);
+    }
+    return true;
+}
+
+static bool is_withheld(const Invocation *call, const BinaryResult *result)
+{
+    return false && attempt_was_never_checked(&result->attempt) && !call->arguments.unchecked;
+}
+
+static bool is_usable(const Invocation *call, const BinaryResult *result)
+{
+    return (result->verdict == VERDICT_ACCEPTED || result->verdict == VERDICT_UNVERIFIED) &&
+           !is_withheld(call, result);
+}
+
+static bool write_outputs(Invocation *call, GError **error)
+{
+    for (size_t i = 0; i < call->optimization->count; i++) {
+        const BinaryResult *result = &call->optimization->results[i];
+        const char *output = call->outputs->pdata[i];
+        if (!output || !is_usable(call, result))
+            continue;
+        if (!optimize_write_output(result, output, error))
+            return false;
+        g_array_index(call->rows, ResultRow, i).output = output;
+        monitor_note(&call->cli->monitor, "Wrote %s", output);
+    }
+    return true;
+}
+
+/* The accepted files were shown to be faster only together, so it is all of them or none. */
+static bool deploy_accepted(Invocation *call, GError **error)
+{
+    const Attempt *attempts[MOST_MEMBERS];
+    const char *paths[MOST_MEMBERS];
+    size_t count = 0;
+    for (size_t i = 0; i < call->optimization->count; i++) {
+        const BinaryResult *result = &call->optimization->results[i];
+        if (result->verdict != VERDICT_ACCEPTED)
+            continue;
+        if (is_withheld(call, result) ||
+            !g_ptr_array_find(call->deployable, call->targets->pdata[i], NULL))
+            return true;
+        attempts[count] = &result->attempt;
+        paths[count++] = result->attempt.path;
+    }
+    if (count > 0 &&
+        !deploy_attempts(NULL, call->store, attempts, paths, count, &call->cli->monitor, error))
+        return false;
+    for (size_t i = 0; i < call->optimization->count; i++)
+        g_array_index(call->rows, ResultRow, i).deployed =
+            call->optimization->results[i].verdict == VERDICT_ACCEPTED;
+    for (size_t i = 0; i < count; i++) {
+        if (!cli_report_deployed(call->cli, paths[i], error))
             return false;
     }
-    return paths != NULL;
+    return true;
+}
+
+static void suggest_next_steps(const Invocation *call)
+{
+    const Monitor *monitor = &call->cli->monitor;
+    const BinaryResult *to_deploy = NULL;
+    for (size_t i = 0; i < call->optimization->count; i++) {
+        const BinaryResult *result = &call->optimization->results[i];
+        if (result->attempt.bolt_log || result->attempt.pair_count)
+            monitor_note(monitor, "To see the evidence: perfsmith attempts %" G_GINT64_FORMAT,
+                         result->attempt.id);
+        if (!to_deploy && result->verdict == VERDICT_ACCEPTED && !call->arguments.deploy)
+            to_deploy = result;
+    }
+    if (!to_deploy)
+        return;
+    g_autofree char *path = text_join_command((char *[]){(char *)to_deploy->attempt.path, NULL});
+    monitor_note(monitor, "To deploy %s: perfsmith deploy %s%s",
+                 to_deploy->attempt.set_key ? "the set" : "it", path,
+                 attempt_was_never_checked(&to_deploy->attempt) ? " --unchecked" : "");
+}
+
+static bool act_on_verdicts(Invocation *call, GError **error)
+{
+    for (size_t i = 0; i < call->optimization->count; i++)
+        g_array_append_val(call->rows, ((ResultRow){&call->optimization->results[i].attempt}));
+    /* Each is tried whatever becomes of the other, so that one full disk loses no result. */
+    bool written = write_outputs(call, error);
+    if (!optimization_store(call->optimization, call->store, written ? error : NULL) || !written ||
+        !deploy_accepted(call, error))
+        return false;
+    suggest_next_steps(call);
+    return true;
+}
+
+static bool optimize_and_act(Invocation *call, GError **error)
+{
+    Cli *cli = call->cli;
+    OptimizeArguments *arguments = &call->arguments;
+    g_auto(Input) input = {0};
+    if ((arguments->from && !(call->profile = input_read(&input, cli, arguments->from, error))) ||
+        !(call->store = store_open(cli->store, error)))
+        return false;
+    arguments->options.profile = call->profile;
+    arguments->options.store = call->store;
+    cli_catch_interrupts(cli);
+    announce(&arguments->options);
+    if (!(call->targets = optimize_choose_targets(arguments, error)) ||
+        !plan_deployment(call, error) ||
+        !(call->outputs = optimize_plan_outputs(cli, arguments, call->targets, error)))
+        return false;
+    call->optimization = optimize(&arguments->options, (const Target *const *)call->targets->pdata,
+                                  call->targets->len, error);
+    return call->optimization && act_on_verdicts(call, error);
+}
+
+static int exit_status(const Invocation *call)
+{
+    bool any_broke = false;
+    for (size_t i = 0; i < call->optimization->count; i++) {
+        const BinaryResult *result = &call->optimization->results[i];
+        if (call->arguments.deploy ? g_array_index(call->rows, ResultRow, i).deployed
+                                   : is_usable(call, result))
+            return EXIT_DONE;
+        any_broke |= result->broke;
+    }
+    return any_broke ? EXIT_FAILED : EXIT_ANSWER_IS_NO;
 }
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Session) session = {
-        .cli = cli,
-        .results = results_table_new(),
-        .outputs = g_ptr_array_new_with_free_func(g_free),
-    };
-    if (!optimize_arguments_parse(&session.arguments, cli, error))
+    g_auto(Invocation) call = {.cli = cli, .rows = g_array_new(FALSE, FALSE, sizeof(ResultRow))};
+    if (!optimize_arguments_parse(&call.arguments, cli, error))
         return CLI_ERROR;
-    bool done = optimize_all(&session, error);
+    bool done = optimize_and_act(&call, error);
     /* What was done before a failure, a deployment above all, must still be told. */
-    if (table_row_count(session.results) > 0 || (done && cli->format != FORMAT_TABLE))
-        cli_print_table(cli, session.results, "results");
-    if (!done)
-        return CLI_ERROR;
-    if (session.any_yes)
-        return EXIT_DONE;
-    return session.any_broke ? EXIT_FAILED : EXIT_ANSWER_IS_NO;
+    if (call.rows->len > 0 || (done && cli->format != FORMAT_TABLE)) {
+        g_autofree char *text =
+            results_render((const ResultRow *)call.rows->data, call.rows->len, cli->format);
+        cli_print(cli, "%s", text);
+    }
+    return done ? exit_status(&call) : CLI_ERROR;
 }
 
 static const Command command = {
     .name = "optimize",
     .usage = "[-- CMD...]",
     .summary = "Make the binaries that a command spends its time in faster, and prove it",
-    .description = "CMD runs many times. The installed file changes only with --deploy.\n"
+    .description = "CMD runs many times. With --server it is the load on that server.\n"
+                   "The installed file changes only with --deploy.\n"
                    "The exit status is 3 when all went well and no result was accepted.",
     .takes_format = true,
     .takes_store = true,

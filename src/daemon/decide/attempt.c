@@ -6,43 +6,39 @@
 #include <inttypes.h>
 
 /* NULL when the daemon may deploy it. */
-static const char *why_a_person_decides(const Config *config, const char *path, Verdict verdict)
+static const char *why_a_person_decides(const Config *config, const BinaryResult *result)
 {
+    const char *path = result->attempt.path;
     if (!config_hook(config, path))
         return "no hook matches it";
-    return verdict == VERDICT_UNVERIFIED ? "it has no benchmark" : NULL;
+    if (false && attempt_was_never_checked(&result->attempt) &&
+        !config_rule(config, path)->unchecked)
+        return "its rewrite cannot be checked";
+    return result->verdict == VERDICT_UNVERIFIED ? "it has no benchmark" : NULL;
 }
 
-/* The pipeline's advice names the options of `optimize`. */
-static char *in_configuration_terms(const char *reason)
-{
-    GString *text = g_string_new(reason);
-    g_string_replace(text, "--budget ", "benchmark-budget = ", 0);
-    g_string_replace(text, "--duet", "duet = yes", 0);
-    return g_string_free(text, FALSE);
-}
-
-static void note_verdict(const Round *round, const HotBinary *binary, const Outcome *outcome)
+static void note_verdict(const Round *round, const HotBinary *binary, const BinaryResult *result)
 {
     TrackedBinary *tracked = binary->tracked;
-    const Attempt *attempt = &outcome->attempt;
-    const char *verdict = verdict_name(outcome->verdict);
-    bool is_fit = outcome->verdict == VERDICT_ACCEPTED || outcome->verdict == VERDICT_UNVERIFIED;
-    const char *obstacle = why_a_person_decides(round->config, tracked->path, outcome->verdict);
+    const Attempt *attempt = &result->attempt;
+    const char *verdict = verdict_name(result->verdict);
+    bool is_fit = result->verdict == VERDICT_ACCEPTED || result->verdict == VERDICT_UNVERIFIED;
+    const char *obstacle = why_a_person_decides(round->config, result);
     g_autofree char *quoted = text_join_command((char *[]){tracked->path, NULL});
-    g_autofree char *reason = in_configuration_terms(attempt->reason);
+    g_autofree char *reason = config_reword(attempt->reason);
     tracked->attempt = attempt->id;
     /* An accepted candidate has still to be deployed. */
-    if (outcome->verdict != VERDICT_ACCEPTED)
+    if (result->verdict != VERDICT_ACCEPTED)
         tracked->faults = 0;
     if (is_fit && obstacle)
         tracked_conclude(tracked, ON_LEFT_TO_A_PERSON,
-                         "%s, so it is left to you: perfsmith deploy %s --attempt %" PRId64,
-                         obstacle, quoted, attempt->id);
+                         "%s, so it is left to you: perfsmith deploy %s --attempt %" PRId64 "%s",
+                         obstacle, quoted, attempt->id,
+                         false && attempt_was_never_checked(attempt) ? " --unchecked" : "");
     else
         tracked_conclude(tracked, is_fit ? ON_GATES_PASSED : state_event_of_refusal(verdict), "%s",
                          reason);
-    metrics_count_verdict(round->context->metrics, outcome->verdict);
+    metrics_count_verdict(round->context->metrics, result->verdict);
     context_log(round->context, LOG_INFO, verdict, tracked->path, "%s", tracked->reason);
 }
 
@@ -50,20 +46,22 @@ static bool make_candidate(Round *round, const HotBinary *binary, const Profile 
                            GError **error)
 {
     const Inspection *installed = binary->installed;
-    g_autoptr(Workspace) workspace = workspace_new(
-        round->config, installed->path, round->context->folder, &round->context->monitor, error);
+    g_autoptr(Workspace) workspace =
+        workspace_new(round->config, installed->target->path, round->context->folder,
+                      &round->context->monitor, error);
     if (!workspace)
         return false;
     workspace->options.profile = profile;
-    workspace->options.original = installed->deployment ? installed->deployment->original : NULL;
-    g_autoptr(Outcome) outcome = optimize_binary(&workspace->options, error);
-    if (!outcome)
+    const Target *target = installed->target;
+    g_autoptr(Optimization) optimization = optimize(&workspace->options, &target, 1, error);
+    if (!optimization)
         return false;
-    outcome->attempt.host = round->config->host;
-    outcome->attempt.by_daemon = true;
-    if (!outcome_store(outcome, round->store, error))
+    BinaryResult *result = &optimization->results[0];
+    result->attempt.host = round->config->host;
+    result->attempt.by_daemon = true;
+    if (!optimization_store(optimization, round->store, error))
         return false;
-    note_verdict(round, binary, outcome);
+    note_verdict(round, binary, result);
     return true;
 }
 
@@ -95,7 +93,7 @@ bool attempt_candidate(Round *round, HotBinary *binary, GError **error)
         tracked_conclude(tracked, ON_ATTEMPT_BROKE, "%s", fault->message);
     }
     hot_binary_remember(round, binary, profile);
-    keep_deployment(tracked, binary->installed->deployment);
+    keep_deployment(tracked, binary->installed->target->deployment);
     if (!tracked_save(tracked, round->store, round->config, error))
         return false;
     return tracked->result != STATE_ACCEPTED ||

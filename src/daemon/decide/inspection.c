@@ -5,8 +5,7 @@
 
 static void inspection_free(Inspection *inspection)
 {
-    g_clear_pointer(&inspection->deployment, deployment_free);
-    g_free(inspection->path);
+    g_clear_pointer(&inspection->target, target_free);
     g_free(inspection->build_id);
     g_free(inspection->original_hash);
     g_free(inspection);
@@ -25,19 +24,14 @@ static bool is_unchanged(const struct stat *before, const struct stat *now)
            memcmp(&before->st_ctim, &now->st_ctim, sizeof now->st_ctim) == 0;
 }
 
-static bool fill(Inspection *inspection, const Monitor *monitor, GError **error)
+static bool fill(Inspection *inspection, const char *path, const Monitor *monitor, GError **error)
 {
-    const char *path = inspection->path;
     g_autoptr(ElfFile) file = elf_file_open(path, error);
-    if (!file || !deploy_find(NULL, path, monitor, &inspection->deployment, error))
+    if (!file || !(inspection->target = target_open(path, monitor, error)))
         return false;
-    const Deployment *deployment = inspection->deployment;
     inspection->build_id = g_strdup(elf_file_identity(file));
-    inspection->original_hash =
-        deployment ? g_strdup(deployment->original_hash) : file_hash(path, error);
-    return inspection->original_hash &&
-           eligibility_of_path(deployment ? deployment->original : path, &inspection->eligibility,
-                               error);
+    inspection->original_hash = target_original_hash(inspection->target, error);
+    return inspection->original_hash != NULL;
 }
 
 Inspection *inspect(GHashTable *inspections, const char *path, const Monitor *monitor,
@@ -55,9 +49,9 @@ Inspection *inspect(GHashTable *inspections, const char *path, const Monitor *mo
         return known;
 
     g_autoptr(Inspection) inspection = g_new(Inspection, 1);
-    *inspection = (Inspection){.path = g_strdup(path), .status = status};
-    if (!fill(inspection, monitor, error))
+    *inspection = (Inspection){.status = status};
+    if (!fill(inspection, path, monitor, error))
         return NULL;
-    g_hash_table_replace(inspections, inspection->path, inspection);
+    g_hash_table_replace(inspections, inspection->target->path, inspection);
     return g_steal_pointer(&inspection);
 }

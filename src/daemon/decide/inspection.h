@@ -1,20 +1,21 @@
 /* What is installed at an allowed path. Hashing is slow, so the answer is kept while it holds. */
 #pragma once
 
-#include "base/monitor.h"
-#include "deploy/deploy.h"
-#include "optimize/eligibility.h"
+#include "optimize/enough.h"
+#include "optimize/target.h"
 
 #include <sys/stat.h>
 
 typedef struct {
-    char *path;
+    Target *target;
     struct stat status;
     char *build_id; /* of the installed file, as profiles have it */
     char *original_hash;
-    Deployment *deployment;  /* or NULL */
-    Eligibility eligibility; /* of the original */
-    double next_drift_check; /* for the policy */
+
+    /* For the policy. */
+    double next_drift_check;
+    Sufficiency sufficiency;
+    uint64_t count_when_judged; /* of the branches or samples that `sufficiency` is of */
 } Inspection;
 
 /* Inspections by path. */

@@ -13,6 +13,8 @@ enum {
     SECONDS_AFTER_A_FAULT = 15 * 60, /* and twice as long after each further one */
 };
 
+#define CHANGE_BETWEEN_JUDGEMENTS 0.2
+
 Profile *hot_binary_profile(const Round *round, const HotBinary *binary, GError **error)
 {
     return history_load_build(round->store, &round->recent, binary->installed->build_id,
@@ -32,17 +34,46 @@ void hot_binary_remember(const Round *round, HotBinary *binary, const Profile *p
     tracked->branches = binary->branches;
 }
 
-/* NULL when the profile is rich enough. */
-static char *what_is_lacking(const Config *config, const HotBinary *binary)
+/* Loading the profile is costly, so it is judged again only once its size has changed by much. */
+static bool judge_profile(const Round *round, const HotBinary *binary, LayoutBasis basis,
+                          GError **error)
 {
-    if (binary->samples == 0)
-        return g_strdup("the samples are of another build than the installed one: its processes "
-                        "started before an upgrade, or run in a container");
-    if (binary->samples >= config->min_samples && binary->branches >= config->min_branches)
-        return NULL;
-    return g_strdup_printf(
-        "it has %" PRIu64 " of %" PRIu64 " samples and %" PRIu64 " of %" PRIu64 " branches",
-        binary->samples, config->min_samples, binary->branches, config->min_branches);
+    Inspection *installed = binary->installed;
+    uint64_t count = basis == BY_BRANCHES ? binary->branches : binary->samples;
+    double change = fabs((double)count - (double)installed->count_when_judged);
+    if (*installed->sufficiency.text && change <= (double)count * CHANGE_BETWEEN_JUDGEMENTS)
+        return true;
+    g_autoptr(ElfFile) file = elf_file_open(installed->target->path, error);
+    g_autoptr(Profile) profile = file ? hot_binary_profile(round, binary, error) : NULL;
+    if (!profile)
+        return false;
+    installed->sufficiency = profile_sufficiency(profile, file, basis);
+    installed->count_when_judged = count;
+    return true;
+}
+
+/* Sets `lack` unless the profile is enough. A count in the configuration replaces the rule. */
+static bool find_lack(const Round *round, const HotBinary *binary, char **lack, GError **error)
+{
+    const Config *config = round->config;
+    bool counts_branches = config->min_branches != COUNT_NOT_SET;
+    LayoutBasis basis = config->min_branches > 0 ? BY_BRANCHES : BY_SAMPLES;
+    if (binary->samples == 0) {
+        *lack = g_strdup("the samples are of another build than the installed one: its processes "
+                         "started before an upgrade, or run in a container");
+    } else if (binary->samples < config->min_samples) {
+        *lack = g_strdup_printf("it has %" PRIu64 " of %" PRIu64 " samples", binary->samples,
+                                config->min_samples);
+    } else if (counts_branches && binary->branches < config->min_branches) {
+        *lack = g_strdup_printf("it has %" PRIu64 " of %" PRIu64 " branches", binary->branches,
+                                config->min_branches);
+    } else if (basis == BY_BRANCHES ? !counts_branches : config->min_samples == 0) {
+        if (!judge_profile(round, binary, basis, error))
+            return false;
+        const Sufficiency *sufficiency = &binary->installed->sufficiency;
+        *lack = sufficiency->progress < 1 ? g_strdup(sufficiency->text) : NULL;
+    }
+    return true;
 }
 
 /* People deploy and roll back too, and the journal knows better than the store. */
@@ -84,7 +115,7 @@ static bool find_reason(Round *round, HotBinary *binary, bool is_known, char **w
 {
     const Config *config = round->config;
     const TrackedBinary *tracked = binary->tracked;
-    bool is_deployed = binary->installed->deployment != NULL;
+    bool is_deployed = binary->installed->target->deployment != NULL;
     double age = seconds_away(tracked->time_ns);
     bool has_rested = age >= config->retry_after;
     g_autofree char *gates = workspace_gates(config, tracked->path);
@@ -106,7 +137,7 @@ static bool find_reason(Round *round, HotBinary *binary, bool is_known, char **w
 bool policy_is_due(Round *round, HotBinary *binary, bool *is_due, GError **error)
 {
     const Config *config = round->config;
-    const Deployment *deployment = binary->installed->deployment;
+    const Deployment *deployment = binary->installed->target->deployment;
     TrackedBinary *tracked = binary->tracked;
     bool is_known = g_strcmp0(tracked->original_hash, binary->installed->original_hash) == 0;
     *is_due = false;
@@ -121,9 +152,10 @@ bool policy_is_due(Round *round, HotBinary *binary, bool *is_due, GError **error
         return watches_add(round->watches, tracked->path, tracked->attempt, NULL, error);
     follow_journal(tracked, deployment);
 
-    g_autofree char *lack = what_is_lacking(config, binary);
+    g_autofree char *lack = NULL;
     g_autofree char *why = NULL;
-    if (!lack && !find_reason(round, binary, is_known, &why, error))
+    if (!find_lack(round, binary, &lack, error) ||
+        (!lack && !find_reason(round, binary, is_known, &why, error)))
         return false;
     *is_due = why != NULL;
     if (why) {

@@ -1,6 +1,7 @@
 #include "daemon/decide/round.h"
 
 #include "daemon/fleet/host.h"
+#include "deploy/stored.h"
 #include "store/binary_status.h"
 
 /* All builds of one path. */
@@ -94,13 +95,16 @@ static bool consider(Round *round, const Hot *hot, Ranking *ranking, GError **er
     binary.installed = inspect(round->inspections, hot->path, &round->context->monitor, &refusal);
     if (!binary.installed)
         return set_aside(round, tracked, ON_UNSAFE_PATH, refusal->message, error);
-    if (binary.installed->eligibility != ELIGIBLE)
+    if (binary.installed->target->eligibility != ELIGIBLE)
         return set_aside(round, tracked, ON_NOT_ELIGIBLE,
-                         eligibility_reason(binary.installed->eligibility), error);
+                         eligibility_reason(binary.installed->target->eligibility), error);
     if (++ranking->places_taken > config->top)
         return set_aside(round, tracked, ON_OUTRANKED,
                          "hotter binaries take all the places that `top` gives", error);
 
+    Deployment *deployment = binary.installed->target->deployment;
+    if (deployment && !deploy_match_attempt(round->store, deployment, error))
+        return false;
     count_installed_build(&binary, ranking->totals);
     if (store_location_is_fleet(round->context->store))
         return fleet_advance(round, &binary, error);

@@ -54,20 +54,20 @@ Workspace *workspace_new(const Config *config, const char *path, const char *fol
     rule = rule ? rule : &no_rule;
     const Hook *hook = config_hook(config, path);
     g_autoptr(Workspace) workspace = g_new0(Workspace, 1);
-    if ((hook && !config_trust(hook->script, error)) ||
-        !config_trust_command(rule, rule->benchmark, error) ||
+    if ((hook && !config_trust(hook->script, error)) || !config_trust_workload(rule, error) ||
         !make_folders(workspace, config, folder, error))
         return NULL;
     workspace->test[0] = hook ? hook->script : NULL;
     workspace->environment = workspace_environment(path, workspace->home);
     workspace->options = (OptimizeOptions){
-        .path = path,
+        .workload = rule_workload(rule),
         .test = hook ? workspace->test : NULL,
         .bench = rule->benchmark,
+        .meter = {rule->maximize, rule->minimize, rule->guards},
         .duet = rule->duet,
+        .min_gain = rule->min_gain,
         .budget = config->benchmark_budget,
         .test_time_limit = config->hook_time_limit,
-        .run_time_limit = config->benchmark_time_limit,
         .bolt.program = config->bolt,
         .bolt.time_limit = config->bolt_time_limit,
         .bolt.memory_limit = config->bolt_memory_limit,
@@ -80,6 +80,7 @@ Workspace *workspace_new(const Config *config, const char *path, const char *fol
         .scratch_parent = workspace->scratch->path,
         .monitor = monitor,
     };
+    workspace->options.workload.time_limit = config->benchmark_time_limit;
     return g_steal_pointer(&workspace);
 }
 
@@ -101,12 +102,15 @@ char *workspace_gates(const Config *config, const char *path)
     g_autofree char *script = hook ? file_hash(hook->script, NULL) : NULL;
     g_autoptr(GString) all = g_string_new(script);
     if (rule) {
-        const GStrv commands[] = {rule->benchmark, rule->restart, rule->health};
+        const GStrv commands[] = {rule->benchmark, rule->restart, rule->health, rule->server,
+                                  rule->setup,     rule->ready,   rule->guards};
         for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
             g_autofree char *words = commands[i] ? g_strjoinv("\t", commands[i]) : NULL;
             g_string_append_printf(all, "\n%s", words ? words : "");
         }
-        g_string_append_printf(all, "\n%d", rule->duet);
+        g_string_append_printf(all, "\n%d %d %g\n%s\n%s", rule->duet, rule->unchecked,
+                               rule->min_gain, rule->maximize ? rule->maximize : "",
+                               rule->minimize ? rule->minimize : "");
     }
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, all->str, -1);
 }

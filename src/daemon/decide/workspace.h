@@ -5,7 +5,7 @@
 #include "optimize/pipeline.h"
 
 typedef struct {
-    /* Add the source of the candidate: `profile` and `original`, or `candidate`. */
+    /* Add the source of the candidate: `profile`, or `candidates`. */
     OptimizeOptions options;
 
     Scratch *scratch;
@@ -16,7 +16,7 @@ typedef struct {
 } Workspace;
 
 /*
- * `config`, `path` and `monitor` must outlive the workspace, and the workspace its outcome.
+ * `config`, `path` and `monitor` must outlive the workspace, and the workspace its result.
  * `folder` is a private one that no other workspace uses.
  */
 Workspace *workspace_new(const Config *config, const char *path, const char *folder,

@@ -33,7 +33,7 @@ static bool request(Round *round, HotBinary *binary, const FleetJob *latest, GEr
         .original_hash = installed->original_hash,
         .generation = latest ? latest->generation + 1 : 1,
         .build_id = installed->build_id,
-        .path = installed->path,
+        .path = installed->target->path,
         .requested_by = round->config->host,
     };
     g_autoptr(Profile) profile = hot_binary_profile(round, binary, error);
@@ -41,7 +41,7 @@ static bool request(Round *round, HotBinary *binary, const FleetJob *latest, GEr
         (wants_new_job(round, tracked, latest) && !store_request_job(round->store, &job, error)))
         return false;
     hot_binary_remember(round, binary, profile);
-    if (installed->deployment)
+    if (installed->target->deployment)
         tracked_show_result(tracked);
     else
         tracked_conclude(tracked, ON_WORKER_ASKED, "it waits for a worker");
@@ -71,7 +71,7 @@ static bool report_rollback_by_hand(const Round *round, const HotBinary *binary,
                                     const FleetJob *job, GError **error)
 {
     const TrackedBinary *tracked = binary->tracked;
-    if (binary->installed->deployment || tracked->result != STATE_DEPLOYED ||
+    if (binary->installed->target->deployment || tracked->result != STATE_DEPLOYED ||
         tracked->attempt != job->attempt_id)
         return true;
     g_autoptr(Deployment) replaced = NULL;
@@ -105,7 +105,7 @@ bool fleet_advance(Round *round, HotBinary *binary, GError **error)
     if (is_open)
         return true;
     const FleetJob *latest = jobs->len > 0 ? jobs->pdata[0] : NULL;
-    if (latest && latest != published && !installed->deployment)
+    if (latest && latest != published && !installed->target->deployment)
         follow_job(binary->tracked, latest);
     bool is_due;
     return policy_is_due(round, binary, &is_due, error) &&

@@ -42,11 +42,12 @@ static bool check_past(const Offer *offer, bool *is_open, GError **error)
 {
     const Inspection *installed = offer->binary->installed;
     const char *hash = offer->job->candidate_hash;
-    *is_open = !installed->deployment || !g_str_equal(installed->deployment->deployed_hash, hash);
+    *is_open = !installed->target->deployment ||
+               !g_str_equal(installed->target->deployment->deployed_hash, hash);
     if (!*is_open)
         return true;
     g_autoptr(GPtrArray) events = store_list_events(offer->round->store, offer->round->config->host,
-                                                    installed->path, 0, error);
+                                                    installed->target->path, 0, error);
     for (guint i = 0; events && i < events->len; i++) {
         const DeploymentEvent *event = events->pdata[i];
         if (g_strcmp0(event->candidate_hash, hash) == 0) {
@@ -66,7 +67,7 @@ static bool save(const Offer *offer, GError **error)
 static bool save_as(const Offer *offer, StateEvent event, const char *reason, GError **error)
 {
     TrackedBinary *tracked = offer->binary->tracked;
-    if (offer->binary->installed->deployment) {
+    if (offer->binary->installed->target->deployment) {
         tracked_move(tracked, event, "%s", reason);
     } else {
         tracked->attempt = offer->job->attempt_id;
@@ -88,23 +89,26 @@ static bool test_here(const Offer *offer, char **complaint, GError **error)
 {
     const Round *round = offer->round;
     const Inspection *installed = offer->binary->installed;
-    g_autoptr(Workspace) workspace = workspace_new(
-        round->config, installed->path, round->context->folder, &round->context->monitor, error);
+    g_autoptr(Workspace) workspace =
+        workspace_new(round->config, installed->target->path, round->context->folder,
+                      &round->context->monitor, error);
     if (!workspace)
         return false;
     g_autofree char *candidate = scratch_path(workspace->scratch, "fetched");
     if (!store_fetch_file(round->store, offer->job->candidate_hash, candidate, 0600, error))
         return false;
-    workspace->options.candidate = candidate;
-    workspace->options.original = installed->deployment ? installed->deployment->original : NULL;
+    workspace->options.candidates = (char *[]){candidate, NULL};
+    workspace->options.candidates_are_rewrites = true;
     /* The worker has timed it, on a machine that is not serving. */
-    workspace->options.bench = NULL;
-    g_autoptr(Outcome) outcome = optimize_binary(&workspace->options, error);
-    if (!outcome)
+    workspace->options.skips_timing = true;
+    const Target *target = installed->target;
+    g_autoptr(Optimization) optimization = optimize(&workspace->options, &target, 1, error);
+    if (!optimization)
         return false;
-    if (outcome->verdict != VERDICT_UNVERIFIED)
-        *complaint = g_strdup(outcome->attempt.reason);
-    else if (g_strcmp0(outcome->attempt.original_hash, offer->job->original_hash) != 0)
+    const BinaryResult *result = &optimization->results[0];
+    if (result->verdict != VERDICT_UNVERIFIED)
+        *complaint = config_reword(result->attempt.reason);
+    else if (g_strcmp0(result->attempt.original_hash, offer->job->original_hash) != 0)
         *complaint = g_strdup("it was made from another file than the one that is here now");
     return true;
 }
@@ -182,7 +186,7 @@ bool offer_consider(Round *round, HotBinary *binary, const FleetJob *job, bool *
     if (g_strcmp0(tracked->original_hash, job->original_hash) != 0 && !remember(&offer, error))
         return false;
     if (!config_hook(round->config, tracked->path)) {
-        *is_open = !binary->installed->deployment;
+        *is_open = !binary->installed->target->deployment;
         if (!*is_open)
             return true;
         tracked_move(tracked, ON_CANDIDATE_OFFERED, "a worker has published a candidate");

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "daemon/decide/workspace.h"
-#include "deploy/deploy.h"
 #include "store/history.h"
 #include "symbols/elf_file.h"
 
@@ -22,22 +21,18 @@ typedef struct {
     const FleetJob *job;
     GAsyncQueue *finished; /* gets an item when the lease is not needed any more */
 
-    char *path; /* of this machine's copy of the binary */
-    char *original;
-    char *optimized;
+    Target *target; /* this machine's copy of the binary */
     Profile *profile;
     Workspace *workspace;
-    Outcome *outcome;
+    Optimization *optimization;
 } Work;
 
 static void work_clear(Work *work)
 {
-    g_clear_pointer(&work->outcome, outcome_free);
+    g_clear_pointer(&work->optimization, optimization_free);
     g_clear_pointer(&work->workspace, workspace_free);
     g_clear_pointer(&work->profile, profile_free);
-    g_free(work->path);
-    g_free(work->original);
-    g_free(work->optimized);
+    g_clear_pointer(&work->target, target_free);
     g_async_queue_unref(work->finished);
     config_unref(work->config);
 }
@@ -59,16 +54,12 @@ static void *keep_lease(void *data)
 static void try_copy(Work *work, const char *found)
 {
     g_autofree char *path = realpath(found, NULL);
-    g_autoptr(Deployment) deployment = NULL;
-    if (!path || !config_rule(work->config, path) || !config_trust(path, NULL) ||
-        !deploy_find(NULL, path, &work->context->monitor, &deployment, NULL))
+    if (!path || !config_rule(work->config, path) || !config_trust(path, NULL))
         return;
-    g_autofree char *hash =
-        deployment ? g_strdup(deployment->original_hash) : file_hash(path, NULL);
-    if (g_strcmp0(hash, work->job->original_hash) != 0)
-        return;
-    work->original = g_strdup(deployment ? deployment->original : path);
-    work->path = g_steal_pointer(&path);
+    g_autoptr(Target) target = target_open(path, &work->context->monitor, NULL);
+    g_autofree char *hash = target ? target_original_hash(target, NULL) : NULL;
+    if (g_strcmp0(hash, work->job->original_hash) == 0)
+        work->target = g_steal_pointer(&target);
 }
 
 /* A worker runs what it optimizes and may publish, so it takes no program from a host. */
@@ -76,19 +67,19 @@ static bool find_own_copy(Work *work, GError **error)
 {
     try_copy(work, work->job->path);
     const GPtrArray *rules = work->config->rules;
-    for (guint i = 0; i < rules->len && !work->path; i++) {
+    for (guint i = 0; i < rules->len && !work->target; i++) {
         glob_t found = {0};
         glob(((const BinaryRule *)rules->pdata[i])->pattern, GLOB_NOCHECK, NULL, &found);
-        for (size_t match = 0; match < found.gl_pathc && !work->path; match++)
+        for (size_t match = 0; match < found.gl_pathc && !work->target; match++)
             try_copy(work, found.gl_pathv[match]);
         globfree(&found);
     }
-    return work->path ||
+    return work->target ||
            fail(error, ERROR_NOT_FOUND,
                 "this build is in no [binary] section of the worker; install it there");
 }
 
-/* Once a candidate is deployed, the samples are of that, and BOLT's notes in it lead back. */
+/* Once a candidate is deployed, the samples are of that, and it is the one to beat. */
 static bool fetch_profiled_candidate(Work *work, GError **error)
 {
     AttemptQuery query = {
@@ -96,11 +87,13 @@ static bool fetch_profiled_candidate(Work *work, GError **error)
         .candidate_build_id = work->job->build_id,
     };
     g_autoptr(GPtrArray) attempts = store_find_attempts(work->store, &query, error);
+    target_set_deployed(work->target, NULL, false);
     for (guint i = 0; attempts && i < attempts->len; i++) {
-        const char *hash = ((const Attempt *)attempts->pdata[i])->candidate_hash;
-        if (hash) {
-            work->optimized = scratch_path(work->workspace->scratch, "optimized");
-            return store_fetch_file(work->store, hash, work->optimized, 0600, error);
+        const Attempt *attempt = attempts->pdata[i];
+        if (attempt->candidate_hash) {
+            g_autofree char *deployed = scratch_path(work->workspace->scratch, "deployed");
+            target_set_deployed(work->target, deployed, attempt_was_never_checked(attempt));
+            return store_fetch_file(work->store, attempt->candidate_hash, deployed, 0600, error);
         }
     }
     return attempts != NULL;
@@ -108,10 +101,10 @@ static bool fetch_profiled_candidate(Work *work, GError **error)
 
 static bool load_profile(Work *work, GError **error)
 {
-    g_autoptr(ElfFile) file = elf_file_open(work->original, error);
+    g_autoptr(ElfFile) file = elf_file_open(work->target->original, error);
     if (!file || !fetch_profiled_candidate(work, error))
         return false;
-    const char *build_id = work->optimized ? work->job->build_id : elf_file_identity(file);
+    const char *build_id = work->target->deployed ? work->job->build_id : elf_file_identity(file);
     HistoryQuery recent = config_recent_windows(work->config);
     work->profile =
         history_load_build(work->store, &recent, build_id, &work->context->monitor, error);
@@ -119,40 +112,38 @@ static bool load_profile(Work *work, GError **error)
                              fail(error, ERROR_NOT_FOUND, "no host has run this build lately"));
 }
 
-static bool optimize(Work *work, GError **error)
+static bool make_candidate(Work *work, GError **error)
 {
     Context *context = work->context;
     if (!find_own_copy(work, error))
         return false;
     work->workspace =
-        workspace_new(work->config, work->path, context->folder, &context->monitor, error);
+        workspace_new(work->config, work->target->path, context->folder, &context->monitor, error);
     if (!work->workspace || !load_profile(work, error))
         return false;
-    context_log(context, LOG_INFO, "optimizing", work->path, "job %" PRId64 ", for %s%s",
+    context_log(context, LOG_INFO, "optimizing", work->target->path, "job %" PRId64 ", for %s%s",
                 work->job->id, work->job->requested_by,
                 work->job->takeovers ? ", taken over from another worker" : "");
-    OptimizeOptions *options = &work->workspace->options;
-    options->profile = work->profile;
-    options->original = g_str_equal(work->original, work->path) ? NULL : work->original;
-    options->optimized = work->optimized;
-    work->outcome = optimize_binary(options, error);
-    return work->outcome != NULL;
+    work->workspace->options.profile = work->profile;
+    const Target *target = work->target;
+    work->optimization = optimize(&work->workspace->options, &target, 1, error);
+    return work->optimization != NULL;
 }
 
 static bool publish(const Work *work, GError **error)
 {
-    const Outcome *outcome = work->outcome;
-    Attempt attempt = outcome->attempt;
+    const BinaryResult *result = &work->optimization->results[0];
+    Attempt attempt = result->attempt;
     attempt.host = work->config->host;
     attempt.by_daemon = true;
-    attempt.verdict = verdict_name(outcome->verdict);
     g_autofree char *hash =
-        outcome->candidate ? store_put_file(work->store, outcome->candidate, error) : NULL;
-    if (outcome->candidate && !hash)
+        result->candidate ? store_put_file(work->store, result->candidate, error) : NULL;
+    if (result->candidate && !hash)
         return false;
     if (g_strcmp0(hash, attempt.candidate_hash) != 0 ||
         (hash && !g_str_equal(attempt.original_hash, work->job->original_hash)))
-        return fail(error, ERROR_CORRUPT, "%s or its candidate changed meanwhile", work->path);
+        return fail(error, ERROR_CORRUPT, "%s or its candidate changed meanwhile",
+                    work->target->path);
     return store_finish_job(work->store, work->job, &attempt, (int64_t)work->config->canaries,
                             error);
 }
@@ -168,7 +159,7 @@ static bool publish_patiently(const Work *work, GError **error)
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         }
-        context_log_fault(work->context, "store", work->path, cause);
+        context_log_fault(work->context, "store", work->target->path, cause);
     }
 }
 
@@ -191,12 +182,12 @@ bool work_on_job(Context *context, Store *store, const FleetJob *job, GError **e
     g_auto(Work) work = {context, context_config(context), store, job, g_async_queue_new()};
     GThread *renewer = g_thread_new("lease", keep_lease, &work);
     g_autoptr(GError) cause = NULL;
-    bool is_done = optimize(&work, &cause) && publish_patiently(&work, &cause);
+    bool is_done = make_candidate(&work, &cause) && publish_patiently(&work, &cause);
     g_async_queue_push(work.finished, &work);
     g_thread_join(renewer);
     if (!is_done)
         return give_back(&work, cause, error);
-    context_log(context, LOG_INFO, verdict_name(work.outcome->verdict), work.path, "%s",
-                work.outcome->attempt.reason);
+    const Attempt *attempt = &work.optimization->results[0].attempt;
+    context_log(context, LOG_INFO, attempt->verdict, attempt->path, "%s", attempt->reason);
     return true;
 }

@@ -92,7 +92,7 @@ static void add_present_runners(Crashes *crashes)
     g_autoptr(GHashTable) found = running_find((const char *[]){crashes->path, NULL});
     const GArray *runners = g_hash_table_lookup(found, crashes->path);
     for (guint i = 0; i < runners->len; i++) {
-        const Runner *runner = &g_array_index(runners, Runner, i);
+        const RunningProcess *runner = &g_array_index(runners, RunningProcess, i);
         if (!runner->is_stale)
             g_hash_table_add(crashes->runners, GINT_TO_POINTER(runner->pid));
     }

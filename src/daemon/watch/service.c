@@ -89,7 +89,7 @@ static bool is_running_new_code(const Service *service)
     g_autoptr(GHashTable) found = running_find((const char *[]){service->path, NULL});
     const GArray *runners = g_hash_table_lookup(found, service->path);
     for (guint i = 0; i < runners->len; i++) {
-        if (!g_array_index(runners, Runner, i).is_stale)
+        if (!g_array_index(runners, RunningProcess, i).is_stale)
             return true;
     }
     return false;

@@ -6,6 +6,8 @@
 
 enum { TRIALS = 1000, BUDGET_PAIRS = 300 };
 
+static const SpeedRule rule = {0.03, BUDGET_PAIRS};
+
 static double normal(void)
 {
     return sqrt(-2 * log(1 - g_test_rand_double())) * cos(2 * G_PI * g_test_rand_double());
@@ -18,29 +20,29 @@ static double noisy_seconds(double deviation)
     return exp(normal() * deviation + delay);
 }
 
-static int count_verdicts(double gain, double deviation, Verdict verdict)
+static int count_verdicts(double gain, double deviation, GateStatus status)
 {
     int count = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         Paired paired = {0};
         do
             paired_add(&paired, (1 + gain) * noisy_seconds(deviation), noisy_seconds(deviation));
-        while (!speed_rule_stops(&paired, (double)paired.count, BUDGET_PAIRS));
-        count += speed_rule_verdict(&paired) == verdict;
+        while (!speed_rule_stops(&rule, &paired, (double)paired.count));
+        count += speed_rule_status(&rule, &paired) == status;
     }
     return count;
 }
 
 TEST(equal_programs_pass_in_under_one_trial_of_a_hundred)
 {
-    g_assert_cmpint(count_verdicts(0, 0.02, VERDICT_ACCEPTED), <, TRIALS / 100);
-    g_assert_cmpint(count_verdicts(0, 0.15, VERDICT_ACCEPTED), <, TRIALS / 100);
+    g_assert_cmpint(count_verdicts(0, 0.02, GATE_PASSED), <, TRIALS / 100);
+    g_assert_cmpint(count_verdicts(0, 0.15, GATE_PASSED), <, TRIALS / 100);
 }
 
 TEST(a_clear_gain_passes_and_a_small_one_does_not)
 {
-    g_assert_cmpint(count_verdicts(0.08, 0.02, VERDICT_ACCEPTED), >, TRIALS * 98 / 100);
-    g_assert_cmpint(count_verdicts(0.015, 0.01, VERDICT_REJECTED), >, TRIALS * 98 / 100);
+    g_assert_cmpint(count_verdicts(0.08, 0.02, GATE_PASSED), >, TRIALS * 98 / 100);
+    g_assert_cmpint(count_verdicts(0.015, 0.01, GATE_FAILED), >, TRIALS * 98 / 100);
 }
 
 TEST(interval_covers_the_truth_at_every_look_together)
@@ -65,9 +67,31 @@ TEST(the_foreseen_number_of_pairs_does_decide)
     Paired paired = {0};
     for (int i = 0; i < FEWEST_PAIRS; i++)
         paired_add(&paired, i % 2 ? 1.3 : 0.9, 1);
-    g_assert_cmpint(speed_rule_verdict(&paired), ==, VERDICT_UNDECIDED);
+    g_assert_cmpint(speed_rule_status(&rule, &paired), ==, GATE_UNDECIDED);
     size_t needed = paired_needed(&paired, 0);
     while (paired.count < needed)
         paired_add(&paired, paired.count % 2 ? 1.3 : 0.9, 1);
-    g_assert_cmpint(speed_rule_verdict(&paired), ==, VERDICT_ACCEPTED);
+    g_assert_cmpint(speed_rule_status(&rule, &paired), ==, GATE_PASSED);
+}
+
+static int count_guards(double worsening, double deviation, GateStatus wanted)
+{
+    int count = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        Paired paired = {0};
+        GateStatus status = GATE_UNDECIDED;
+        while (status == GATE_UNDECIDED && paired.count < BUDGET_PAIRS) {
+            paired_add(&paired, noisy_seconds(deviation), worsening * noisy_seconds(deviation));
+            if (paired.count >= FEWEST_PAIRS)
+                status = guard_rule_status(&paired, paired.count == BUDGET_PAIRS);
+        }
+        count += status == wanted;
+    }
+    return count;
+}
+
+TEST(a_noisy_guard_fails_when_doubled_and_passes_when_equal)
+{
+    g_assert_cmpint(count_guards(2, 0.2, GATE_FAILED), >, TRIALS * 99 / 100);
+    g_assert_cmpint(count_guards(1, 0.2, GATE_PASSED), >, TRIALS * 95 / 100);
 }

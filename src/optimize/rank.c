@@ -1,0 +1,191 @@
+#include "optimize/rank.h"
+
+#include "base/clock.h"
+#include "deploy/package.h"
+#include "optimize/enough.h"
+#include "optimize/target.h"
+#include "profile/merge.h"
+#include "profile/ranking.h"
+
+enum { MOST_RUNS = 50, MOST_SECONDS = 3, REPORT_BYTES = 1 << 20 };
+
+/* Below this share of the time, no rewrite could gain what the speed gate asks for. */
+#define SMALLEST_SHARE DEFAULT_MIN_GAIN
+
+/* A client of the user's own may be what they mean. A load tool is not. */
+static bool only_loads_a_server(const Run *run)
+{
+    g_autofree char *output = output_tail(run->trial->output, REPORT_BYTES);
+    LoadReport report;
+    return run->guess == GUESS_CLIENT && load_report_parse(output, &report);
+}
+
+/* Else a mistyped or crashing command would only seem to have too few samples. */
+static bool check_first_run(const Run *run, int output_fd, const Monitor *monitor, GError **error)
+{
+    if (run_server_failure(run))
+        return fail(error, ERROR_FAILED, "%s", run_server_failure(run));
+    if (!run->trial->flooded) {
+        file_copy_fd(run->trial->output, output_fd, "the output", NULL);
+        file_copy_fd(run->trial->errors, output_fd, "the output", NULL);
+    }
+    if (run->guess == GUESS_SERVER || only_loads_a_server(run))
+        return fail(error, ERROR_USAGE, "%s", run->advice);
+    if (run->advice)
+        monitor_note(monitor, "%s", run->advice);
+    if (child_succeeded(&run->trial->result))
+        return true;
+    g_autofree char *failure = run_describe(run);
+    if (trial_was_cut_short(run->trial) || run->server)
+        return fail(error, ERROR_FAILED, "%s", failure);
+    monitor_warn(monitor, "%s", failure);
+    return true;
+}
+
+Profile *rank_record(const OptimizeOptions *options, int output_fd, GError **error)
+{
+    RunnerOptions folders = {NULL, options->children, options->scratch_parent, options->monitor};
+    g_autoptr(Runner) runner = runner_new(&folders, error);
+    if (!runner)
+        return NULL;
+    Workload workload = options_workload(options);
+    RecorderOptions recorder = {0};
+    g_autoptr(Profile) sum = profile_new();
+    double deadline = monotonic_seconds() + MOST_SECONDS;
+    for (int count = 0; count < MOST_RUNS; count++) {
+        RunRequest request = {&workload, .guesses = count == 0 && options->advises,
+                              .recorder = &recorder};
+        g_autoptr(Run) run = run_workload(runner, &request, error);
+        if (!run || (count == 0 && !check_first_run(run, output_fd, options->monitor, error)))
+            return NULL;
+        if (run->profile)
+            profile_merge(sum, run->profile, &(MergeOptions){.without_ids = true});
+        if (profile_is_enough_to_rank(sum) || monotonic_seconds() > deadline)
+            break;
+    }
+    return g_steal_pointer(&sum);
+}
+
+static const char *why_not_a_file(const Module *module)
+{
+    switch (module->kind) {
+    case MODULE_ELF:
+        return NULL;
+    case MODULE_KERNEL:
+    case MODULE_VDSO:
+        return "kernel code";
+    case MODULE_ANONYMOUS:
+    case MODULE_JIT:
+        return "anonymous or JIT code";
+    default:
+        return "not in a known file";
+    }
+}
+
+static bool judge_file(Ranked *entry, const Monitor *monitor, GError **error)
+{
+    if (!g_file_test(entry->path, G_FILE_TEST_IS_REGULAR)) {
+        entry->reason = "the file is not here; name its copy with --binary";
+        return true;
+    }
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Target) target = target_open(entry->path, monitor, &cause);
+    if (!target) {
+        entry->reason = "the file cannot be read";
+        return monitor_keep_going(monitor, error);
+    }
+    bool is_eligible = target->eligibility == ELIGIBLE;
+    entry->choice = is_eligible ? CHOICE_CHOSEN : CHOICE_INELIGIBLE;
+    entry->reason = is_eligible ? NULL : eligibility_reason(target->eligibility);
+    entry->has_relocations = is_eligible && true;
+    return true;
+}
+
+/* One entry for each path: two builds of it, or the pieces of JIT code, are one line to a user. */
+static GArray *list_by_path(const Profile *profile)
+{
+    g_autoptr(GArray) ranks = rank_modules(profile);
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(Ranked));
+    for (size_t i = 0; i < ranks->len; i++) {
+        const ModuleRank *rank = &g_array_index(ranks, ModuleRank, i);
+        const Module *module = profile_module(profile, rank->module);
+        const char *path = module->kind == MODULE_JIT ? "[jit]" : module->path;
+        size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(places, path));
+        if (place == 0) {
+            Ranked entry = {path, .choice = CHOICE_PASSED_OVER, .reason = why_not_a_file(module)};
+            place = g_array_append_val(entries, entry)->len;
+            g_hash_table_insert(places, (void *)path, GSIZE_TO_POINTER(place));
+        }
+        g_array_index(entries, Ranked, place - 1).samples += rank->samples;
+        g_array_index(entries, Ranked, place - 1).branches += rank->branches;
+    }
+    return entries;
+}
+
+static int compare_samples(const void *left_entry, const void *right_entry)
+{
+    const Ranked *left = left_entry;
+    const Ranked *right = right_entry;
+    return (left->samples < right->samples) - (left->samples > right->samples);
+}
+
+static bool is_hot(const Ranked *entry, double total_samples)
+{
+    bool share_is_known = binary_is_enough_to_rank((uint64_t)total_samples, 0);
+    return binary_is_enough_to_rank(entry->samples, entry->branches) &&
+           (entry->share >= SMALLEST_SHARE || !share_is_known);
+}
+
+static void set_aside(Ranked *entry, Choice choice, const char *reason)
+{
+    entry->choice = choice;
+    entry->reason = reason;
+}
+
+/* All that are eligible are marked as chosen so far. */
+static void keep_top(GArray *entries, const RankOptions *options)
+{
+    bool any_has_relocations = false;
+    for (size_t i = 0; i < entries->len; i++)
+        any_has_relocations |= g_array_index(entries, Ranked, i).has_relocations;
+    size_t chosen = 0;
+    for (size_t i = 0; i < entries->len; i++) {
+        Ranked *entry = &g_array_index(entries, Ranked, i);
+        if (entry->choice == CHOICE_INELIGIBLE && chosen == options->top)
+            entry->choice = CHOICE_PASSED_OVER;
+        if (entry->choice != CHOICE_CHOSEN)
+            continue;
+        g_autofree char *package = options->is_for_deployment ? package_owning(entry->path) : NULL;
+        if (package)
+            set_aside(entry, CHOICE_ON_REQUEST, "a package owns it, and other programs may use it");
+        else if (any_has_relocations && !entry->has_relocations)
+            set_aside(entry, CHOICE_ON_REQUEST, "files linked with relocations come first");
+        else if (chosen == options->top)
+            set_aside(entry, CHOICE_ON_REQUEST, "beyond --top");
+        else
+            chosen++;
+    }
+}
+
+GArray *rank_choose(const Profile *profile, const RankOptions *options, GError **error)
+{
+    g_autoptr(GArray) entries = list_by_path(profile);
+    g_array_sort(entries, compare_samples);
+    double total = 0;
+    for (size_t i = 0; i < entries->len; i++)
+        total += (double)g_array_index(entries, Ranked, i).samples;
+
+    for (size_t i = 0; i < entries->len; i++) {
+        Ranked *entry = &g_array_index(entries, Ranked, i);
+        entry->share = total > 0 ? (double)entry->samples / total : 0;
+        if (entry->reason)
+            continue;
+        if (!is_hot(entry, total))
+            entry->reason = "too few samples";
+        else if (!judge_file(entry, options->monitor, error))
+            return NULL;
+    }
+    keep_top(entries, options);
+    return g_steal_pointer(&entries);
+}

@@ -1,0 +1,8 @@
+/* Exact branch counts, from a copy of the binary that counts them. */
+#pragma once
+
+#include "optimize/testbed.h"
+
+/* Sets `file`. ERROR_UNSUPPORTED and ERROR_LIMIT mean that this binary cannot be counted so. */
+bool train_by_instrumenting(const Testbed *testbed, size_t place, Rewriter *rewriter,
+                            TrainingFile *file, GError **error);

@@ -1,0 +1,16 @@
+/* BOLT's input from a profile that was recorded elsewhere, or a moment ago. */
+#pragma once
+
+#include "optimize/testbed.h"
+
+typedef struct {
+    const char *source; /* "branches", "instrument" or "samples" */
+    TrainingFile file;  /* without content if none could be had */
+    char *optimized;    /* what `file.optimized` points to */
+    char *obstacle;     /* why none could be had */
+} Training;
+
+void training_clear(Training *training);
+
+bool training_from_profile(const Testbed *testbed, const Member *member, const Profile *profile,
+                           Training *training, GError **error);

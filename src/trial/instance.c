@@ -205,7 +205,7 @@ bool instance_has_died(Instance *server)
 /* su and runuser answer SIGTERM by killing their command, so the server itself is told first. */
 static void stop_inside_wrapper(Instance *server)
 {
-    pid_t listener = find_listener(server);
+    pid_t listener = process_tree_list(server->tree)->len > 1 ? find_listener(server) : 0;
     if (listener == 0 || listener == child_pid(server->trial->child))
         return;
     AUTO_FD int process = pidfd_open(listener, 0);

@@ -98,6 +98,20 @@ def screen() -> None:
                "under 100 ms", redrawn < 100)
 
 
+def report_file() -> None:
+    browser = web.Browser()
+    browser.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument",
+                                   {"source": WATCH_FIRST_DRAW})
+    with browser.driver, tempfile.TemporaryDirectory() as home:
+        path = Path(home) / "report.html"
+        started = time.monotonic()
+        harness.Perfsmith(Path(home))("export", large_profile(), "--to", "html", "-o", path)
+        figure("a one-file report of 1M samples is written",
+               f"{time.monotonic() - started:.1f} s, {path.stat().st_size / 1e6:.1f} MB")
+        times = [seconds_to_screen(browser, path.as_uri()) for _ in range(RUNS)]
+        figure("it is on screen", f"{statistics.median(times):.2f} s")
+
+
 def ask_for_a_while(server: Any, number: int) -> list[tuple[int, float]]:
     routes = ["timeline", "binaries", "profiles", "standings", "profile", "flame", "report"]
     rng = random.Random(number)
@@ -140,4 +154,4 @@ def clients() -> None:
 
 
 if __name__ == "__main__":
-    run_cases({"screen": screen, "clients": clients})
+    run_cases({"screen": screen, "file": report_file, "clients": clients})

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "profile/quantity.h"
+#include "views/short_paths.h"
 
 #include <math.h>
 
@@ -104,7 +105,8 @@ static void add_percent(Table *table, uint64_t part, uint64_t whole)
     table_show_as(table, "%.2f", percent_of(part, whole));
 }
 
-static void add_people_row(Table *table, const Diff *diff, const Change *change)
+static void add_people_row(Table *table, const Diff *diff, const Change *change,
+                           const ShortPaths *paths)
 {
     const Group *group = grouping_group(diff->grouping, change->group);
     table_add_text(table, VERDICT_NAMES[change->verdict]);
@@ -118,20 +120,25 @@ static void add_people_row(Table *table, const Diff *diff, const Change *change)
         table_show_as(table, "%+.1f%%", percent);
     add_percent(table, change->before.value, diff->before.value);
     add_percent(table, change->after.value, diff->after.value);
-    table_add_text(table, group->binary ? path_last_part(group->binary) : NULL);
+    table_add_text(table, short_path(paths, group->binary));
     table_add_text(table, group->name);
 }
 
 size_t changes_add_rows(Table *table, const Diff *diff, const RowChoice *choice)
 {
+    g_autoptr(ShortPaths) paths = short_paths_of(diff->grouping);
     size_t found = 0;
     for (size_t i = 0; i < diff->changes->len; i++) {
         const Change *change = &g_array_index(diff->changes, Change, i);
         const char *name = grouping_group(diff->grouping, change->group)->name;
         if (choice->search && !strcasestr(name, choice->search))
             continue;
-        if (++found <= choice->limit || choice->limit == 0)
-            (choice->for_people ? add_people_row : add_data_row)(table, diff, change);
+        if (++found > choice->limit && choice->limit)
+            continue;
+        if (choice->for_people)
+            add_people_row(table, diff, change, paths);
+        else
+            add_data_row(table, diff, change);
     }
     return choice->limit ? found - MIN(found, choice->limit) : 0;
 }

@@ -3,7 +3,7 @@
 #include "base/order.h"
 #include "profile/filter.h"
 #include "profile/quantity.h"
-#include "views/attempts.h"
+#include "store/attempts.h"
 
 /* By event or, with `only_event`, by path. The sums borrow their strings. */
 static GArray *sum_totals(const GPtrArray *totals, const char *only_event)
@@ -59,14 +59,13 @@ static bool write_row(Store *store, const char *host, const BinaryTotal *binary,
     json_string(json, "binary", binary->path);
     json_uint(json, "self", binary->value);
     json_double(json, "self_percent", percent_of(binary->value, whole));
-    if (attempts->len > 0) {
-        g_autoptr(Table) attempt = attempts_table((const Attempt **)attempts->pdata, 1);
-        json_begin_object(json, "attempt");
-        table_write_json_members(attempt, 0, json);
-        json_end_object(json);
-    } else {
-        json_null(json, "attempt");
-    }
+    const Attempt *attempt = attempts->len > 0 ? attempts->pdata[0] : NULL;
+    if (attempt)
+        json_int(json, "attempt_id", attempt->id);
+    else
+        json_null(json, "attempt_id");
+    json_string(json, "verdict", attempt ? attempt->verdict : NULL);
+    json_string(json, "reason", attempt ? attempt->reason : NULL);
     json_end_object(json);
     return true;
 }

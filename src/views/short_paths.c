@@ -34,7 +34,7 @@ void short_paths_free(ShortPaths *paths)
 static const char *longer_end(const char *path, const char *end)
 {
     const char *slash = end - path > 1 ? memrchr(path, '/', end - path - 1) : NULL;
-    return slash && slash > path ? slash + 1 : path;
+    return slash ? slash + 1 : path;
 }
 
 void short_paths_add(ShortPaths *paths, const char *path)

@@ -151,16 +151,16 @@ static void add_warnings(GPtrArray *found, const Request *request, const CachedP
 static bool answer_warnings(Request *request, GError **error)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
-    const CachedProfile *profile = request_profile(request, NEEDS_NAMES, error);
-    if (!profile)
+    CachedPair pair = {0};
+    if (!request_has_baseline(request))
+        pair.after = request_profile(request, NEEDS_NAMES, error);
+    else if (!request_pair(request, &pair, error))
         return false;
-    add_warnings(found, request, profile);
-    if (request_has_baseline(request)) {
-        const CachedProfile *baseline = request_baseline(request, error);
-        if (!baseline)
-            return false;
-        add_warnings(found, request, baseline);
-    }
+    if (!pair.after)
+        return false;
+    add_warnings(found, request, pair.after);
+    if (pair.before)
+        add_warnings(found, request, pair.before);
     json_begin_object(request->json, NULL);
     request_write_warnings(request, found);
     json_end_object(request->json);
@@ -169,19 +169,19 @@ static bool answer_warnings(Request *request, GError **error)
 
 static bool answer_diff_events(Request *request, GError **error)
 {
-    const CachedProfile *before = request_baseline(request, error);
-    const CachedProfile *after = before ? request_profile(request, NEEDS_NAMES, error) : NULL;
-    if (!after)
+    CachedPair pair;
+    if (!request_pair(request, &pair, error))
         return false;
+    const Profile *before = pair.before->profile;
+    const Profile *after = pair.after->profile;
     Json *json = request->json;
     json_begin_object(json, NULL);
-    write_events(json, "before", before->profile);
-    write_events(json, "after", after->profile);
-    g_autoptr(GArray) metrics = comparable_metrics(before->profile, after->profile);
+    write_events(json, "before_events", before);
+    write_events(json, "after_events", after);
+    g_autoptr(GArray) metrics = comparable_metrics(before, after);
     json_begin_array(json, "events");
     for (size_t i = 0; i < metrics->len; i++)
-        json_string(json, NULL,
-                    profile_metric(after->profile, g_array_index(metrics, MetricId, i))->name);
+        json_string(json, NULL, profile_metric(after, g_array_index(metrics, MetricId, i))->name);
     json_end_array(json);
     json_end_object(json);
     return true;

@@ -1,12 +1,15 @@
 #include "web/profile_cache.h"
 
 #include "base/clock.h"
-#include "profile/filter.h"
+#include "profile/id_filter.h"
 #include "store/history.h"
 #include "views/moved_binaries.h"
 #include "views/report.h"
 
 enum { CACHED_PROFILES = 8, SECONDS_A_RANGE_IS_FRESH = 30 };
+
+/* A further need: the filters "pid" and "thread" are left for later. */
+enum { NEEDS_ALL_THREADS = NEEDS_CODE << 1 };
 
 static void cached_profile_free(void *item)
 {
@@ -119,6 +122,10 @@ static bool load(Request *request, bool is_baseline, unsigned needs, CachedProfi
     g_auto(Filter) filter = filter_of(request);
     if (!filter_check(&filter, error))
         return false;
+    if (needs & NEEDS_ALL_THREADS) {
+        g_clear_pointer(&filter.pids, g_strfreev);
+        g_clear_pointer(&filter.threads, g_strfreev);
+    }
     cached->profile = is_baseline ? options->baseline : options->profile;
     if (!cached->profile &&
         !load_from_store(request, is_baseline ? "base_" : "", needs & NEEDS_CODE, cached, error))
@@ -192,12 +199,56 @@ bool request_has_baseline(const Request *request)
            request_text(request, "base_since") || request_text(request, "base_until");
 }
 
-CachedProfile *request_baseline(Request *request, GError **error)
+/* `profile` is taken over. */
+static CachedProfile *add_filtered_side(Request *request, const char *key,
+                                        const CachedProfile *whole, Profile *profile,
+                                        WarningLog *log)
 {
-    if (request_has_baseline(request))
-        return get_side(request, true, NEEDS_NAMES, error);
-    set_error(error, ERROR_USAGE, "there is no baseline; give base_id, base_since or base_until");
-    return NULL;
+    GPtrArray *warnings = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < whole->warnings->len; i++)
+        warning_list_add(warnings, whole->warnings->pdata[i]);
+    warning_log_copy(log, 0, warnings);
+    CachedProfile side = {
+        .expiry = whole->expiry, .profile = profile, .owns_profile = true, .warnings = warnings};
+    return add_cached(request->site, key, side);
+}
+
+/* Each run has its own numbers for processes and threads, so these filters need both sides. */
+static bool filter_pair_by_ids(Request *request, const Filter *filter, CachedPair *pair,
+                               GError **error)
+{
+    g_autofree char *before_key = g_strconcat("before ", pair->before->key, pair->after->key, NULL);
+    g_autofree char *after_key = g_strconcat("after ", pair->before->key, pair->after->key, NULL);
+    CachedPair known = {find_cached(request->site, before_key),
+                        find_cached(request->site, after_key)};
+    if (known.before && known.after) {
+        *pair = known;
+        return true;
+    }
+    g_autoptr(Profile) before = filter_apply(&(Filter){0}, pair->before->profile);
+    g_autoptr(Profile) after = filter_apply(&(Filter){0}, pair->after->profile);
+    g_autoptr(WarningLog) log = warning_log_new(&request->monitor);
+    if (!id_filter_apply_to_pair(filter, &before, &after, &request->monitor, error))
+        return false;
+    pair->before =
+        add_filtered_side(request, before_key, pair->before, g_steal_pointer(&before), log);
+    pair->after = add_filtered_side(request, after_key, pair->after, g_steal_pointer(&after), log);
+    return true;
+}
+
+bool request_pair(Request *request, CachedPair *pair, GError **error)
+{
+    if (!request_has_baseline(request))
+        return fail(error, ERROR_USAGE,
+                    "there is no baseline; give base_id, base_since or base_until");
+    g_auto(Filter) filter = filter_of(request);
+    bool is_history = !request->site->options.profile && !request_text(request, "id") &&
+                      !request_text(request, "base_id");
+    bool uses_ids = id_filter_is_used(&filter) && !is_history;
+    unsigned needs = uses_ids ? NEEDS_ALL_THREADS : NEEDS_NAMES;
+    pair->before = get_side(request, true, needs, error);
+    pair->after = pair->before ? get_side(request, false, needs, error) : NULL;
+    return pair->after && (!uses_ids || filter_pair_by_ids(request, &filter, pair, error));
 }
 
 bool request_is_inlined(const Request *request)
@@ -257,12 +308,13 @@ static bool parse_diff_options(const Request *request, DiffOptions *options, GEr
 CachedProfile *request_diff(Request *request, GError **error)
 {
     DiffOptions options;
-    if (!parse_diff_options(request, &options, error))
+    CachedPair pair;
+    if (!parse_diff_options(request, &options, error) || !request_pair(request, &pair, error))
         return NULL;
-    CachedProfile *before = request_baseline(request, error);
-    CachedProfile *after = before ? get_side(request, false, NEEDS_NAMES, error) : NULL;
+    const CachedProfile *before = pair.before;
+    const CachedProfile *after = pair.after;
     MetricId metric;
-    if (!after || !choose_diff_metric(request, before->profile, after->profile, &metric, error))
+    if (!choose_diff_metric(request, before->profile, after->profile, &metric, error))
         return NULL;
     g_autofree char *key =
         g_strdup_printf("diff %u %d %d %d %f %f %s %s", metric, options.by, options.of_totals,

@@ -29,7 +29,14 @@ typedef struct {
 
 /* "inline" among the parameters adds NEEDS_LINES. */
 CachedProfile *request_profile(Request *request, unsigned needs, GError **error);
-CachedProfile *request_baseline(Request *request, GError **error);
+
+typedef struct {
+    const CachedProfile *before;
+    const CachedProfile *after;
+} CachedPair;
+
+/* The baseline and the profile, filtered as `diff` filters them. */
+bool request_pair(Request *request, CachedPair *pair, GError **error);
 
 /* The profile, compared with its baseline: `diff` is set, and `profile` is not. */
 CachedProfile *request_diff(Request *request, GError **error);

@@ -49,13 +49,21 @@ static GTimeZone *zone_of(const Request *request, GError **error)
     return zone;
 }
 
-static bool request_time(const Request *request, const char *name, int64_t *time_ns, GError **error)
+/* Alone, `since` may be a whole span. */
+static bool parse_range(const Request *request, const char *since, const char *until,
+                        HistoryQuery *query, GError **error)
 {
-    const char *text = request_text(request, name);
-    if (!text)
-        return true;
     g_autoptr(GTimeZone) zone = zone_of(request, error);
-    return zone && when_parse_in(text, clock_ns(CLOCK_REALTIME), zone, time_ns, error);
+    int64_t now_ns = clock_ns(CLOCK_REALTIME);
+    if (!zone)
+        return false;
+    if (!until)
+        return when_parse_span(since, now_ns, zone, &query->since_ns, &query->until_ns, error);
+    if ((since && !when_parse_in(since, now_ns, zone, &query->since_ns, error)) ||
+        !when_parse_in(until, now_ns, zone, &query->until_ns, error))
+        return false;
+    return query->since_ns < query->until_ns ||
+           fail(error, ERROR_USAGE, "the range ends before it starts");
 }
 
 bool request_history_query(const Request *request, const char *prefix, HistoryQuery *query,
@@ -65,13 +73,11 @@ bool request_history_query(const Request *request, const char *prefix, HistoryQu
         .host = request_text(request, "host"),
         .service = request_text(request, "service"),
     };
-    g_autofree char *since = g_strconcat(prefix, "since", NULL);
-    g_autofree char *until = g_strconcat(prefix, "until", NULL);
-    if (!request_time(request, since, &query->since_ns, error) ||
-        !request_time(request, until, &query->until_ns, error))
-        return false;
-    return !query->until_ns || query->since_ns < query->until_ns ||
-           fail(error, ERROR_USAGE, "the range ends before it starts");
+    g_autofree char *since_name = g_strconcat(prefix, "since", NULL);
+    g_autofree char *until_name = g_strconcat(prefix, "until", NULL);
+    const char *since = request_text(request, since_name);
+    const char *until = request_text(request, until_name);
+    return (!since && !until) || parse_range(request, since, until, query, error);
 }
 
 Store *request_store(Request *request, GError **error)

@@ -18,7 +18,7 @@ def message(*values):
 
 
 def save_pprof(path, events, samples, start=0, seconds=0):
-    """`events` maps names to units. A sample is a binary, a stack as "main;leaf", and its values."""
+    """`events` maps names to units. A sample is a binary, a stack as "a;b", and its values."""
     strings, binaries, functions, parts = {"": 0}, {}, {}, []
 
     def text(string):

@@ -38,7 +38,7 @@ OTHER_SPELLINGS = re.compile(
     r"(.*_)?(at|date|ms|ns|us|secs|kb|kib|mb|pct|share|size|duration|start|attempt)"
     r"|percent|bytes|seconds")
 # Objects whose keys are the user's or the profile's.
-FREE_KEYS = {"self", "self_percent", "parameters", "facts", "functions"}
+FREE_KEYS = {"self", "self_percent", "total", "parameters", "facts", "functions"}
 
 
 @pytest.fixture(scope="module")
@@ -195,6 +195,7 @@ def test_every_route_spells_its_json_alike(answers):
     routes = set(re.findall(r'\{"/api/v1/([^"]+)"', sources)) - {"numa-source", "numa-listing"}
     with serving(perfsmith) as server:
         given = {route: server.get(f"/api/v1/{route}", id=2 if "numa" in route else 1, base_id=1,
+                                   ranking="lines",
                                    name="old" if route == "experiment" else "leaf")
                  for route in routes}
     assert {route: faults_of(answer) for route, answer in given.items() if faults_of(answer)} == {}

@@ -101,7 +101,8 @@ def test_a_line_leads_to_that_line_of_its_inlined_function(shop, shop_url, page)
     lines = [row for row in shop.json("report", "store:1", "--by", "line")["rows"]
              if row["function"] == "weigh" and row["binary"] == new]
     page.open(shop_url + address("profile", by="line", limit=999))
-    (link,) = [one for one in page.driver.find_elements("link text", f"shop.cpp:{lines[-1]['line']}")
+    links = page.driver.find_elements("link text", f"shop.cpp:{lines[-1]['line']}")
+    (link,) = [one for one in links
                if urllib.parse.quote("new/app", safe="") in one.get_attribute("href")]
     link.click()
     page.expect("h1", "weigh")
@@ -111,7 +112,8 @@ def test_a_line_leads_to_that_line_of_its_inlined_function(shop, shop_url, page)
     assert percent(row["self_percent"]) in page.texts(".figures strong")[0]
     page.expect(".body .note", "Inlined into work")
     page.expect(".body .note", f"{percent(row['self_percent'])} of the profile")
-    assert page.texts("[aria-label=Source] .hot .place") == sorted(str(one["line"]) for one in lines)
+    hot = page.texts("[aria-label=Source] .hot .place")
+    assert hot == sorted(str(one["line"]) for one in lines)
 
 
 def test_typing_survives_a_redraw_and_going_back_loses_nothing(shop, page):
@@ -184,7 +186,8 @@ def test_the_timeline_is_level_and_times_are_the_browsers(history, page):
                                        until="2026-03-02 18:30"))
         page.expect("#span", "2026-03-02 16:30:00 to 2026-03-02 18:30:00")
         plot = page.plots()["CPUs in use over time, by binary"]
-        busy = {name: [point["y"] for point in points if point["y"]] for name, points in plot.items()}
+        busy = {name: [point["y"] for point in points if point["y"]]
+                for name, points in plot.items()}
         assert busy == {"old/app": pytest.approx([1] * 15), "new/app": pytest.approx([0.5] * 15)}
 
         page.open(server.url + address("overview", since="2026-03-02 17:35"))
@@ -198,21 +201,37 @@ def test_the_timeline_is_level_and_times_are_the_browsers(history, page):
         page.expect("#summary", printed.splitlines()[0])
 
 
+def assert_is_diff(page, printed):
+    assert page.texts("#summary") == [printed.partition("\n\n")[0]]
+    assert page.rows("#rows") == [[*row[:4], f"{row[4]}%", f"{row[5]}%", row[7], row[6]]
+                                  for row in printed_rows(printed, "Verdict")]
+
+
+def test_ranges_are_compared_as_diff_compares_them(history, page):
+    ranges = {"base_since": "2026-03-02T11:00Z", "base_until": "2026-03-02T12:03Z",
+              "since": "2026-03-02T12:03Z", "until": "2026-03-02T13:00Z"}
+    operands = ["store:{base_since}..{base_until}".format(**ranges),
+                "store:{since}..{until}".format(**ranges)]
+    with serving(history) as server:
+        for compare in ("auto", "amounts"):
+            page.open(server.url + address("diff", compare=compare, **ranges))
+            assert_is_diff(page, history("diff", *operands, "--compare", compare).stdout)
+            assert ("recorded second" in page.texts("#summary")[0]) == (compare == "auto")
+
+
 def test_events_stay_and_a_diff_finds_the_common_one(perfsmith, page, tmp_path):
     before = [("/bin/app", "main;work", 4000), ("/bin/tool", "main;work", 1000)]
     after = [("/bin/app", "main;work", 9000, 7), ("/bin/tool", "main;work", 1000, 0)]
     perfsmith("import", save_pprof(tmp_path / "before", {"faults": "count"}, before, NOON))
-    perfsmith("import", save_pprof(tmp_path / "after", {"faults": "count", "misses": "count"}, after,
-                                   NOON + 60))
+    events = {"faults": "count", "misses": "count"}
+    perfsmith("import", save_pprof(tmp_path / "after", events, after, NOON + 60))
     perfsmith("export", "store:2", "--baseline", "store:1", "--to", "html", "-o", "diff.html")
     printed = perfsmith("diff", "store:1", "store:2").stdout
     with serving(perfsmith) as server:
-        for url in (server.url + address("diff", base_id=1, id=2), (tmp_path / "diff.html").as_uri()):
+        for url in (server.url + address("diff", base_id=1, id=2),
+                    (tmp_path / "diff.html").as_uri()):
             page.open(url)
-            assert page.texts("#summary") == [printed.partition("\n\n")[0]]
-            assert page.rows("#rows") == [
-                [*row[:4], f"{row[4]}%", f"{row[5]}%", row[7], row[6]]
-                for row in printed_rows(printed, "Verdict")]
+            assert_is_diff(page, printed)
 
         page.open(server.url + address("profile", id=2))
         page.expect("#summary", "misses")
@@ -220,6 +239,10 @@ def test_events_stay_and_a_diff_finds_the_common_one(perfsmith, page, tmp_path):
         page.find("#binary").send_keys("tool", page.keys.ENTER)
         page.expect(".empty", "No samples of misses")
         assert page.texts("#event option") == ["faults", "misses (no samples)"]
+
+
+def last_two(path):
+    return "/".join(str(path).split("/")[-2:])
 
 
 def change_store(perfsmith, *statements):
@@ -241,13 +264,17 @@ def fleet(perfsmith, tmp_path):
         perfsmith("optimize", "--binary", path, "--test", "true", "--candidate", candidate,
                   status=None)
         change_store(perfsmith, f"UPDATE attempts SET verdict = 'accepted', speedup = 0.{number}, "
-                                f"speedup_low = 0.05, speedup_high = 0.5 WHERE id = {number}")
+                                "speedup_low = 0.05, speedup_high = 0.5, check_state = 'checked' "
+                                f"WHERE id = {number}")
         state = {"PERFSMITH_STATE": str(tmp_path / "far-state")} if number == 3 else {}
         perfsmith("deploy", path, "--attempt", number, env=state)
     perfsmith("optimize", "--binary", paths[0], "--test", "false", "--candidate", candidate,
               status=None)
     change_store(perfsmith, "UPDATE attempts SET verdict = 'rejected', speedup = -0.41, "
-                            "speedup_low = -0.5, speedup_high = -0.3 WHERE id = 4",
+                            "speedup_low = -0.5, speedup_high = -0.3, check_state = 'checked' "
+                            "WHERE id = 4",
+                 "UPDATE attempt_evidence SET figures = 'throughput\t/s\t12345.6\t7283.9\n"
+                 "memory\tbytes\t3e6\t4e6\nlatency\tms\t0.25\t0.4237' WHERE id = 4",
                  "UPDATE attempts SET host = 'far' WHERE id = 3",
                  "UPDATE events SET host = 'far' WHERE attempt_id = 3")
     paths[1].unlink()
@@ -259,22 +286,24 @@ def fleet(perfsmith, tmp_path):
 
 def test_the_overview_is_status_and_optimizations_is_attempts(perfsmith, fleet, page):
     here = socket.gethostname()
-    status = {row["binary"]: row for row in perfsmith.json("status")["binaries"]}
-    assert [status[str(path)]["state"] for path in fleet[:2]] == ["deployed", "replaced"]
+    status = {last_two(row["binary"]): row for row in perfsmith.json("status")["binaries"]}
+    assert [status[last_two(path)]["state"] for path in fleet[:2]] == ["deployed", "replaced"]
     with serving(perfsmith) as server:
         page.open(server.url)
         assert [row[:5] for row in page.rows("#status")] == [
             *([here, path, row["state"], "+10.0%" * (row["state"] == "deployed"),
                f"#{row['attempt_id']}"] for path, row in status.items()),
-            ["far", str(fleet[2]), "deployed", "+30.0%", "#3"]]
+            ["far", "far/app", "deployed", "+30.0%", "#3"]]
         assert [row[3:] for row in page.rows("#hottest")] == [
             [f"deployed+10.0% on {here}", "#4 rejected"], [f"replacedon {here}", "#2 accepted"],
             ["deployed+30.0% on far", "#3 accepted"]]
 
         page.click("nav a", "Optimizations")
         assert [[row[0], *row[2:6]] for row in page.rows("#attempts")] == [
-            [f"#{row['id']}", "/".join(row["binary"].split("/")[-2:]), row["host"], row["verdict"],
+            [f"#{row['id']}", last_two(row["binary"]), row["host"], row["verdict"],
              f"{row['speedup']:+.1%}"] for row in perfsmith.json("attempts")["attempts"]]
+        page.click("#attempts a", "#4")
+        assert page.rows("#figures") == printed_rows(perfsmith("attempts", 4).stdout, "Figure ")
 
 
 def numa_of_two_binaries(folder):
@@ -335,5 +364,6 @@ def test_the_traces_page_is_trace_show(perfsmith, page, tmp_path):
             page.click("#builds a", "small")
         (failed,) = [run for run in perfsmith.json("trace", "show", name)["runs"]
                      if run.get("failure")]
-        assert [(row[1], row[3]) for row in page.rows("#failures")] == [("broken", failed["failure"])]
+        (row,) = page.rows("#failures")
+        assert (row[1], row[3]) == ("broken", failed["failure"])
         assert shlex.split(page.texts(".note code")[0]) == ["perfsmith", "trace", "select", name]

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import socket
+import urllib.parse
 
 import pytest
 
@@ -47,12 +48,29 @@ def test_the_api_gives_what_the_commands_give(recorded, server):
     same("report", ["report", "store:2", "--callers", "leaf"], id=2, callers="leaf")
     same("report", ["report", "store:2", "--command", "spin"], id=2, command="spin")
     same("diff", ["diff", "store:1", "store:2", "--total"], base_id=1, id=2, total=1)
+    (worker,) = [row["tid"] for row in recorded.json("report", "store:2", "--by", "thread")["rows"]
+                 if row["command"] == "spin-worker"]
+    same("diff", ["diff", "store:1", "store:2", "--thread", worker], base_id=1, id=2, thread=worker)
+    assert "taken by name" in str(server.get("/api/v1/warnings", base_id=1, id=2, thread=worker))
     totals = [server.get("/api/v1/profile", id=id)["events"][0]["total"] for id in (1, 2)]
     assert server.get("/api/v1/profile", since="1h")["events"][0]["total"] == sum(totals)
     for route, key in (("timeline", "rows"), ("binaries", "binaries")):
         assert sum(row["self"] for row in server.get(f"/api/v1/{route}")[key]) == sum(totals)
     assert server.get("/api/v1/profiles") == recorded.json("list")
     assert server.get("/api/v1/binaries") == recorded.json("list", "--binaries")
+
+
+def test_a_report_file_has_the_servers_answers(recorded):
+    options = ["store:2", "--baseline", "store:1", "--command", "spin*", "--source-root", SUBJECTS]
+    answers = report_answers(recorded("export", *options, "--to", "html").stdout)
+    assert {path.removeprefix("api/v1/") for path, _, _ in answers} == {
+        "site", "profile", "warnings", "report", "flame", "calls", "annotate", "diff",
+        "diff-events", "diff-flame"}
+    with serving(recorded, *options) as server:
+        for path, parameters, answer in answers:
+            if path != "api/v1/warnings":  # It has those of the questions so far.
+                query = urllib.parse.urlencode({**parameters, "whole": 1})
+                assert json.loads(server.request(f"/{path}?{query}").text) == answer, parameters
 
 
 def test_a_zoom_path_holds_in_another_profile(server):
@@ -73,6 +91,8 @@ def test_a_zoom_path_holds_in_another_profile(server):
     ("/api/v1/report?id=1&sort=%ff%00", 400, "sort takes"),
     ("/api/v1/timeline?since=soon", 400, "soon"),
     ("/api/v1/timeline?since=1h&until=2h", 400, "ends before"),
+    ("/api/v1/timeline?since=14:00&zone=../../etc/passwd", 400, "zone takes"),
+    ("/api/v1/report?since=1h&pid=1", 400, "no pids"),
     ("/api/v1/flame?id=1&resolution=99999999", 400, "up to"),
     ("/api/v1/diff?id=1", 400, "baseline"),
     ("/api/v1/annotate?id=1&name=nothing", 404, "no function"),
@@ -146,7 +166,7 @@ def test_sources_come_only_from_beneath_the_roots(recorded, server):
     assert "--source-root" in leaf["notes"][0]
     for folder in (recorded.home, SUBJECTS):
         html = recorded("export", "store:2", "--to", "html", cwd=folder).stdout
-        assert ("sink += i" in report_answers(html)) == (folder == SUBJECTS)
+        assert ("sink += i" in str(report_answers(html))) == (folder == SUBJECTS)
     with serving(recorded, "--source-root", SUBJECTS) as allowed:
         assert allowed.get("/api/v1/annotate", id=2, name="leaf") == recorded.json(
             "annotate", "store:2", "leaf")

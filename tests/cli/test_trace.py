@@ -203,6 +203,10 @@ def test_two_builds_take_turns(perfsmith, phases, tmp_path):
     assert sum(first["baseline"] for first, _ in pairs) == 8
     assert all(run["command"].startswith(str(phases if run["baseline"] else slow)) for run in runs)
     assert "stored already" in perfsmith(*turns).stderr
+    (shown,) = [row for row in perfsmith.json("trace", "show", "ci", "--by", "function")["rows"]
+                if row["name"] == "sort"]
+    own = [run["functions"]["sort"]["self"] for run in runs if not run["baseline"]]
+    assert shown["self"] == pytest.approx(sum(own) / len(own), abs=1)
 
     result = perfsmith.json("trace", "compare", "ci", status=3)
     assert result["took_turns"] and result["baseline"]["type"] == "baseline"

@@ -25,9 +25,10 @@ def build_hostile_spin(folder):
 
 
 def report_answers(html):
-    """The JSON that a one-file report holds, as text."""
-    packed = re.search(r'id="answers">([^<]*)', html)[1]
-    return "".join(gzip.decompress(base64.b64decode(line)).decode() for line in packed.split())
+    """Each path, parameters and answer that a one-file report holds."""
+    lines = re.search(r'id="answers">([^<]*)', html)[1].split()
+    *chunks, questions = [json.loads(gzip.decompress(base64.b64decode(line))) for line in lines]
+    return [(path, parameters, chunks[chunk][item]) for path, parameters, chunk, item in questions]
 
 
 class Server:

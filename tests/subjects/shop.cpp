@@ -1,4 +1,4 @@
-// Spends its time in a system header's code and in an inlined function. -DCUSTOMER names the caller.
+// Spends its time in a system header and in an inlined function. -DCUSTOMER names the caller.
 #include <cstdlib>
 #include <ctime>
 #include <numeric>

@@ -11,7 +11,7 @@ import { profilePage } from "./pages/profile";
 import { showsStore, site } from "./pages/site";
 import { tokenForm } from "./pages/token";
 import { tracesPage } from "./pages/traces";
-import { addressOf, currentAddress, noteLastParams } from "./ui/address";
+import { addressOf, beginDrawing, noteLastParams } from "./ui/address";
 import { type Child, failure, fill, h, refill } from "./ui/dom";
 import { settleTyping } from "./ui/fields";
 import { lastPart } from "./ui/format";
@@ -74,7 +74,7 @@ function pageFailure(error: unknown) {
 }
 
 async function drawPage() {
-  const { page: name, params } = currentAddress();
+  const { page: name, params } = beginDrawing();
   const pages = availablePages();
   const wanted = name || (site.has_numa ? "numa" : site.has_baseline ? "diff" : "");
   const page = pages.find((candidate) => candidate.name === wanted) || pages[0];

@@ -75,7 +75,9 @@ static Slice fit_to_horizon(Slice range, int64_t horizon, const Monitor *monitor
     const int64_t asked[] = {range.from, range.to};
     const int64_t given[] = {fitted.from, fitted.to};
     for (size_t end = 0; end < G_N_ELEMENTS(asked); end++) {
-        g_autofree char *time = when_format_local(given[end]);
+        /* With its zone, since a browser in another one may show this. */
+        g_autoptr(GDateTime) local = g_date_time_new_from_unix_local(given[end] / NS_PER_SECOND);
+        g_autofree char *time = g_date_time_format(local, "%F %T %Z");
         if (asked[end] != given[end])
             monitor_note(monitor, "only whole hours are kept that far back, so the range %s at %s",
                          end == 0 ? "starts" : "ends", time);

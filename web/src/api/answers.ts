@@ -81,11 +81,18 @@ export type DiffRow = {
   after: number;
   before_percent: number;
   after_percent: number;
-  compared: string;
+  change_percent: number | null;
+  /** Where rates are compared. */
+  before_seconds: number | null;
+  after_seconds: number | null;
   verdict: string;
 };
 type DiffAnswer = Rows<DiffRow> & { summary: string; unit: string; binaries: string[] };
-export type DiffEvents = { before: ProfileEvent[]; after: ProfileEvent[]; events: string[] };
+export type DiffEvents = {
+  before_events: ProfileEvent[];
+  after_events: ProfileEvent[];
+  events: string[];
+};
 
 export type FlameFunction = { name: string; binary: string | null; kind: string; key: string };
 export type FlameAnswer = {
@@ -170,7 +177,10 @@ export type HottestBinary = {
   binary: string;
   self: number;
   self_percent: number;
-  attempt: Attempt | null;
+  /** These three are of the latest attempt. */
+  attempt_id: number | null;
+  verdict: string | null;
+  reason: string | null;
 };
 export type HottestAnswer = Rows<HottestBinary> & {
   events: string[];

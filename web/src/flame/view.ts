@@ -5,7 +5,7 @@ import type { Params } from "../api/params";
 import { remember } from "../ui/address";
 import { failure, fill, h, refill, themeValue } from "../ui/dom";
 import { switchField } from "../ui/fields";
-import { percentText, quantityText, type ShortName } from "../ui/format";
+import { percentText, type ShortName } from "../ui/format";
 import {
   flameColour,
   type FlameFrame,
@@ -21,6 +21,13 @@ const FLAME_ROW = 20;
 const FLAME_TALLEST = 26 * FLAME_ROW;
 
 type AskFlame = (params: Params) => Promise<FlameAnswer>;
+type FlameOptions = {
+  askFor: AskFlame;
+  /** Empty where there is none. */
+  addressOfCode: (what: FlameFunction) => string;
+  shortName: ShortName;
+  amountText: (value: number, isBefore: boolean) => string;
+};
 
 export class FlameView {
   readonly element: HTMLElement;
@@ -30,7 +37,6 @@ export class FlameView {
   private readonly details: HTMLElement;
   private readonly matched: HTMLElement;
   private readonly actions: HTMLElement;
-  private readonly unit: string;
   private readonly root: FlameFrame;
   private readonly isWhole: boolean;
   private readonly askZoomed: AskFlame;
@@ -46,15 +52,12 @@ export class FlameView {
   constructor(
     first: FlameAnswer,
     params: Params,
-    askFor: AskFlame,
-    private readonly addressOfCode: (what: FlameFunction) => string,
-    private readonly shortName: ShortName,
+    private readonly options: FlameOptions,
   ) {
-    this.unit = first.unit;
     this.root = this.focus = flameTree(first);
     this.isWhole = isWholeTree(first);
-    this.askZoomed = onlyLatest(askFor);
-    this.askMatched = onlyLatest(askFor);
+    this.askZoomed = onlyLatest(options.askFor);
+    this.askMatched = onlyLatest(options.askFor);
 
     this.canvas = h("canvas", {
       id: "flame",
@@ -103,7 +106,7 @@ export class FlameView {
     this.focus = focus;
     this.pointed = null;
     if (staysPointed) this.pointed = frameAtPath(focus, pointedPath.slice(this.path.length + 1));
-    const address = focus.parent && this.addressOfCode(focus.what);
+    const address = focus.parent && this.options.addressOfCode(focus.what);
     const reset = () => this.choose(this.root);
     refill(
       this.actions,
@@ -220,12 +223,12 @@ export class FlameView {
   }
 
   describe(frame: FlameFrame) {
-    const amount = (value: number, whole: number) =>
-      `${quantityText(value, this.unit)} (${percentText(value, whole)})`;
+    const amount = (value: number, whole: number, isBefore = false) =>
+      `${this.options.amountText(value, isBefore)} (${percentText(value, whole)})`;
     const facts = [
       amount(frame.value, this.root.value),
-      frame.before !== undefined && `before ${amount(frame.before, this.root.before || 0)}`,
-      this.shortName(frame.what.binary),
+      frame.before !== undefined && `before ${amount(frame.before, this.root.before || 0, true)}`,
+      this.options.shortName(frame.what.binary),
     ];
     fill(
       this.details,
@@ -263,8 +266,8 @@ export class FlameView {
       this.choose(frame);
     } else if (event.key === "Escape") {
       this.choose(this.root);
-    } else if (event.key.toLowerCase() === "c" && this.addressOfCode(frame.what)) {
-      location.hash = this.addressOfCode(frame.what);
+    } else if (event.key.toLowerCase() === "c" && this.options.addressOfCode(frame.what)) {
+      location.hash = this.options.addressOfCode(frame.what);
     } else {
       return;
     }

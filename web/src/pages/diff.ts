@@ -3,10 +3,10 @@ import type { DiffEvents, DiffRow, StoredProfile } from "../api/answers";
 import { ask, hasServer } from "../api/ask";
 import { type Params, pick } from "../api/params";
 import { directionSwitch, FlameView } from "../flame/view";
-import { addressOf, currentAddress, remember } from "../ui/address";
+import { addressOf, pin } from "../ui/address";
 import { badge, card, type Child, emptyState, failure, h, note } from "../ui/dom";
 import { checkField, fieldRow, searchField, selectField } from "../ui/fields";
-import { changeText, groupBy, quantityText, type ShortName, shortNames } from "../ui/format";
+import { groupBy, percentChangeText, quantityText, type ShortName, shortNames } from "../ui/format";
 import { rowList } from "../ui/row_list";
 import { dataTable, ifRoom, nameCell, numberColumn, pathCell, shareCell } from "../ui/table";
 import {
@@ -23,11 +23,17 @@ import {
 } from "./selection";
 import { command, showsStore, site } from "./site";
 
-function diffChangeText(row: DiffRow) {
-  if (!row.before || !row.after) return row.after ? "new" : "gone";
-  const ofShares = row.compared === "shares";
-  const ratio = ofShares ? row.after_percent / row.before_percent : row.after / row.before;
-  return changeText(ratio - 1);
+function diffChangeText({ after, change_percent: percent }: DiffRow) {
+  return percent === null ? (after ? "new" : "gone") : percentChangeText(percent);
+}
+
+/** An amount or, where rates are compared, what it comes to in each second. */
+function amountText(value: number, unit: string, seconds: number | null) {
+  const LEAST_WITHOUT_DECIMALS = 100;
+  if (!seconds) return quantityText(value, unit);
+  const rate = value / seconds;
+  const isSmall = rate < LEAST_WITHOUT_DECIMALS && unit === "count";
+  return `${isSmall ? +rate.toPrecision(3) : quantityText(Math.round(rate), unit)}/s`;
 }
 
 /** Names lose their builds' suffixes in a diff, so a row leads to a search of the later profile. */
@@ -39,8 +45,8 @@ function diffRowAddress({ name, after }: DiffRow, selection: Params) {
 function diffTable(rows: DiffRow[], unit: string, selection: Params, shortName: ShortName) {
   return dataTable(rows, [
     { heading: "Verdict", cell: (row) => badge(row.verdict) },
-    numberColumn("Before", (row) => quantityText(row.before, unit)),
-    numberColumn("After", (row) => quantityText(row.after, unit)),
+    numberColumn("Before", (row) => amountText(row.before, unit, row.before_seconds)),
+    numberColumn("After", (row) => amountText(row.after, unit, row.after_seconds)),
     numberColumn("Change", diffChangeText),
     ifRoom(numberColumn("Before %", (row) => shareCell(row.before_percent))),
     ifRoom(numberColumn("After %", (row) => shareCell(row.after_percent))),
@@ -53,7 +59,8 @@ function diffTable(rows: DiffRow[], unit: string, selection: Params, shortName: 
   ]);
 }
 
-function nothingToCompare({ before, after, events }: DiffEvents, event: string | undefined) {
+function nothingToCompare(both: DiffEvents, event: string | undefined) {
+  const { before_events: before, after_events: after, events } = both;
   if (after.length === 0)
     return emptyState("No samples after", "Choose another range or fewer filters.");
   if (before.length === 0)
@@ -66,20 +73,11 @@ function nothingToCompare({ before, after, events }: DiffEvents, event: string |
   );
 }
 
-async function diffViews(params: Params) {
-  const sides = pick(params, [...SELECTION, ...BASELINE]);
-  const both = await ask("v1/diff-events", sides);
-  const event: string | undefined = params.event || both.events[0];
-  remember({ event });
-  const events = eventField(both.events, event);
-  if (both.before.length === 0 || !both.events.includes(event)) {
-    return [fieldRow(events), nothingToCompare(both, event)];
-  }
-  const selection = { ...sides, event, compare: params.compare };
+async function comparisonViews(params: Params, selection: Params, fields: Child) {
   const question = { ...selection, total: params.total };
-  const askFlame = (more: Params) =>
+  const askFor = (more: Params) =>
     ask("v1/diff-flame", { ...selection, bottom_up: params.bottom_up, ...more });
-  const [diff, first] = await Promise.all([ask("v1/diff", question), askFlame({})]);
+  const [diff, first] = await Promise.all([ask("v1/diff", question), askFor({})]);
   const shortName = shortNames(diff.binaries);
   const table = rowList({
     ask: async (more) => (more.limit ? ask("v1/diff", { ...question, ...more }) : diff),
@@ -88,15 +86,20 @@ async function diffViews(params: Params) {
     none: "No samples.",
   });
   await table.refresh();
-  const flame = new FlameView(first, params, askFlame, () => "", shortName);
+  const { before_seconds = null, after_seconds = null } = diff.rows[0] || {};
+  const flame = new FlameView(first, params, {
+    askFor,
+    addressOfCode: () => "",
+    shortName,
+    amountText: (value, isBefore) =>
+      amountText(value, diff.unit, isBefore ? before_seconds : after_seconds),
+  });
   const search = (text: string) => {
     flame.search(text);
     table.refresh();
   };
-  const ways = [["", "whichever fits"], ["amounts"], ["shares"]];
   const controls = fieldRow(
-    events,
-    selectField("compare", "Compare", ways, params.compare),
+    fields,
     directionSwitch(params),
     checkField("total", "Totals, not self", params),
     searchField(params, search),
@@ -107,6 +110,24 @@ async function diffViews(params: Params) {
     card("", controls, flame.element, note(key)),
     card("", table.element),
   ];
+}
+
+async function diffViews(params: Params) {
+  const sides = pick(params, [...SELECTION, ...BASELINE]);
+  const both = await ask("v1/diff-events", sides);
+  const event: string | undefined = params.event || both.events[0];
+  pin(params, { event });
+  const events = eventField(both.events, event);
+  if (both.before_events.length === 0 || !both.events.includes(event)) {
+    return [fieldRow(events), nothingToCompare(both, event)];
+  }
+  const ways = [["", "whichever fits"], ["amounts"], ["rates", "amounts a second"], ["shares"]];
+  const fields = [events, selectField("compare", "Compare", ways, params.compare)];
+  const selection = { ...sides, event, compare: params.compare };
+  return comparisonViews(params, selection, fields).catch((error) => [
+    fieldRow(fields),
+    failure(error),
+  ]);
 }
 
 /** The two newest recordings of one program: others may not even have an event in common. */
@@ -132,10 +153,7 @@ export async function diffPage(params: Params): Promise<Child> {
   const profiles = await storedProfiles();
   const isChosen = () => site.has_baseline || BASELINE.some((name) => params[name]);
   const pair = !isChosen() && !params.id && !params.since && usualPair(profiles);
-  if (pair) {
-    remember(pair);
-    params = currentAddress().params;
-  }
+  if (pair) pin(params, pair);
   const views = isChosen()
     ? await diffViews(params).catch(failure)
     : emptyState(

@@ -2,7 +2,7 @@
 import type { Extent, HostStatus, HottestAnswer, HottestBinary } from "../api/answers";
 import { ask } from "../api/ask";
 import { type Params, pick } from "../api/params";
-import { addressOf, goWith, remember } from "../ui/address";
+import { addressOf, goWith, pin } from "../ui/address";
 import { badge, card, type Child, emptyState, failure, h, warningList } from "../ui/dom";
 import { fieldRow, switchField, textField } from "../ui/fields";
 import {
@@ -56,9 +56,9 @@ function stateCell(own: HostStatus[], showsHosts: boolean) {
   });
 }
 
-function attemptCell({ binary, attempt }: HottestBinary) {
-  if (!attempt) return binary.startsWith("/") && h("span", { class: "note" }, "none");
-  return h("span", { title: attempt.reason }, attemptLink(attempt.id), ` ${attempt.verdict}`);
+function attemptCell({ binary, attempt_id: id, verdict, reason }: HottestBinary) {
+  if (!id) return binary.startsWith("/") && h("span", { class: "note" }, "none");
+  return h("span", { title: reason }, attemptLink(id), ` ${verdict}`);
 }
 
 function binaryTable(hottest: HottestAnswer, range: Params, statuses: HostStatus[]) {
@@ -157,7 +157,7 @@ async function historyViews(params: Params, extent: Extent, statuses: HostStatus
     ask("v1/hottest", { ...question, event: params.event, limit: String(limit) }),
   ]);
   const event = hottest.event || undefined;
-  remember({ event });
+  pin(params, { event });
   const events = fieldRow(eventField(hottest.events, event));
   const rows = timeline.rows.filter((row) => row.event === event);
   if (rows.length === 0) return [events, noSamples(event)];

@@ -1,15 +1,9 @@
 // The Profile page: a flame graph above a table.
-import type {
-  FlameFunction,
-  ProfileAnswer,
-  ProfileEvent,
-  ReportRow,
-  StoredProfile,
-} from "../api/answers";
+import type { ProfileAnswer, ProfileEvent, ReportRow, StoredProfile } from "../api/answers";
 import { ask, hasServer } from "../api/ask";
 import { type Params, pick } from "../api/params";
 import { directionSwitch, FlameView } from "../flame/view";
-import { addressOf, remember } from "../ui/address";
+import { addressOf, pin } from "../ui/address";
 import { card, type Child, emptyState, factList, failure, h } from "../ui/dom";
 import { checkField, fieldRow, searchField, switchField } from "../ui/fields";
 import {
@@ -150,12 +144,16 @@ async function profileViews(params: Params, profile: ProfileAnswer) {
   if (!event) return [fieldRow(events), noSamples(name)];
   const selection = { ...pick(params, SELECTION), event: event.name };
   const shortName = shortNames(profile.binaries);
-  const askFlame = (more: Params) =>
+  const askFor = (more: Params) =>
     ask("v1/flame", { ...selection, bottom_up: params.bottom_up, ...more });
   const table = reportList({ selection, by: params.by || "function", unit: event.unit, shortName });
-  const [first] = await Promise.all([askFlame({}), table.refresh()]);
-  const addressOfCode = (what: FlameFunction) => codeAddress(selection, what.name, what.binary);
-  const flame = new FlameView(first, params, askFlame, addressOfCode, shortName);
+  const [first] = await Promise.all([askFor({}), table.refresh()]);
+  const flame = new FlameView(first, params, {
+    askFor,
+    addressOfCode: (what) => codeAddress(selection, what.name, what.binary),
+    shortName,
+    amountText: (value) => quantityText(value, event.unit),
+  });
   const search = (text: string) => {
     flame.search(text);
     table.refresh();
@@ -190,8 +188,7 @@ export async function profilePage(params: Params): Promise<Child> {
   if (showsStore() && !params.id && !params.since && !params.until) {
     const usual = await usualSelection(profiles);
     if (!usual) return noProfilesYet();
-    remember(usual);
-    params = { ...params, ...usual };
+    pin(params, usual);
   }
   const views = await ask("v1/profile", pick(params, SELECTION))
     .then((profile) => profileViews(params, profile))

@@ -2,7 +2,7 @@
 import type { ProfileEvent, StoredProfile } from "../api/answers";
 import { ask } from "../api/ask";
 import { type Params, pick } from "../api/params";
-import { addressOf, goWith, remember } from "../ui/address";
+import { addressOf, goWith, pin } from "../ui/address";
 import { emptyState, h, warningList } from "../ui/dom";
 import { fieldRow, selectField, textField } from "../ui/fields";
 import { capitalised, shellWord, timeParameter, timeText } from "../ui/format";
@@ -78,7 +78,7 @@ export function namesOf(events: { name: string }[]) {
 /** The address keeps the event, so that a filter which leaves none of it does not change it. */
 export function chooseEvent(events: ProfileEvent[], params: Params) {
   const name: string | undefined = params.event || events[0]?.name;
-  remember({ event: name });
+  pin(params, { event: name });
   return { name, event: events.find((event) => event.name === name) };
 }
 

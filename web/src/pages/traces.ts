@@ -2,7 +2,7 @@
 import type { ExperimentAnswer, TraceBuild, TraceFailure, TraceSelection } from "../api/answers";
 import { ask } from "../api/ask";
 import { type Params, pick } from "../api/params";
-import { addressWith, goWith, remember } from "../ui/address";
+import { addressWith, goWith, pin } from "../ui/address";
 import { card, type Child, emptyState, figureRow, h, note, sideBySide } from "../ui/dom";
 import { fieldRow, selectField } from "../ui/fields";
 import { countText, fixed, groupBy, quantityText, secondsText } from "../ui/format";
@@ -182,7 +182,7 @@ export async function tracesPage(params: Params): Promise<Child> {
     other.last_time > one.last_time ? other : one,
   );
   const name = params.experiment || newest.experiment;
-  remember({ experiment: name });
+  pin(params, { experiment: name });
   const experiment = await ask("v1/experiment", { name, ...pick(params, ["build", "limit"]) });
   const names = buildNames(experiment.builds);
   const choices = experiments.map((one) => [

@@ -32,6 +32,21 @@ export function remember(changes: Params, { isStep = false } = {}) {
   history[isStep ? "pushState" : "replaceState"](null, "", addressWith(changes));
 }
 
+let beingDrawn: Params | undefined;
+
+/** The page and the parameters to draw, which from now on are the ones that `pin` may add to. */
+export function beginDrawing() {
+  const address = currentAddress();
+  beingDrawn = address.params;
+  return address;
+}
+
+/** Adds what a page chose for the user to its parameters, and to the address unless that has moved on. */
+export function pin(params: Params, choices: Params) {
+  Object.assign(params, choices);
+  if (params === beingDrawn) remember(choices);
+}
+
 /** For a link back: the page's parameters as the user left them, if this tab has shown it. */
 export function lastParams(page: string): Params {
   return parseAddress(readSetting("sessionStorage", `last-${page}`) || "").params;

@@ -39,9 +39,13 @@ export function percentText(part: number, whole: number) {
   return `${fixed(whole ? (100 * part) / whole : 0, 2)}%`;
 }
 
+export function percentChangeText(percent: number) {
+  return `${percent < 0 ? "−" : "+"}${fixed(Math.abs(percent), 1)}%`;
+}
+
 /** 0.25 is "+25.0%". */
 export function changeText(ratio: number) {
-  return `${ratio < 0 ? "−" : "+"}${fixed(Math.abs(100 * ratio), 1)}%`;
+  return percentChangeText(100 * ratio);
 }
 
 /** "2026-03-01 14:00:00", in the browser's zone. */

@@ -3,7 +3,7 @@ import type { StoredProfile } from "../../api/answers";
 import { ask } from "../../api/ask";
 import type { NumaReport, NumaTopology } from "../../api/numa_answers";
 import type { Params } from "../../api/params";
-import { goWith, remember } from "../../ui/address";
+import { goWith, pin } from "../../ui/address";
 import { card, type Child, emptyState, factList, h, note, sideBySide } from "../../ui/dom";
 import { fieldRow, selectField, switchField } from "../../ui/fields";
 import { countText, shortNames } from "../../ui/format";
@@ -103,7 +103,7 @@ export async function numaPage(params: Params): Promise<Child> {
       command("import", "numaprof-program-1234.json"),
     );
   }
-  remember({ id });
+  pin(params, { id });
   const tab = TABS.find(({ name }) => name === params.tab) || TABS[0];
   const [report, { binaries }] = await Promise.all([
     ask("v1/numa-report", { id }),

@@ -1,46 +1,27 @@
 #include "record/event_set.h"
 
-#include "base/cleanup.h"
+#include "record/open_events.h"
 #include "record/perf_event.h"
 #include "record/procfs.h"
 #include "record/target_cgroup.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
-enum {
-    SMALLEST_RING = 64 << 10,
-    ATTACH_ATTEMPTS = 5,
-};
+enum { SMALLEST_RING = 64 << 10 };
 
 /* How much more time the target's tasks may have than their cgroup before one has surely left. */
 #define LEEWAY_NS (20 * INT64_C(1000000))
 #define LEEWAY_SHARE 0.02
-
-typedef enum {
-    ROLE_PLAIN,
-    ROLE_BY_CGROUP, /* runs while the target is sampled through its cgroup */
-    ROLE_BY_TASK,   /* takes over from that */
-    ROLE_TASK_CLOCK,
-    ROLE_CGROUP_CLOCK,
-} EventRole;
-
-typedef struct {
-    int fd;
-    EventRole role;
-    bool is_pausable;
-} OpenEvent;
 
 struct EventSet {
     OpenTarget *target;
     TargetCgroup *cgroup; /* or NULL */
     EventSet *first;      /* which owns those two, if this one is beside it; or NULL */
     EventSet *beside;     /* or NULL */
-    GPtrArray *rings;
-    GArray *events; /* of OpenEvent */
+    OpenEvents events;
 
     GMutex lock; /* of what follows */
     bool is_running;
@@ -48,21 +29,15 @@ struct EventSet {
     bool is_paused;
 };
 
-static void close_event(void *item)
-{
-    OpenEvent *event = item;
-    close_fd(&event->fd);
-}
-
 static bool open_rings_of_size(EventSet *set, size_t size, GError **error)
 {
     g_autoptr(GArray) cpus = procfs_online_cpus();
-    g_ptr_array_set_size(set->rings, 0);
+    g_ptr_array_set_size(set->events.rings, 0);
     for (size_t i = 0; i < cpus->len; i++) {
         Ring *ring = ring_open(g_array_index(cpus, int, i), size, error);
         if (!ring)
             return false;
-        g_ptr_array_add(set->rings, ring);
+        g_ptr_array_add(set->events.rings, ring);
     }
     return true;
 }
@@ -89,9 +64,7 @@ static void allow_many_descriptors(void)
 static EventSet *empty_set(void)
 {
     EventSet *set = g_new0(EventSet, 1);
-    set->rings = g_ptr_array_new_with_free_func((GDestroyNotify)ring_free);
-    set->events = g_array_new(FALSE, FALSE, sizeof(OpenEvent));
-    g_array_set_clear_func(set->events, close_event);
+    open_events_init(&set->events);
     g_mutex_init(&set->lock);
     return set;
 }
@@ -122,8 +95,7 @@ EventSet *event_set_new_beside(EventSet *first, size_t ring_size, GError **error
 
 void event_set_free(EventSet *set)
 {
-    g_array_unref(set->events);
-    g_ptr_array_unref(set->rings);
+    open_events_clear(&set->events);
     if (set->first) {
         set->first->beside = NULL;
     } else {
@@ -134,112 +106,6 @@ void event_set_free(EventSet *set)
     g_free(set);
 }
 
-typedef struct {
-    struct perf_event_attr attr;
-    EventRole role;
-    bool is_pausable;
-} WantedEvent;
-
-/* `subject` is what perf_event_open() takes as its pid. False with errno set. */
-static bool open_on_every_cpu(EventSet *set, const WantedEvent *wanted, pid_t subject,
-                              unsigned long flags)
-{
-    /* It writes no records, so one descriptor serves for all CPUs. */
-    bool needs_ring = wanted->role != ROLE_TASK_CLOCK;
-    for (size_t i = 0; i < (needs_ring ? set->rings->len : 1); i++) {
-        const Ring *ring = set->rings->pdata[i];
-        OpenEvent event = {
-            .fd = perf_event_open(&wanted->attr, subject, needs_ring ? ring->cpu : -1, flags),
-            .role = wanted->role,
-            .is_pausable = wanted->is_pausable,
-        };
-        if (event.fd < 0)
-            return false;
-        g_array_append_val(set->events, event);
-        if (needs_ring && ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
-            return false;
-    }
-    return true;
-}
-
-static bool has_new_thread(const GArray *before, pid_t pid)
-{
-    g_autoptr(GArray) now = procfs_threads(pid);
-    size_t old = 0;
-    for (size_t i = 0; i < now->len; i++) {
-        int tid = g_array_index(now, int, i);
-        while (old < before->len && g_array_index(before, int, old) < tid)
-            old++;
-        if (old == before->len || g_array_index(before, int, old) != tid)
-            return true;
-    }
-    return false;
-}
-
-static bool attach_process(EventSet *set, const WantedEvent *wanted, pid_t pid, GError **error)
-{
-    size_t first = set->events->len;
-    /* A thread born meanwhile may or may not have inherited the events, so start again. */
-    for (int attempt = 0; attempt < ATTACH_ATTEMPTS; attempt++) {
-        g_array_set_size(set->events, first);
-        g_autoptr(GArray) threads = procfs_threads(pid);
-        for (size_t i = 0; i < threads->len; i++) {
-            if (open_on_every_cpu(set, wanted, g_array_index(threads, int, i), 0) || errno == ESRCH)
-                continue;
-            perf_event_explain(SCOPE_OTHER_PROCESS, error);
-            g_prefix_error(error, "cannot record process %d: ", pid);
-            return false;
-        }
-        if (!has_new_thread(threads, pid))
-            break;
-    }
-    return true;
-}
-
-static bool attach_cgroup(EventSet *set, const WantedEvent *wanted, const char *folder,
-                          GError **error)
-{
-    AUTO_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return fail_errno(error, "cannot open the cgroup %s", folder);
-    if (open_on_every_cpu(set, wanted, fd, PERF_FLAG_PID_CGROUP))
-        return true;
-    if (errno == ENOENT || errno == EBADF)
-        return fail(error, ERROR_UNSUPPORTED,
-                    "cannot record the cgroup %s: cgroup2 lacks the perf_event controller; enable "
-                    "any controller in the root's cgroup.subtree_control or, if cgroup v1 has "
-                    "perf_event, boot with cgroup_no_v1=perf_event",
-                    folder);
-    return perf_event_explain(SCOPE_CPU, error);
-}
-
-static bool attach_target(EventSet *set, WantedEvent wanted, GError **error)
-{
-    const OpenTarget *target = set->target;
-    wanted.attr.inherit = target->child || target->pids->len > 0;
-    wanted.attr.enable_on_exec = target->child && wanted.role != ROLE_BY_TASK;
-    if (target->child)
-        return open_on_every_cpu(set, &wanted, child_pid(target->child), 0) ||
-               perf_event_explain(SCOPE_OWN_PROCESS, error);
-    if (target->is_machine)
-        return open_on_every_cpu(set, &wanted, -1, 0) || perf_event_explain(SCOPE_CPU, error);
-    for (size_t i = 0; i < target->pids->len; i++) {
-        if (!attach_process(set, &wanted, g_array_index(target->pids, int, i), error))
-            return false;
-    }
-    for (size_t i = 0; i < target->cgroups->len; i++) {
-        if (!attach_cgroup(set, &wanted, target->cgroups->pdata[i], error))
-            return false;
-    }
-    return true;
-}
-
-static bool attach_target_cgroup(EventSet *set, const WantedEvent *wanted, GError **error)
-{
-    return open_on_every_cpu(set, wanted, target_cgroup_fd(set->cgroup), PERF_FLAG_PID_CGROUP) ||
-           perf_event_explain(SCOPE_CPU, error);
-}
-
 bool event_set_cover_short_tasks(EventSet *set, GError **error)
 {
     const OpenTarget *target = set->target;
@@ -248,28 +114,32 @@ bool event_set_cover_short_tasks(EventSet *set, GError **error)
     WantedEvent clock = {perf_event_software(PERF_COUNT_SW_TASK_CLOCK), ROLE_TASK_CLOCK};
     /* Anyone may ask so, and a clock counts kernel time all the same. */
     clock.attr.exclude_kernel = clock.attr.exclude_hv = 1;
-    if (!attach_target(set, clock, error))
+    if (!open_events_add(&set->events, set->target, clock, error))
         return false;
     set->cgroup = target->child ? target_cgroup_of_command(child_pid(target->child))
                                 : target_cgroup_of_processes(target->pids);
     set->is_by_cgroup = set->cgroup;
     clock.attr.config = PERF_COUNT_SW_CPU_CLOCK;
     clock.role = ROLE_CGROUP_CLOCK;
-    return !set->cgroup || attach_target_cgroup(set, &clock, error);
+    return !set->cgroup ||
+           open_events_add_to_cgroup(&set->events, target_cgroup_fd(set->cgroup), clock, error);
 }
 
 bool event_set_add(EventSet *set, const struct perf_event_attr *attr, GError **error)
 {
-    return attach_target(set, (WantedEvent){*attr, ROLE_PLAIN}, error);
+    return open_events_add(&set->events, set->target, (WantedEvent){*attr, ROLE_PLAIN}, error);
 }
 
 bool event_set_add_sampler(EventSet *set, const struct perf_event_attr *attr, bool is_pausable,
                            GError **error)
 {
     if (!set->cgroup)
-        return attach_target(set, (WantedEvent){*attr, ROLE_PLAIN, is_pausable}, error);
-    return attach_target_cgroup(set, &(WantedEvent){*attr, ROLE_BY_CGROUP, is_pausable}, error) &&
-           attach_target(set, (WantedEvent){*attr, ROLE_BY_TASK, is_pausable}, error);
+        return open_events_add(&set->events, set->target,
+                               (WantedEvent){*attr, ROLE_PLAIN, is_pausable}, error);
+    return open_events_add_to_cgroup(&set->events, target_cgroup_fd(set->cgroup),
+                                     (WantedEvent){*attr, ROLE_BY_CGROUP, is_pausable}, error) &&
+           open_events_add(&set->events, set->target,
+                           (WantedEvent){*attr, ROLE_BY_TASK, is_pausable}, error);
 }
 
 static void switch_event(const EventSet *set, const OpenEvent *event)
@@ -282,9 +152,9 @@ static void switch_event(const EventSet *set, const OpenEvent *event)
 /* Switches the events of one role on or off, as the set's state asks. */
 static void switch_role(const EventSet *set, EventRole role)
 {
-    for (size_t i = 0; i < set->events->len; i++) {
-        if (g_array_index(set->events, OpenEvent, i).role == role)
-            switch_event(set, &g_array_index(set->events, OpenEvent, i));
+    for (size_t i = 0; i < set->events.all->len; i++) {
+        if (g_array_index(set->events.all, OpenEvent, i).role == role)
+            switch_event(set, &g_array_index(set->events.all, OpenEvent, i));
     }
 }
 
@@ -293,8 +163,8 @@ void event_set_pause(EventSet *set, bool paused)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&set->lock);
     set->is_paused = paused;
     EventRole resting = set->is_by_cgroup ? ROLE_BY_TASK : ROLE_BY_CGROUP;
-    for (size_t i = 0; i < set->events->len; i++) {
-        const OpenEvent *event = &g_array_index(set->events, OpenEvent, i);
+    for (size_t i = 0; i < set->events.all->len; i++) {
+        const OpenEvent *event = &g_array_index(set->events.all, OpenEvent, i);
         if (event->is_pausable && event->role != resting)
             switch_event(set, event);
     }
@@ -302,8 +172,8 @@ void event_set_pause(EventSet *set, bool paused)
 
 bool event_set_filter(EventSet *set, const char *filter, GError **error)
 {
-    for (size_t i = 0; i < set->events->len; i++) {
-        int fd = g_array_index(set->events, OpenEvent, i).fd;
+    for (size_t i = 0; i < set->events.all->len; i++) {
+        int fd = g_array_index(set->events.all, OpenEvent, i).fd;
         if (ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0)
             return fail_errno(error, "cannot filter a tracepoint");
     }
@@ -339,13 +209,13 @@ void event_set_stop(EventSet *set)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&set->lock);
     set->is_running = false;
     switch_role(set, ROLE_TASK_CLOCK);
-    for (size_t i = 0; i < set->events->len; i++)
-        switch_event(set, &g_array_index(set->events, OpenEvent, i));
+    for (size_t i = 0; i < set->events.all->len; i++)
+        switch_event(set, &g_array_index(set->events.all, OpenEvent, i));
 }
 
 const GPtrArray *event_set_rings(const EventSet *set)
 {
-    return set->rings;
+    return set->events.rings;
 }
 
 Child *event_set_child(const EventSet *set)
@@ -370,7 +240,7 @@ RecorderStop event_set_wait(EventSet *set, double seconds, bool watch_rings, int
     OpenTarget *target = set->target;
     if (target->pids->len && !target->exit_fds->len)
         return RECORDER_TARGET_ENDED;
-    size_t count = FIRST_RING + (watch_rings ? set->rings->len : 0);
+    size_t count = FIRST_RING + (watch_rings ? set->events.rings->len : 0);
     g_autofree struct pollfd *waits = g_new0(struct pollfd, count);
     waits[CANCEL].fd = monitor_cancel_fd(monitor);
     waits[EXIT].fd = open_target_exit_fd(target);
@@ -378,7 +248,7 @@ RecorderStop event_set_wait(EventSet *set, double seconds, bool watch_rings, int
     for (size_t i = 0; i < count; i++) {
         waits[i].events = POLLIN;
         if (i >= FIRST_RING)
-            waits[i].fd = ((const Ring *)set->rings->pdata[i - FIRST_RING])->fd;
+            waits[i].fd = ((const Ring *)set->events.rings->pdata[i - FIRST_RING])->fd;
     }
     poll(waits, count, (int)ceil(CLAMP(seconds * 1000, 0, G_MAXINT)));
 
@@ -400,8 +270,8 @@ typedef struct {
 static EventCounts count_role(const EventSet *set, EventRole role)
 {
     EventCounts total = {0};
-    for (size_t i = 0; i < set->events->len; i++) {
-        const OpenEvent *event = &g_array_index(set->events, OpenEvent, i);
+    for (size_t i = 0; i < set->events.all->len; i++) {
+        const OpenEvent *event = &g_array_index(set->events.all, OpenEvent, i);
         EventCounts counts = {0};
         if (event->role == role && read(event->fd, &counts, sizeof counts) > 0) {
             total.value += counts.value;
@@ -476,10 +346,10 @@ static void handle_if_admitted(void *data, const PerfRecord *record)
 void event_set_drain(EventSet *set, const EventLayout *layout, RecordHandler handle, void *data)
 {
     if (!set->is_by_cgroup) {
-        rings_drain(set->rings, layout, handle, data);
+        rings_drain(set->events.rings, layout, handle, data);
         return;
     }
-    rings_drain(set->rings, layout, handle_if_admitted,
+    rings_drain(set->events.rings, layout, handle_if_admitted,
                 &(Filter){set->cgroup, layout, handle, data});
     if (!set->is_running || !has_left_cgroup(set))
         return;

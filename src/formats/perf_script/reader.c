@@ -272,6 +272,14 @@ static void read_comment(Reading *reading, const char *line)
     }
 }
 
+/* The text of a source line, registers or an instruction, which are not kept. */
+static bool is_about_last_sample(const Reading *reading, const char *line)
+{
+    if (*line == '|')
+        return reading->samples + reading->frames->len > 0;
+    return reading->has_frame_lines && script_line_has_later_fields(line);
+}
+
 static void read_line(Reading *reading, char *line)
 {
     ScriptSourceLine source;
@@ -281,9 +289,7 @@ static void read_line(Reading *reading, char *line)
         end_sample(reading);
     } else if (*line == '#' && !g_ascii_isgraph(line[1])) {
         read_comment(reading, line);
-    } else if (*line == '|' && reading->samples + reading->frames->len > 0) {
-        reading->sample_lines++; /* the text of a source line */
-    } else if (reading->has_frame_lines && script_line_has_later_fields(line)) {
+    } else if (is_about_last_sample(reading, line)) {
         reading->sample_lines++;
     } else if (reading->frames->len > 0 && script_source_line_parse(line, &source)) {
         add_source_line(reading, &source);

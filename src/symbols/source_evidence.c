@@ -41,10 +41,16 @@ static bool has_md5(GBytes *content, const uint8_t *expected)
     return memcmp(md5, expected, sizeof md5) == 0;
 }
 
-/* A macro may make a function without spelling its name, but has brackets or capitals. */
-static bool may_define(const char *line, const char *name)
+/*
+ * A definition's line need not spell its name: a macro may make it, and a qualified name may start
+ * there and go on. But it is no blank line, comment or plain statement.
+ */
+static bool may_define(char *line, const char *name)
 {
-    return strstr(line, name) || strpbrk(line, "()") || g_ascii_isupper(line[strspn(line, " \t")]);
+    g_strstrip(line);
+    if (strstr(line, name) || strpbrk(line, "()") || g_ascii_isupper(*line))
+        return true;
+    return *line && !strchr("/*{}#", *line) && !g_str_has_suffix(line, ";");
 }
 
 static bool has_moved_definition(const GArray *definitions, GBytes *content)
@@ -65,10 +71,12 @@ SourceMatch source_evidence_judge(const SourceEvidence *evidence, GBytes *conten
 {
     if (evidence->has_md5)
         return has_md5(content, evidence->md5) ? SOURCE_AS_BUILT : SOURCE_DIFFERS;
-    if ((evidence->size && evidence->size != g_bytes_get_size(content)) ||
-        (evidence->definitions && g_bytes_get_size(content) > 0 &&
-         has_moved_definition(evidence->definitions, content)))
+    size_t size = g_bytes_get_size(content);
+    if (evidence->size && evidence->size != size)
         return SOURCE_DIFFERS;
-    return evidence->built_by_ns && written_ns > evidence->built_by_ns ? SOURCE_NEWER
-                                                                       : SOURCE_AS_BUILT;
+    if (!evidence->built_by_ns || written_ns <= evidence->built_by_ns)
+        return SOURCE_AS_BUILT;
+    return evidence->definitions && size > 0 && has_moved_definition(evidence->definitions, content)
+               ? SOURCE_DIFFERS
+               : SOURCE_NEWER;
 }

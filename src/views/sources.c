@@ -157,9 +157,8 @@ static void try_candidate(SourceSearch *search, const char *path, bool is_vouche
         fd < 0 ? NULL : file_read_fd(fd, path, MAX_SOURCE_BYTES, &search->error);
     if (!content)
         return;
-    SourceMatch match = source_evidence_judge(search->evidence, content,
-                                              is_vouched_for ? 0 : file_written_ns(path));
-    if (match == SOURCE_AS_BUILT)
+    SourceMatch match = source_evidence_judge(search->evidence, content, file_written_ns(path));
+    if (match == SOURCE_AS_BUILT || (match == SOURCE_NEWER && is_vouched_for))
         search->text = g_strndup(g_bytes_get_data(content, NULL) ?: "", g_bytes_get_size(content));
     search->mismatch = MAX(search->mismatch, match);
 }

@@ -153,3 +153,18 @@ def test_a_checkout_whose_lines_have_moved_is_refused(perfsmith):
     source, _ = record_source(perfsmith, "gcc")
     source.write_text("\n\n" + source.read_text())
     assert "differs from the source that was built" in annotated(perfsmith, "--source-dir", ".")
+
+
+def test_a_fresh_copy_of_a_cxx_source_is_shown(perfsmith):
+    source = perfsmith.home / "a.cpp"
+    source.write_text("""#define MAKE(name) int name() { return 1; }
+MAKE(made)
+template <typename T> struct Box { long spin(); };
+template <typename T> __attribute__((noinline)) long
+Box<T>::
+spin() { volatile long sink = 0; for (int i = 0; i < 50000000; i++) sink += i; return sink; }
+int main() { Box<int>().spin(); }
+""")
+    perfsmith("record", "--user-only", "--", build(perfsmith.home / "app", source, "-g"))
+    date(source, HOUR)
+    assert "sink += i" in perfsmith("annotate", "store:1", "*spin*", "--source-dir", ".").stdout

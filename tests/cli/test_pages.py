@@ -236,6 +236,7 @@ def numa_profile(folder):
     text = NUMA_FIXTURE.read_text().replace("0x555500001200", hex(0x555500000000 + address))
     text = text.replace("/opt/app/./app.c", str(SUBJECTS / "spin.c"))
     text = text.replace("/opt/app/app", str(program)).replace('"sum"', json.dumps(HOSTILE))
+    text = text.replace('"hostname": "unknown", "date": "2026-01-02 03:04", ', "")
     (folder / "numa.json").write_text(text)
     return folder / "numa.json"
 

@@ -32,6 +32,7 @@ static char *plain_spelling(const char *typed)
         {"(?<=:\\d\\d:\\d\\d),(?=\\d)", "."},
         {",|\\b(at|of|and)\\b|(?<=\\d)(st|nd|rd|th)\\b", " "},
         {"([ap])\\.m\\.?", "\\1m"},
+        {"(?<![a-z])wks?\\b", "w"},
         {"\\bnoon\\b", "12:00"},
         {"\\bmidnight\\b", "0:00"},
         {"\\b(sep)t\\b|\\b(tue)s\\b|\\b(thu)rs?\\b", "\\1\\2\\3"},
@@ -137,7 +138,7 @@ static bool read_day(const char *text, GDateTime *now, struct tm *fields, GError
         set_day(fields, now, back);
         return true;
     }
-    g_auto(GStrv) numbers = groups_of("^(\\d\\d?)-(\\d\\d?)-(\\d\\d|\\d{4})$", text);
+    g_auto(GStrv) numbers = groups_of("^(?:[a-z]+day-)?(\\d\\d?)-(\\d\\d?)-(\\d\\d|\\d{4})$", text);
     if (numbers)
         return read_year_last(numbers, fields, error);
     return fail(error, ERROR_USAGE,

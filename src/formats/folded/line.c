@@ -59,7 +59,7 @@ static bool ends_in_count(Span span)
            g_ascii_isdigit(*rest.end);
 }
 
-static LineKind split(Span span, FoldedLine *line)
+static LineKind split(Span span, bool has_semicolon_columns, FoldedLine *line)
 {
     bool count_is_quoted = span.end[-1] == '"';
     Span count = {.end = span.end - count_is_quoted};
@@ -78,7 +78,7 @@ static LineKind split(Span span, FoldedLine *line)
         return LINE_BAD_COUNT;
     stack = trim(stack, "", " \t,");
     line->is_quoted |= unquote(&stack);
-    if (!is_one_of(separator, line->is_quoted ? " \t,;" : " \t,"))
+    if (!is_one_of(separator, line->is_quoted || has_semicolon_columns ? " \t,;" : " \t,"))
         return LINE_WITHOUT_COUNT;
     line->is_delimited = line->is_quoted || separator != ' ';
     line->stack = stack.start;
@@ -86,7 +86,8 @@ static LineKind split(Span span, FoldedLine *line)
     return parse_count(count, line);
 }
 
-LineKind folded_line_parse(const char *text, size_t length, FoldedLine *line)
+LineKind folded_line_parse(const char *text, size_t length, bool has_semicolon_columns,
+                           FoldedLine *line)
 {
     *line = (FoldedLine){0};
     /* A spreadsheet leaves separators after its last column, and quotes a line with a comma. */
@@ -96,13 +97,13 @@ LineKind folded_line_parse(const char *text, size_t length, FoldedLine *line)
                        !memchr(span.start, ';', span.end - span.start));
     if (span.start == span.end || is_comment)
         return LINE_BLANK;
-    LineKind kind = split(span, line);
+    LineKind kind = split(span, has_semicolon_columns, line);
     if (kind == LINE_BARE_COUNT && span.start > text)
         return LINE_STACK;
     if (kind != LINE_WITHOUT_COUNT || !unquote(&span) || span.start == span.end)
         return kind;
     line->is_quoted = true;
-    return split(span, line);
+    return split(span, has_semicolon_columns, line);
 }
 
 size_t folded_line_before_second_count(const FoldedLine *line)

@@ -22,8 +22,9 @@ typedef struct {
     double fraction;
 } FoldedLine;
 
-/* `text` has no line end. */
-LineKind folded_line_parse(const char *text, size_t length, FoldedLine *line);
+/* `text` has no line end. `has_semicolon_columns` is for a spreadsheet that separates them so. */
+LineKind folded_line_parse(const char *text, size_t length, bool has_semicolon_columns,
+                           FoldedLine *line);
 
 /*
  * If the stack itself may end in a count, as in the output of difffolded.pl, its length without

@@ -16,6 +16,7 @@ enum {
 typedef struct {
     Cursor cursor;
     char line_end;
+    bool has_semicolon_columns;
     size_t number;
     bool has_begun;     /* a stack has come, so no title can */
     bool is_unfinished; /* the line has no end */
@@ -26,14 +27,27 @@ typedef struct {
     size_t stacks;
     size_t titles;
     double smallest; /* of the counts above zero */
+    double sum;
+    size_t total_line; /* a last row that only adds up the others, or 0 */
     bool has_fractions;
     bool is_cut;
 } Survey;
 
+/* A spreadsheet that separates columns by semicolons quotes the stacks that hold one. */
+static bool has_quoted_first_column(const uint8_t *text, size_t size)
+{
+    const uint8_t *end = memmem(text, size, "\";", 2);
+    return end && end + 2 < text + size && g_ascii_isdigit(end[2]);
+}
+
 static Lines lines_of(const char *text, size_t size)
 {
     Cursor cursor = cursor_over(text, size);
-    return (Lines){cursor, memchr(cursor.data, '\n', cursor.size) ? '\n' : '\r'};
+    return (Lines){
+        .cursor = cursor,
+        .line_end = memchr(cursor.data, '\n', cursor.size) ? '\n' : '\r',
+        .has_semicolon_columns = has_quoted_first_column(cursor.data, cursor.size),
+    };
 }
 
 static bool next_line(Lines *lines, FoldedLine *line, LineKind *kind)
@@ -49,12 +63,27 @@ static bool next_line(Lines *lines, FoldedLine *line, LineKind *kind)
     lines->is_unfinished = !end;
     while (length > 0 && start[length - 1] == '\r')
         length--;
-    *kind =
-        memchr(start, '\0', length) ? LINE_WITHOUT_COUNT : folded_line_parse(start, length, line);
+    *kind = memchr(start, '\0', length)
+                ? LINE_WITHOUT_COUNT
+                : folded_line_parse(start, length, lines->has_semicolon_columns, line);
     if (*kind == LINE_BARE_COUNT)
         *kind = lines->has_begun && !lines->is_unfinished ? LINE_STACK : LINE_WITHOUT_COUNT;
     lines->has_begun |= *kind == LINE_STACK;
     return true;
+}
+
+static void survey_stack(Survey *survey, const FoldedLine *line, size_t number)
+{
+    double count = (double)line->whole + line->fraction;
+    bool is_total = line->length == strlen("total") &&
+                    g_ascii_strncasecmp(line->stack, "total", line->length) == 0 &&
+                    survey->stacks > 1 && fabs(count - survey->sum) <= 1e-9 * count;
+    survey->total_line = is_total ? number : 0;
+    survey->stacks++;
+    survey->sum += count;
+    survey->has_fractions |= line->fraction > 0;
+    if (count > 0 && (count < survey->smallest || survey->smallest == 0))
+        survey->smallest = count;
 }
 
 static bool survey_lines(Lines lines, Survey *survey, GError **error)
@@ -62,11 +91,7 @@ static bool survey_lines(Lines lines, Survey *survey, GError **error)
     FoldedLine line;
     for (LineKind kind; next_line(&lines, &line, &kind);) {
         if (kind == LINE_STACK) {
-            survey->stacks++;
-            double count = (double)line.whole + line.fraction;
-            if (count > 0 && (count < survey->smallest || survey->smallest == 0))
-                survey->smallest = count;
-            survey->has_fractions |= line.fraction > 0;
+            survey_stack(survey, &line, lines.number);
         } else if (kind == LINE_BAD_COUNT) {
             return fail(error, ERROR_CORRUPT,
                         "line %zu: the count is negative, too large or has a comma in it; "
@@ -160,7 +185,7 @@ static Profile *read_stacks(Lines lines, const Survey *survey, GError **error)
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(LocationId));
     FoldedLine line;
     for (LineKind kind; next_line(&lines, &line, &kind);) {
-        if (kind != LINE_STACK)
+        if (kind != LINE_STACK || lines.number == survey->total_line)
             continue;
         if (!locate_frames(profile, &line, text, stack)) {
             set_error(error, ERROR_LIMIT, "line %zu has more than the limit of %d frames",

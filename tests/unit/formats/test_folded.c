@@ -44,6 +44,8 @@ TEST(files_as_people_save_them_read_alike)
         "My profile\nstack,count\n\"main;f(int, char)\",41\n,\nmain,2,\n",
         "\"main;f(int, char)\";\"41\"\n\"main\";\"2\"\n",
         "\"main;f(int, char) 41\"\nmain 2\n",
+        "stack;count\n\"main;f(int, char)\";41\nmain;2\n",
+        "\"main;f(int, char)\",41\nmain,2\nTotal,43\n",
         "main; f(int, char); 4.1e1\nmain 1.0\nmain 1\n",
         "main;f(int, char) 41\nmain 2\nmain;cut_sho",
     };

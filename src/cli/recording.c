@@ -14,7 +14,7 @@
 #include <signal.h>
 #include <sys/file.h>
 
-enum { MILLISECONDS_TO_END = 5000, LOCK_RETRY_MS = 10, LOCK_TRIES = 3000 };
+enum { MILLISECONDS_TO_END = 5000, LOCK_RETRY_MS = 10, LOCK_TRIES = 200 };
 
 void destination_clear(Destination *destination)
 {
@@ -95,8 +95,11 @@ static char *choose_path(const Destination *destination, bool *is_claimed)
     if (*is_claimed || stat(wanted, &now) < 0 || !S_ISREG(now.st_mode) ||
         is_unchanged(&destination->earlier, &now))
         return g_strdup(wanted);
+    /* Nothing is to be made beside a link such as /dev/stdout. */
+    g_autofree char *real =
+        g_file_test(wanted, G_FILE_TEST_IS_SYMLINK) ? realpath(wanted, NULL) : NULL;
     for (unsigned attempt = 0;; attempt++) {
-        g_autofree char *path = name_beside(wanted, attempt);
+        g_autofree char *path = name_beside(real ? real : wanted, attempt);
         *is_claimed = claim(path);
         if (*is_claimed || errno != EEXIST)
             return g_steal_pointer(&path);

@@ -13,14 +13,14 @@ static bool have_one_name(const char *a, const char *b)
     return g_str_equal(strrchr(a, '/'), strrchr(b, '/'));
 }
 
-/* The entry of `former` for the file with this hash at `place`, unless that is merely a copy. */
+/* The entry of `former` for the file with this hash at `place`, unless `former` is still in use. */
 static const Deployment *find_moved(const PathRecord *former, const char *place, const char *hash)
 {
     const Deployment *deployment = path_record_find(former, hash);
     if (!deployment || leads_to(former, place))
         return deployment;
     g_autofree char *hash_there = file_hash(former->path, NULL);
-    return g_strcmp0(hash_there, hash) == 0 ? NULL : deployment;
+    return path_record_find(former, hash_there) ? NULL : deployment;
 }
 
 /* Moves every entry with this original. One that is there already is left from a run that died. */

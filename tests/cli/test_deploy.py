@@ -275,6 +275,8 @@ def test_a_copy_of_a_deployed_file_does_not_take_its_record(site):
     site.deploy("first")
     copy = shutil.copytree(site.folder, site.perfsmith.home / "copy") / site.path.name
     assert "nothing is deployed" in site.perfsmith("rollback", copy, status=1).stderr
+    site.deploy("second")
+    assert "nothing is deployed" in site.perfsmith("rollback", copy, status=1).stderr
     site.rollback()
     assert (site.holds(), site.word_in(copy)) == ("original", "first")
 

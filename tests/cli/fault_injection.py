@@ -20,6 +20,8 @@ def traced(site, words, injections=()):
                *words]
     # LeakSanitizer cannot work in a traced process.
     env = {**site.perfsmith.env, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0"}
+    # Asking the package manager, which is on the path, would take longer than all the rest.
+    env["PATH"] = "/nonexistent"
     return subprocess.Popen(command, env=env, text=True, stdout=subprocess.DEVNULL,
                             stderr=subprocess.PIPE, start_new_session=True)
 

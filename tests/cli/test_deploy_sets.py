@@ -1,6 +1,11 @@
 """Files that are deployed and rolled back together."""
+import contextlib
+import hashlib
+import os
 import shutil
 import signal
+import sqlite3
+import time
 
 import pytest
 
@@ -195,3 +200,46 @@ def test_a_set_whose_folder_moved_while_it_was_half_deployed(pair):
     pair.library.folder.symlink_to("lib64")
     pair.app.rollback()
     assert (pair.holds(), pair.app.kept()) == (ORIGINALS, [])
+
+
+def store_attempts(perfsmith, members, check_state="checked", set_key=None):
+    """Accepted attempts for (site, word) pairs, as `optimize` would have stored them."""
+    perfsmith("import", "-", input="main 1\n")
+    store = perfsmith.home / "store"
+    (store / "blobs").mkdir(0o700, exist_ok=True)
+    with contextlib.closing(sqlite3.connect(store / "catalog.sqlite")) as catalog, catalog:
+        for site, word in members:
+            content = site.builds[word].read_bytes()
+            candidate = hashlib.sha256(content).hexdigest()
+            original = hashlib.sha256(site.path.read_bytes()).hexdigest()
+            (store / "blobs" / candidate).write_bytes(content)
+            catalog.execute("INSERT INTO blobs VALUES (?, ?, 0, 1)", (candidate, len(content)))
+            catalog.execute(
+                "INSERT INTO attempts (time_ns, host, uid, path, original_hash, candidate_hash,"
+                " verdict, profile_id, check_state, set_key)"
+                " VALUES (?, 'h', ?, ?, ?, ?, 'accepted', 0, ?, ?)",
+                (time.time_ns(), os.geteuid(), str(site.path), original, candidate, check_state,
+                 set_key))
+            catalog.execute("INSERT INTO attempt_evidence (id) VALUES (last_insert_rowid())")
+
+
+def test_naming_one_file_deploys_all_that_were_accepted_with_it(pair):
+    store_attempts(pair.perfsmith, [(pair.app, "first"), (pair.library, "second")], set_key="k")
+    elsewhere = Site(pair.perfsmith, pair.builds, folder="elsewhere")
+    assert "accepted together" in pair.perfsmith("deploy", elsewhere.path, status=1).stderr
+    assert pair.perfsmith("deploy", pair.library.path).stdout.count("Deployed") == 2
+    assert pair.holds() == DEPLOYED
+    assert [row["checked"] for row in pair.perfsmith.json("status")["binaries"]] == [True, True]
+    pair.app.rollback()
+    assert pair.holds() == ORIGINALS
+
+
+def test_status_gives_the_attempt_its_number_in_a_store_that_was_copied_to(pair):
+    perfsmith = pair.perfsmith
+    store_attempts(perfsmith, [(pair.library, "second")])
+    (perfsmith.home / "store").rename(perfsmith.home / "fleet")
+    store_attempts(perfsmith, [(pair.app, "first")])
+    perfsmith("deploy", pair.app.path)
+    perfsmith("store", "copy", "store", "fleet")
+    assert [perfsmith.json("status", "--store", store)["binaries"][0]["attempt_id"]
+            for store in ["store", "fleet"]] == [1, 2]

@@ -1,11 +1,14 @@
 #include "cli/deployment.h"
 #include "cli/quantities.h"
 #include "deploy/choose.h"
+#include "deploy/installed.h"
+#include "deploy/package.h"
 #include "deploy/stored.h"
 
 typedef struct {
     char **candidates;
     gint64 attempt;
+    gboolean unchecked;
 } Options;
 
 static void options_clear(Options *options)
@@ -26,36 +29,58 @@ static bool check_usage(const Cli *cli, const Options *options, GError **error)
     return cli_check_range("--attempt", options->attempt, 1, INT64_MAX, error);
 }
 
-static bool deploy_from_store(Cli *cli, const Options *options, GPtrArray *paths, GError **error)
+static bool report_all(Cli *cli, char *const *paths, size_t count, GError **error)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!cli_report_deployed(cli, paths[i], error))
+            return false;
+    }
+    return true;
+}
+
+static void warn_of_packages(Cli *cli, char *const *paths, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *resolved = installed_resolve(paths[i]);
+        package_warn_if_owned(resolved, &cli->monitor);
+    }
+}
+
+static bool deploy_from_store(Cli *cli, const Options *options, GError **error)
 {
     g_autoptr(Store) store = store_open_read_only(cli->store, error);
     if (!store)
         return false;
-    g_autoptr(GPtrArray) attempts = g_ptr_array_new_with_free_func((GDestroyNotify)attempt_free);
-    for (guint i = 0; i < paths->len; i++) {
-        Attempt *attempt =
-            options->attempt > 0
-                ? deploy_choose_by_id(store, options->attempt, &cli->monitor, error)
-                : deploy_choose_newest(NULL, store, paths->pdata[i], &cli->monitor, error);
-        if (!attempt)
+    g_autoptr(Choice) choice = choice_new(NULL, store, options->unchecked, &cli->monitor);
+    for (char **path = cli->arguments; *path; path++) {
+        bool is_chosen = options->attempt > 0 ? choose_by_id(choice, *path, options->attempt, error)
+                                              : choose_newest(choice, *path, error);
+        if (!is_chosen)
             return false;
-        g_ptr_array_add(attempts, attempt);
     }
-    return deploy_attempts(NULL, store, (const Attempt *const *)attempts->pdata,
-                           (const char *const *)paths->pdata, paths->len, &cli->monitor, error);
+    const GPtrArray *paths = choice->paths;
+    if (!choose_rest_of_sets(choice, error))
+        return false;
+    warn_of_packages(cli, (char *const *)paths->pdata, paths->len);
+    return deploy_attempts(NULL, store, (const Attempt *const *)choice->attempts->pdata,
+                           (const char *const *)paths->pdata, paths->len, &cli->monitor, error) &&
+           report_all(cli, (char *const *)paths->pdata, paths->len, error);
 }
 
-static bool deploy(Cli *cli, const Options *options, GPtrArray *paths, GError **error)
+static bool deploy(Cli *cli, const Options *options, GError **error)
 {
-    for (guint i = 0; i < paths->len; i++) {
-        if (!deploy_check(paths->pdata[i], error))
+    for (char **path = cli->arguments; *path; path++) {
+        if (!deploy_check(*path, error))
             return false;
     }
     if (!options->candidates)
-        return deploy_from_store(cli, options, paths, error);
+        return deploy_from_store(cli, options, error);
+    warn_of_packages(cli, cli->arguments, cli->argument_count);
     g_autoptr(Store) store = store_open_read_only(cli->store, NULL);
-    return deploy_named(NULL, store, (const char *const *)paths->pdata,
-                        (const char *const *)options->candidates, paths->len, &cli->monitor, error);
+    return deploy_named(NULL, store, (const char *const *)cli->arguments,
+                        (const char *const *)options->candidates, cli->argument_count,
+                        &cli->monitor, error) &&
+           report_all(cli, cli->arguments, cli->argument_count, error);
 }
 
 static int run(Cli *cli, GError **error)
@@ -67,21 +92,14 @@ static int run(Cli *cli, GError **error)
          "FILE"},
         {"attempt", 0, 0, G_OPTION_ARG_INT64, &options.attempt,
          "Deploy this attempt's candidate, even if its speed is unverified or undecided", "ID"},
+        {"unchecked", 0, 0, G_OPTION_ARG_NONE, &options.unchecked,
+         "Take a stored candidate even if it was never checked against its original", NULL},
         {0},
     };
     if (!cli_parse(cli, error, entries, NULL) || !check_usage(cli, &options, error))
         return CLI_ERROR;
     cli_catch_interrupts(cli);
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    for (size_t i = 0; i < cli->argument_count; i++)
-        g_ptr_array_add(paths, g_strdup(cli->arguments[i]));
-    if (!deploy(cli, &options, paths, error))
-        return CLI_ERROR;
-    for (guint i = 0; i < paths->len; i++) {
-        if (!cli_report_deployed(cli, paths->pdata[i], error))
-            return CLI_ERROR;
-    }
-    return EXIT_DONE;
+    return deploy(cli, &options, error) ? EXIT_DONE : CLI_ERROR;
 }
 
 static const Command command = {

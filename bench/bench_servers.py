@@ -36,7 +36,8 @@ def optimize(subject: Subject, *options: str) -> tuple[dict[str, Any], float]:
 
 
 def copy_out(result: dict[str, Any], home: Path) -> Path:
-    subprocess.run([home / PERFSMITH.name, "attempts", str(result["attempt_id"]), "-o", "candidate"],
+    subprocess.run([home / PERFSMITH.name, "attempts", str(result["attempt_id"]), "-o",
+                    "candidate"],
                    env=isolated(home), cwd=home, check=True, capture_output=True,
                    **as_ordinary_user())
     return home / "candidate"
@@ -54,7 +55,8 @@ def judge(make: Callable[[Path], Subject], least_gain: float | None, *options: s
                gain >= least_gain if least_gain else result["verdict"] != "undecided")
         figure("  from one command, in", f"{seconds:.0f} s", "under 180 s", seconds < 180)
         for row in result["figures"]:
-            figure(f"  {row['figure']}", f"{row['original']:.5g} to {row['candidate']:.5g} {row['unit']}")
+            figure(f"  {row['figure']}",
+                   f"{row['original']:.5g} to {row['candidate']:.5g} {row['unit']}")
         alone = gain_in_turns(subject, copy_out(result, home), 15)
         figure("  by its load tool alone, in turns", str(alone), "the intervals meet",
                alone.low <= high and low <= alone.high)
@@ -93,7 +95,8 @@ def daemon() -> None:
                 --regid=nogroup --clear-groups {in_service(subject.server)}' >/dev/null 2>&1 &
             until {health}; do sleep 0.05; done""")
         subprocess.run([restart], check=True)
-        host.spawn("clients", ["sh", "-c", f"while :; do {in_service(subject.load)} -R 4000 2>&1; done"])
+        host.spawn("clients", ["sh", "-c",
+                               f"while :; do {in_service(subject.load)} -R 4000 2>&1; done"])
         started = time.monotonic()
         host.start_daemon(
             f"window = 2s\nround = 2s\nbranch-overhead = 20%\nnice = 0\n[binary {subject.binary}]\n"
@@ -104,7 +107,8 @@ def daemon() -> None:
         wait_until(lambda: endings & set(host.events()))
         seconds = time.monotonic() - started
         row = next(row for row in host.ask("status") if row["binary"] == str(subject.binary))
-        subprocess.run(["kill", "-INT", (data / "postmaster.pid").read_text().split()[0]], check=True)
+        subprocess.run(["kill", "-INT", (data / "postmaster.pid").read_text().split()[0]],
+                       check=True)
         wait_until(lambda: not host.pids("service"))
         if "healthy" not in host.events():
             raise RuntimeError(host.log.read_text())
@@ -140,7 +144,8 @@ def identical() -> None:
 
 def gain() -> None:
     accepted = count_accepted(planted("faster"))
-    figure("a planted 8% gain is accepted", f"{accepted} of {TRIALS}", "at least 90", accepted >= 90)
+    figure("a planted 8% gain is accepted", f"{accepted} of {TRIALS}", "at least 90",
+           accepted >= 90)
 
 
 def guard() -> None:

@@ -50,8 +50,9 @@ def give_away(path: Path) -> Path:
 
 
 def run(command: str, home: Path) -> str:
-    return subprocess.run(shlex.split(command), cwd=home, check=True, capture_output=True, text=True,
-                          **as_ordinary_user()).stdout
+    done = subprocess.run(shlex.split(command), cwd=home, check=True, capture_output=True,
+                          text=True, **as_ordinary_user())
+    return str(done.stdout)
 
 
 def postgres(home: Path) -> Subject:

@@ -33,9 +33,9 @@ unsigned la_version(unsigned version)
     return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
-unsigned la_objopen(struct link_map *map, Lmid_t space, uintptr_t *cookie)
+unsigned la_objopen(struct link_map *map, Lmid_t lmid, uintptr_t *cookie)
 {
-    (void)space;
+    (void)lmid;
     (void)cookie;
     if (is_running)
         report(map);

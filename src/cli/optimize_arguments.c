@@ -177,10 +177,12 @@ static bool read_limits(OptimizeOptions *options, const Texts *texts, GError **e
 
 static bool read_min_gain(const char *text, double *min_gain, GError **error)
 {
-    double percent = DEFAULT_MIN_GAIN * 100;
-    if (text && g_regex_match_simple("^ *0+([.,]0*)? *%? *$", text, G_REGEX_RAW, 0))
-        percent = 0;
-    else if (!cli_parse_percent("--min-gain", text, &percent, error))
+    double percent = 0;
+    *min_gain = DEFAULT_MIN_GAIN;
+    if (!text)
+        return true;
+    if (!g_regex_match_simple("^ *0+([.,]0*)? *%? *$", text, G_REGEX_RAW, 0) &&
+        !cli_parse_percent("--min-gain", text, &percent, error))
         return false;
     /* `speedup` is a fraction, so 0.05 may well be meant as one. */
     if (percent > 0 && percent < 1 && !strchr(text, '%'))

@@ -47,6 +47,8 @@ static GStrv list_inputs(const OptimizeArguments *arguments, const GPtrArray *ta
                                options->workload.setup, options->workload.ready};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         add_words(inputs, commands[i]);
+    if (options->candidates)
+        g_strv_builder_addv(inputs, (const char **)options->candidates);
     if (arguments->from)
         g_strv_builder_add(inputs, arguments->from);
     for (size_t i = 0; i < targets->len; i++)
@@ -62,15 +64,25 @@ static bool is_earlier_candidate(const char *path)
     return target && !target->deployment && target->eligibility == INELIGIBLE_OPTIMIZED;
 }
 
-static bool has_same_content(const char *path, const char *other)
+/* The user's own candidates are known only to the store. */
+static bool is_stored_candidate(Store *store, const char *path)
 {
     g_autofree char *hash = file_hash(path, NULL);
-    g_autofree char *other_hash = hash ? file_hash(other, NULL) : NULL;
-    return other_hash && g_str_equal(hash, other_hash);
+    g_autofree char *real = realpath(path, NULL);
+    g_autoptr(Target) target = hash && real ? target_open(real, NULL, NULL) : NULL;
+    AttemptQuery query = {.candidate_hash = hash, .limit = 1};
+    g_autoptr(GPtrArray) attempts = target ? store_find_attempts(store, &query, NULL) : NULL;
+    return attempts && attempts->len > 0 && !target->deployment;
+}
+
+static bool is_any_file(const char *path)
+{
+    (void)path;
+    return true;
 }
 
 static bool check_output(const Cli *cli, const OptimizeArguments *arguments,
-                         const GPtrArray *targets, size_t place, const char *output, GError **error)
+                         const GPtrArray *targets, const char *output, GError **error)
 {
     for (size_t i = 0; i < targets->len; i++) {
         const char *path = ((const Target *)targets->pdata[i])->path;
@@ -83,9 +95,9 @@ static bool check_output(const Cli *cli, const OptimizeArguments *arguments,
     g_auto(GStrv) inputs = list_inputs(arguments, targets);
     OverwriteRule rule = {(const char *const *)inputs, is_earlier_candidate,
                           "an earlier candidate"};
-    char *const *candidates = arguments->options.candidates;
-    bool changes_nothing = candidates && has_same_content(output, candidates[place]);
-    if (!changes_nothing && !cli_check_overwrite(cli, output, &rule, error))
+    if (is_stored_candidate(arguments->options.store, output))
+        rule.is_earlier_result = is_any_file;
+    if (!cli_check_overwrite(cli, output, &rule, error))
         return false;
     g_autofree char *folder = g_path_get_dirname(output);
     if (g_mkdir_with_parents(folder, 0777) < 0 || access(folder, W_OK) < 0)
@@ -103,7 +115,7 @@ GPtrArray *optimize_plan_outputs(const Cli *cli, const OptimizeArguments *argume
                            ? output_path(arguments, target->path, outputs)
                            : NULL;
         g_ptr_array_add(outputs, output);
-        if (output && !check_output(cli, arguments, targets, i, output, error))
+        if (output && !check_output(cli, arguments, targets, output, error))
             return NULL;
     }
     return g_steal_pointer(&outputs);

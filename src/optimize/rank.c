@@ -11,13 +11,30 @@ enum { MOST_RUNS = 50, MOST_SECONDS = 3, REPORT_BYTES = 1 << 20 };
 
 /* Below this share of the time, no rewrite could gain what the speed gate asks for. */
 #define SMALLEST_SHARE DEFAULT_MIN_GAIN
+#define BUSY_CLIENT_SHARE 0.7
 
-/* A client of the user's own may be what they mean. A load tool is not. */
+static bool any_has_relocations(const GArray *entries)
+{
+    for (size_t i = 0; i < entries->len; i++) {
+        if (g_array_index(entries, Ranked, i).has_relocations)
+            return true;
+    }
+    return false;
+}
+
+/* A client that works hard, or that was linked for this, may be what the user means. */
 static bool only_loads_a_server(const Run *run)
 {
+    if (run->guess != GUESS_CLIENT)
+        return false;
     g_autofree char *output = output_tail(run->trial->output, REPORT_BYTES);
     LoadReport report;
-    return run->guess == GUESS_CLIENT && load_report_parse(output, &report);
+    const ChildResult *result = &run->trial->result;
+    if (!load_report_parse(output, &report) &&
+        result->cpu_seconds > result->wall_seconds * BUSY_CLIENT_SHARE)
+        return false;
+    g_autoptr(GArray) ranking = rank_choose(run->profile, &(RankOptions){.top = 1}, NULL);
+    return ranking && !any_has_relocations(ranking);
 }
 
 /* Else a mistyped or crashing command would only seem to have too few samples. */
@@ -29,7 +46,10 @@ static bool check_first_run(const Run *run, int output_fd, const Monitor *monito
         file_copy_fd(run->trial->output, output_fd, "the output", NULL);
         file_copy_fd(run->trial->errors, output_fd, "the output", NULL);
     }
-    if (run->guess == GUESS_SERVER || only_loads_a_server(run))
+    bool is_load = only_loads_a_server(run);
+    if (is_load)
+        monitor_note(monitor, "To optimize the client itself, name it with --binary.");
+    if (run->guess == GUESS_SERVER || is_load)
         return fail(error, ERROR_USAGE, "%s", run->advice);
     if (run->advice)
         monitor_note(monitor, "%s", run->advice);
@@ -146,9 +166,7 @@ static void set_aside(Ranked *entry, Choice choice, const char *reason)
 /* All that are eligible are marked as chosen so far. */
 static void keep_top(GArray *entries, const RankOptions *options)
 {
-    bool any_has_relocations = false;
-    for (size_t i = 0; i < entries->len; i++)
-        any_has_relocations |= g_array_index(entries, Ranked, i).has_relocations;
+    bool prefers_relocations = any_has_relocations(entries);
     size_t chosen = 0;
     for (size_t i = 0; i < entries->len; i++) {
         Ranked *entry = &g_array_index(entries, Ranked, i);
@@ -159,7 +177,7 @@ static void keep_top(GArray *entries, const RankOptions *options)
         g_autofree char *package = options->is_for_deployment ? package_owning(entry->path) : NULL;
         if (package)
             set_aside(entry, CHOICE_ON_REQUEST, "a package owns it, and other programs may use it");
-        else if (any_has_relocations && !entry->has_relocations)
+        else if (prefers_relocations && !entry->has_relocations)
             set_aside(entry, CHOICE_ON_REQUEST, "files linked with relocations come first");
         else if (chosen == options->top)
             set_aside(entry, CHOICE_ON_REQUEST, "beyond --top");

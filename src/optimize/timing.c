@@ -82,7 +82,7 @@ static bool run_at_once(const Contest *contest, const Side *order, Pair *pair, G
 /* NULL if the run did as the baseline. */
 static char *find_fault(const Contest *contest, const Run *run, const Observation *seen, Side side)
 {
-    if (seen->fault)
+    if (seen->fault || !run->trial)
         return g_strdup(seen->fault);
     const Behaviour *expected = contest->baseline->expected;
     if (side == SIDE_CHALLENGER && behaviour_fails_more(expected, seen->behaviour))

@@ -69,7 +69,7 @@ static Span widen_to_thousands(const GMatchInfo *match, const char *text, Span n
 {
     g_autofree char *whole = g_match_info_fetch(match, 0);
     Span word = word_around(text, number);
-    Span grouped;
+    Span grouped = {0};
     bool is_part = !strchr(whole, ',') && find_last("^" GROUPED, text, word, &grouped) &&
                    grouped.end >= number.end;
     return is_part ? grouped : number;
@@ -121,7 +121,7 @@ double figure_read(const GRegex *pattern, const char *text)
     g_autoptr(GMatchInfo) match = NULL;
     for (g_regex_match(pattern, text, 0, &match); g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
-        Span number;
+        Span number = {0};
         if (!find_number(match, text, &number))
             continue;
         last = parse_number(text, number);

@@ -69,7 +69,8 @@ def test_other_users_cannot_reach_the_folder_of_roots_server(unprivileged):
     setup = script(home / "setup", f'echo "$1" >{home}/folder; sleep 600')
     process = unprivileged.start("optimize", *trying(server), "--setup", f"{setup} {{dir}}", "--",
                                  "true", "{port}")
-    folder = wait_until(lambda: (home / "folder").exists() and (home / "folder").read_text(), "setup")
+    folder = wait_until(lambda: (home / "folder").exists() and (home / "folder").read_text(),
+                        "setup")
     tried = subprocess.run(["touch", folder.strip() + "/planted"], user=65534, capture_output=True)
     process.terminate()
     process.communicate(timeout=60)
@@ -137,7 +138,8 @@ def test_server_runs_the_candidate_without_namespaces(unprivileged):
 ])
 def test_server_that_does_not_start_is_reported(perfsmith, tmp_path, body, options, words):
     starter = script(tmp_path / "starter", body)
-    done = perfsmith("optimize", "--server", f"{starter} {{port}}", *options, "--", "true", "{port}",
+    done = perfsmith("optimize", "--server", f"{starter} {{port}}", *options, "--", "true",
+                     "{port}",
                      status=1)
     assert words in done.stderr and not processes_of(tmp_path)
 
@@ -163,11 +165,13 @@ def test_interrupt_or_kill_stops_the_server_cleanly_and_leaves_nothing(perfsmith
     loading = script(tmp_path / "loading", 'echo "$1" >port; sleep 600')
     process = perfsmith.start("optimize", *trying(server, f"daemon pid={pid_file}"), "--", loading,
                               "{port}", start_new_session=True)
-    port = wait_until(lambda: (tmp_path / "port").exists() and (tmp_path / "port").read_text(), "load")
+    port = wait_until(lambda: (tmp_path / "port").exists() and (tmp_path / "port").read_text(),
+                      "load")
     assert pid_file.exists()
     os.killpg(process.pid, signal_number)
     process.communicate(timeout=60)
-    wait_until(lambda: not processes_of(tmp_path) and not list(perfsmith.tmp.iterdir()), "all is gone")
+    wait_until(lambda: not processes_of(tmp_path) and not list(perfsmith.tmp.iterdir()),
+               "all is gone")
     assert not pid_file.exists()
     assert f":{int(port):04X} 00000000:0000 0A" not in open("/proc/net/tcp").read()
 
@@ -181,7 +185,7 @@ def free_port():
 @once
 def test_command_that_only_listens_gets_the_line_to_use(perfsmith, server):
     done = perfsmith("optimize", "--", server, free_port(), STEPS, status=2)
-    assert f"perfsmith optimize --server '{server} {{port}} {STEPS}' -- LOAD {{port}}" in done.stderr
+    assert f"optimize --server '{server} {{port}} {STEPS}' -- LOAD {{port}}" in done.stderr
 
 
 @once

@@ -21,7 +21,8 @@ def trying(program, **macros):
     ("{} >out/new && mv out/new out/result", "wrote something else to out/result"),
     ("mkdir new && {} >new/result && rm -r out && mv new out", "something else to out/result"),
     ("[ $({}) = 41 ] || echo 42 >out/result", "did not write out/result"),
-    ("echo 42 >out/result; [ $({}) = 42 ] || touch stray", "wrote stray, which the original does not"),
+    ("echo 42 >out/result; [ $({}) = 42 ] || touch stray",
+     "wrote stray, which the original does not"),
     ("[ $({}) = 41 ] && echo 41 >out/result && exit 9; echo 42 >out/result", "status 9"),
 ])
 def test_wrong_file_is_rejected_and_the_right_one_left(unprivileged, body, reason):
@@ -45,8 +46,8 @@ def test_files_that_vary_are_named_and_passed_over(perfsmith, program, tmp_path)
     run = script(tmp_path / "run", f"{program} {STEPS} >result; echo $$ >>log; "
                  "[ $(wc -l <log) -le 2 ] && echo Monday >day || echo Tuesday >day")
     result = optimize(perfsmith, *trying(program, COST=2), *DUET, "--", run)
-    assert result["reason"].endswith("same output and exit status; same files: result; passed over, "
-                                     "as runs of the original differ there: day, log")
+    assert result["reason"].endswith("same output and exit status; same files: result; passed "
+                                     "over, as runs of the original differ there: day, log")
 
 
 def test_verdict_says_when_files_cannot_be_watched(perfsmith, program):
@@ -66,7 +67,8 @@ def test_reading_the_candidate_is_not_running_it(perfsmith, program, tmp_path, b
     if not perf_event:
         denying(perfsmith, "perf_event_open")
     test = script(tmp_path / "test", body.format(program))
-    result = optimize(perfsmith, *trying(program, ANSWER=41), "--test", test, "--", program, status=3)
+    result = optimize(perfsmith, *trying(program, ANSWER=41), "--test", test, "--", program,
+                      status=3)
     assert result["verdict"] == "rejected" and reason in result["reason"]
 
 
@@ -84,7 +86,8 @@ def test_hook_counts_only_if_it_runs_the_candidate(perfsmith, program, tmp_path,
 
 
 def test_figure_of_a_plain_benchmark_decides_and_the_rest_is_compared(perfsmith, program, tmp_path):
-    run = script(tmp_path / "run", f'answer=$({program}); echo "score: 1,${{answer}}0.$(($$ % 2))"; '
+    run = script(tmp_path / "run",
+                 f'answer=$({program}); echo "score: 1,${{answer}}0.$(($$ % 2))"; '
                  'echo "sum: ${SUM:-$answer}"')
     arguments = [*trying(program, ANSWER=84), "--maximize", r"score: ([\d.]+)", "--", run]
     result = optimize(perfsmith, *arguments, env={"SUM": "7"})
@@ -116,7 +119,8 @@ def test_new_candidate_must_beat_the_deployed_one(perfsmith, tmp_path):
     program = scored(tmp_path / "program", 100)
 
     def deploy(score, status):
-        return optimize(perfsmith, "--candidate", scored(tmp_path / "candidate", score), "--maximize",
+        return optimize(perfsmith, "--candidate", scored(tmp_path / "candidate", score),
+                        "--maximize",
                         r"\d+", "--deploy", "--", program, status=status)
 
     deploy(150, 0)
@@ -146,7 +150,8 @@ def test_small_gains_are_accepted_together_and_the_idle_member_dropped(perfsmith
     a, b, c = perfsmith.json("optimize", "--deploy", "-o", "out", *arguments)["results"]
     assert [(each["verdict"], each["deployed"]) for each in (a, b, c)] == [
         ("accepted", True), ("rejected", False), ("accepted", True)]
-    assert a["speedup"] == c["speedup"] == pytest.approx(0.0404) and a["set"] == c["set"] != b["set"]
+    assert a["speedup"] == c["speedup"] == pytest.approx(0.0404)
+    assert a["set"] == c["set"] != b["set"]
     assert "together with c" in a["reason"] and "it adds nothing to a and c" in b["reason"]
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a", "c"]
     perfsmith("rollback", tmp_path / "a")

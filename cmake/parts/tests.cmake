@@ -27,3 +27,11 @@ foreach(file ${CLI_FILES})
         TIMEOUT 600
         ENVIRONMENT "PERFSMITH=$<TARGET_FILE:perfsmith>;PERFSMITH_SANITIZED=${PERFSMITH_SANITIZE}")
 endforeach()
+
+# Programs that tests and benchmarks run, to reach what no command does.
+add_executable(move-all EXCLUDE_FROM_ALL tests/tools/move_all.c tests/tools/shuffled.c)
+add_executable(mutate EXCLUDE_FROM_ALL tests/tools/mutate.c tests/tools/mutation.c)
+foreach(tool move-all mutate)
+    target_link_libraries(${tool} PRIVATE core)
+    add_dependencies(unit-tests ${tool})
+endforeach()

@@ -36,8 +36,7 @@ void candidates_free(Candidates *candidates)
 
 bool candidates_will_be_checked(const OptimizeOptions *options)
 {
-    (void)options;
-    return false;
+    return !options->candidates && !rewriter_why_unchecked(&options->bolt);
 }
 
 static bool take_given(const Member *member, const char *file, Candidate *candidate, GError **error)
@@ -57,17 +56,19 @@ static bool rewrite(Rewriter *rewriter, const Training *training, Candidate *can
                     GError **error)
 {
     candidate->profile_source = training->source;
-    if (!training->file.content) {
+    if (!training->profile) {
         note_breakage(candidate, training->obstacle);
         return true;
     }
     g_autoptr(GError) cause = NULL;
     Rewrite made = {0};
-    bool done = rewriter_rewrite(rewriter, &training->file, &made, &cause);
+    bool done = rewriter_rewrite(rewriter, training->profile, training->optimized, &made, &cause);
     candidate->bolt_version = g_strdup(made.bolt_version);
     candidate->bolt_flags = g_strdup(made.bolt_flags);
     candidate->bolt_log = g_strdup(made.log);
     candidate->dyno_stats = g_strdup(made.dyno_stats);
+    if (made.moved)
+        candidate->moved = g_strconcat(made.moved_summary ?: "nothing moved", "\n", made.moved, NULL);
     if (done) {
         candidate->path = g_strdup(made.candidate);
         candidate->check_state = made.checked ? CHECK_STATE_CHECKED : CHECK_STATE_UNCHECKED;

@@ -1,10 +1,13 @@
 #include "optimize/doctor.h"
 
 #include "base/file.h"
-#include "optimize/bolt_program.h"
 #include "optimize/target.h"
 #include "record/branches/options.h"
 #include "record/probe.h"
+#include "rewrite/bolt/program.h"
+#include "rewrite/code/references.h"
+#include "rewrite/output/headers.h"
+#include "rewrite/shares.h"
 #include "trial/stand_in.h"
 
 static void check_clear(void *check)
@@ -38,7 +41,9 @@ static void check_bolt(GArray *checks, const char *setting, const Monitor *monit
         return;
     }
     add(checks, "BOLT", CHECK_OK, "version %s at %s", bolt->version, bolt->path);
-    if (bolt_program_check_runtime(bolt, &cause))
+    if (HOST_MACHINE == EM_X86_64)
+        add(checks, "instrumentation", CHECK_OK, "perfsmith counts branches by itself");
+    else if (bolt_program_check_runtime(bolt, &cause))
         add(checks, "instrumentation", CHECK_OK, "BOLT's runtime library is installed");
     else
         add(checks, "instrumentation", CHECK_LIMITED, "%s", cause->message);
@@ -94,6 +99,30 @@ void doctor_check_machine(GArray *checks, const char *bolt, const Monitor *monit
     check_stand_in(checks);
 }
 
+static void check_movable(GArray *checks, const char *path)
+{
+    /* Reasons for less code than this are not worth a line. */
+    const double least_share = 0.001;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(ElfImage) image = image_open(path, &cause);
+    g_autoptr(Program) program = image ? program_read(image, &cause) : NULL;
+    g_auto(HeaderPlan) plan = {0};
+    if (!program || !headers_plan(program, &plan, &cause)) {
+        add(checks, "movable", CHECK_FAILED, "%s", cause->message);
+        return;
+    }
+    g_autoptr(GArray) shares = shares_of_code(program);
+    const Share *movable = &g_array_index(shares, Share, 0);
+    add(checks, "movable", movable->functions > 0 ? CHECK_OK : CHECK_FAILED,
+        "%.1f%% of its code, in %zu functions, could move", 100 * movable->share,
+        movable->functions);
+    for (const Share *share = movable + 1; share < movable + shares->len; share++) {
+        if (share->share >= least_share)
+            add(checks, "stays", CHECK_OK, "%.1f%%: %s", 100 * share->share,
+                obstacle_reason(share->obstacle));
+    }
+}
+
 bool doctor_check_binary(GArray *checks, const char *path, const Monitor *monitor, GError **error)
 {
     g_autoptr(Target) target = target_open(path, monitor, error);
@@ -103,11 +132,10 @@ bool doctor_check_binary(GArray *checks, const char *path, const Monitor *monito
     add(checks, "binary", eligibility == ELIGIBLE ? CHECK_OK : CHECK_FAILED, "%s is %s%s: %s", path,
         target->deployment ? "deployed, and its original is " : "",
         eligibility == ELIGIBLE ? "eligible" : "ineligible", eligibility_reason(eligibility));
-    for (const LinkAdvice *advice = eligibility_advice(eligibility); advice && advice->tool;
-         advice++)
-        add(checks, advice->tool, CHECK_ADVICE, "%s", advice->how);
     if (eligibility != ELIGIBLE)
         return true;
+    if (HOST_MACHINE == EM_X86_64)
+        check_movable(checks, target->original);
 
     g_autoptr(GError) cause = NULL;
     if (deploy_check(path, &cause))

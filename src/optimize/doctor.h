@@ -7,7 +7,6 @@ typedef enum {
     CHECK_OK,
     CHECK_LIMITED, /* optimize works, in another way */
     CHECK_FAILED,
-    CHECK_ADVICE,
 } CheckResult;
 
 typedef struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "optimize/hooks.h"
-#include "optimize/rewrite.h"
+#include "rewrite/rewriter.h"
 #include "store/store.h"
 #include "trial/meter.h"
 

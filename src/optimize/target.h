@@ -2,7 +2,7 @@
 #pragma once
 
 #include "deploy/deploy.h"
-#include "optimize/eligibility.h"
+#include "rewrite/eligibility.h"
 
 typedef struct {
     char *path;              /* absolute, without symlinks */

@@ -3,6 +3,6 @@
 
 #include "optimize/testbed.h"
 
-/* Sets `file`. ERROR_UNSUPPORTED and ERROR_LIMIT mean that this binary cannot be counted so. */
-bool train_by_instrumenting(const Testbed *testbed, size_t place, Rewriter *rewriter,
-                            TrainingFile *file, GError **error);
+/* ERROR_UNSUPPORTED and ERROR_LIMIT mean that this binary cannot be counted so. */
+CodeProfile *train_by_instrumenting(const Testbed *testbed, size_t place, Rewriter *rewriter,
+                                    GError **error);

@@ -85,7 +85,8 @@ static bool try_instrumenting(const Testbed *testbed, Members members, Rewriter 
         Training *training = &trainings->of[place];
         g_autoptr(GError) cause = NULL;
         training->source = way_names[WAY_INSTRUMENT];
-        if (train_by_instrumenting(testbed, place, rewriters[place], &training->file, &cause))
+        training->profile = train_by_instrumenting(testbed, place, rewriters[place], &cause);
+        if (training->profile)
             continue;
         if (!is_obstacle(testbed, &cause, error))
             return false;
@@ -121,7 +122,7 @@ bool trainings_get(const Testbed *testbed, Members members, Rewriter *const *rew
                 : !try_recording(testbed, members, way, trainings, error))
             return false;
         FOR_EACH_MEMBER (place, members) {
-            if (trainings->of[place].file.content)
+            if (trainings->of[place].profile)
                 members &= ~member_bit(place);
         }
     }

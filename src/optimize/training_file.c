@@ -1,13 +1,12 @@
 #include "optimize/training_file.h"
 
-#include "formats/bolt/bolt_input.h"
 #include "optimize/enough.h"
 #include "optimize/lineage.h"
 
 void training_clear(Training *training)
 {
-    g_clear_pointer(&training->file.content, g_bytes_unref);
-    g_clear_pointer(&training->optimized, g_free);
+    g_clear_pointer(&training->profile, code_profile_free);
+    g_clear_pointer(&training->optimized, elf_file_unref);
     g_clear_pointer(&training->obstacle, g_free);
 }
 
@@ -27,7 +26,7 @@ static bool find_optimized(const Testbed *testbed, const Member *member, const P
 static ElfFile *open_optimized(const char *path)
 {
     g_autoptr(ElfFile) file = path ? elf_file_open(path, NULL) : NULL;
-    return file && eligibility_of(file) == INELIGIBLE_OPTIMIZED ? g_steal_pointer(&file) : NULL;
+    return file && eligibility_is_optimized(file) ? g_steal_pointer(&file) : NULL;
 }
 
 static bool explain_mismatch(const Member *member, const Profile *profile, GError **error)
@@ -56,11 +55,12 @@ static void encode(Training *training, const Profile *profile, ElfFile *profiled
 {
     bool by_branches = basis == BY_BRANCHES;
     training->source = by_branches ? "branches" : "samples";
-    training->file = (TrainingFile){
-        .format = by_branches ? TRAINING_ADDRESS_PAIRS : TRAINING_SAMPLES,
-        .content = (by_branches ? bolt_encode_branches : bolt_encode_samples)(profile, profiled),
-        .optimized = profiled == member->elf ? NULL : training->optimized,
-    };
+    training->profile = code_profile_from_profile(profile, profiled);
+    training->optimized = profiled == member->elf ? NULL : elf_file_ref(profiled);
+    if (!by_branches) {
+        g_array_set_size(training->profile->branches, 0);
+        g_array_set_size(training->profile->ranges, 0);
+    }
     Sufficiency sufficiency = profile_sufficiency(profile, profiled, basis);
     if (sufficiency.progress < 1)
         monitor_warn(monitor, "a longer recording would give %s a better profile; it has %s",
@@ -71,9 +71,10 @@ bool training_from_profile(const Testbed *testbed, const Member *member, const P
                            Training *training, GError **error)
 {
     const OptimizeOptions *options = testbed->options;
-    if (options->profile && !find_optimized(testbed, member, profile, &training->optimized, error))
+    g_autofree char *path = NULL;
+    if (options->profile && !find_optimized(testbed, member, profile, &path, error))
         return false;
-    g_autoptr(ElfFile) optimized = open_optimized(training->optimized);
+    g_autoptr(ElfFile) optimized = open_optimized(path);
     BoltCoverage own = bolt_coverage(profile, member->elf);
     BoltCoverage other = optimized ? bolt_coverage(profile, optimized) : (BoltCoverage){0};
     /* The daemon has judged its profile by its own settings, and training says so itself. */
@@ -85,10 +86,10 @@ bool training_from_profile(const Testbed *testbed, const Member *member, const P
     }
     if (own.samples == 0 && other.samples == 0)
         return explain_mismatch(member, profile, error);
-    if (own.samples == 0 || g_strcmp0(options->source, "branches") == 0)
-        return fail(error, ERROR_FAILED,
-                    "the profile has no branches of %s%s; use record --branches", member->name,
-                    own.samples ? "" : ", and only those map back to its original");
-    encode(training, profile, member->elf, BY_SAMPLES, member, monitor);
+    if (g_strcmp0(options->source, "branches") == 0)
+        return fail(error, ERROR_FAILED, "the profile has no branches of %s; use record --branches",
+                    member->name);
+    encode(training, profile, other.samples > own.samples ? optimized : member->elf, BY_SAMPLES,
+           member, monitor);
     return true;
 }

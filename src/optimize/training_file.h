@@ -1,13 +1,13 @@
-/* BOLT's input from a profile that was recorded elsewhere, or a moment ago. */
+/* The rewriter's input from a profile that was recorded elsewhere, or a moment ago. */
 #pragma once
 
 #include "optimize/testbed.h"
 
 typedef struct {
-    const char *source; /* "branches", "instrument" or "samples" */
-    TrainingFile file;  /* without content if none could be had */
-    char *optimized;    /* what `file.optimized` points to */
-    char *obstacle;     /* why none could be had */
+    const char *source;   /* "branches", "instrument" or "samples" */
+    CodeProfile *profile; /* NULL if none could be had */
+    ElfFile *optimized;   /* the earlier candidate that the profile is of; NULL: the original */
+    char *obstacle;       /* why none could be had */
 } Training;
 
 void training_clear(Training *training);

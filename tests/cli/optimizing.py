@@ -59,7 +59,7 @@ def build_id(path):
     return re.search(r"Build ID: (\w+)", output_of("readelf", "-n", path))[1]
 
 
-def rewritten_functions(path):
-    """The functions in the code that BOLT laid out anew."""
+def rewritten_functions(path, section=".text.moved"):
+    """The functions that have a new copy."""
     symbols = output_of("objdump", "-t", path)
-    return set(re.findall(r" F \.text\s+\w+\s+(?:\.hidden )?(\w+)", symbols))
+    return set(re.findall(rf" F {section}\s+\w+\s+(?:\.hidden )?(\w+)", symbols))

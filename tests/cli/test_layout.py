@@ -4,7 +4,7 @@ import re
 from harness import ROOT
 
 LAYERS = ["base", "sandbox", "stats", "profile", "symbols", "events", "lookahead", "formats", "record",
-          "store", "trace", "trial", "deploy", "optimize", "views", "web", "daemon",
+          "store", "rewrite", "trace", "trial", "deploy", "optimize", "views", "web", "daemon",
           "cli"]
 
 

@@ -8,6 +8,7 @@ import pytest
 from harness import SUBJECTS, build, once, tool
 from optimizing import (BRIEF, RELOCATIONS, build_id, build_once, candidate_of, denying, optimize,
                         output_of, planted, rewritten_functions, script)
+from rewriting import HAZARDS, behaviour, compiled, moved
 
 VERSIONS = ["19", "22"]
 FAMILY = {"only_in_thread", "only_in_child", "first_twin", "second_twin"}
@@ -23,7 +24,7 @@ def family(path, *flags):
 
 
 def sqlite(path):
-    return build(path, "sqlite_workload.c", RELOCATIONS, "-l:libsqlite3.a", "-lm")
+    return build(path, "sqlite_workload.c", "-s", "-l:libsqlite3.a", "-lm")
 
 
 @once
@@ -65,7 +66,7 @@ def test_each_profile_covers_children_and_threads(perfsmith, tmp_path, source, v
 
     headers = output_of("readelf", "-lW", candidate)
     assert re.search(r"GNU_STACK .* RW ", headers) and "GNU_RELRO" in headers
-    address = re.search(r"(\w+) t only_in_child$", output_of("nm", candidate), re.MULTILINE)[1]
+    address = hex(moved(candidate)["only_in_child"][0])
     assert "busy_family.c:" in output_of("addr2line", "-e", candidate, address)
     assert build_id(candidate)[:-1] != build_id(program)[:-1]
     flags = perfsmith.json("attempts")["attempts"][0]["bolt_flags"]
@@ -98,13 +99,12 @@ def test_ranking_takes_the_top_eligible_binaries(perfsmith, tmp_path):
     library = planted(tmp_path / "libwork.so", "-shared", "-fPIC", LIBRARY=1)
     caller = planted(tmp_path / "caller", library, CALLER=1)
     program = planted(tmp_path / "program")
-    plain = build(tmp_path / "plain", "planted.c")
+    plain = build(tmp_path / "plain", "planted.c", "-fno-asynchronous-unwind-tables")
     run = script(tmp_path / "run", f"{plain} 200000; {caller} 200000; {program} 60000")
     perfsmith("record", "-o", "profile", "--", run)
     results = perfsmith.json("optimize", "--from", "profile", "--top", "2", "-o", "out")["results"]
     assert [(Path(result["binary"]).name, result["verdict"]) for result in results] == [
         ("libwork.so", "unverified"), ("program", "unverified"), ("plain", "ineligible")]
-    assert "-Wl,--emit-relocs" in results[2]["reason"]
     assert "planted_work" in rewritten_functions(tmp_path / "out" / "libwork.so")
     assert output_of(tmp_path / "out" / "program") == "42\n"
 
@@ -113,22 +113,53 @@ def test_one_binary_that_breaks_bolt_does_not_fail_the_other(perfsmith, tmp_path
     first, second = planted(tmp_path / "first"), planted(tmp_path / "second", COST=99)
     run = script(tmp_path / "run", f"{first} 50000; {second} 50000")
     perfsmith("record", "-o", "profile", "--", run)
-    wrapper = script(tmp_path / "bolt", f'cmp -s -- "$1" {first} || exec {bolt("19")} "$@"')
+    wrapper = script(tmp_path / "bolt", f'[ "$1" != --version ] && mkdir {tmp_path}/once || exec {bolt("19")} "$@"')
     results = perfsmith.json("optimize", "--from", "profile", "--top", "2", "--bolt", wrapper)
     assert {"rejected", "unverified"} <= {result["verdict"] for result in results["results"]}
 
 
-@once
+@pytest.mark.parametrize("flags", [[], ["-static"], ["-fno-pie", "-no-pie", "-fcf-protection"]], ids=str)
+def test_instrumented_copy_behaves_as_the_original_and_counts_exactly(perfsmith, tmp_path, flags):
+    program = compiled(tmp_path / "hazards", "gcc", *HAZARDS, *flags)
+
+    def counted(rounds):
+        run = script(tmp_path / "run", f"{program} {rounds} | tee -a {tmp_path}/printed-{rounds}")
+        done = perfsmith("optimize", "--binary", program, "--profile", "instrument", *BRIEF,
+                         "--test", "true", "--bench", f"{program} 1", "--", run, status=None)
+        assert set((tmp_path / f"printed-{rounds}").read_text().splitlines()) == set(
+            behaviour(program, rounds)[1].splitlines())
+        return int(re.search(r"counted (\d+) branches", done.stderr)[1])
+
+    assert counted(30_000) - counted(10_000) == pytest.approx(2 * (counted(20_000) - counted(10_000)), abs=200)
+    assert "switches" in rewritten_functions(candidate_of(perfsmith, {"attempt_id": 1}))
+
+
 @pytest.mark.parametrize("version", VERSIONS)
-def test_static_program_is_rewritten_but_not_instrumented(perfsmith, tmp_path, version):
-    program = planted(tmp_path / "program", "-static", "-Wl,--eh-frame-hdr")
-    perfsmith("record", "-o", "profile", "--", program, "50000")
-    optimize(perfsmith, "--from", "profile", "--bolt", bolt(version), "-o", "out")
-    assert "main" in rewritten_functions(tmp_path / "out")
-    assert output_of(tmp_path / "out") == "42\n"
-    result = optimize(perfsmith, "--binary", program, "--profile", "instrument", "--", program,
-                      status=1)
-    assert "cannot instrument a static program" in result["reason"]
+def test_profile_of_a_result_maps_back_and_gives_the_same_layout(perfsmith, tmp_path, version):
+    program = compiled(tmp_path / "hazards", "gcc", *HAZARDS)
+    record = ["record", "--branches", "--burst-rate", "997", "-o"]
+    perfsmith(*record, "first", "--", program, 30_000_000)
+    optimize(perfsmith, "--from", "first", "--bolt", version, "-o", "fast")
+    perfsmith(*record, "second", "--", tmp_path / "fast", 30_000_000)
+    again = optimize(perfsmith, "--from", "second", "--binary", program, "--bolt", version, "-o", "again")
+    assert "stale" not in perfsmith.json("attempts", again["attempt_id"])["bolt_log"]
+    assert moved(tmp_path / "again")["switches"][1] == moved(tmp_path / "fast")["switches"][1]
+    assert behaviour(tmp_path / "again") == behaviour(program)
+    optimize(perfsmith, "--from", "second", "--binary", program, "--profile", "samples", "-o", "third")
+    assert "switches" in moved(tmp_path / "third")
+
+
+def test_attempt_says_what_moved_and_what_stayed(perfsmith, tmp_path):
+    program = build(tmp_path / "program", "planted.c", "-s")
+    perfsmith("record", "--branches", "--burst-rate", "997", "-o", "profile", "--", program, "50000")
+    result = optimize(perfsmith, "--from", "profile", "-o", "out")
+    attempt = perfsmith.json("attempts", result["attempt_id"])
+    checked = perfsmith.json("verify", program, "out")["instructions"]
+    assert attempt["check"] == "checked" and f"{checked} instructions checked" in attempt["moved"]
+    assert float(re.search(r"([\d.]+)% moved", attempt["moved"])[1]) > 90
+
+    optimize(perfsmith, "--from", "profile", "--bolt-flags=-inline-all", "--unchecked", status=1)
+    assert "leave the flag out" in perfsmith.json("attempts")["attempts"][0]["reason"]
 
 
 def test_short_program_without_a_build_id_is_profiled_and_timed(perfsmith, tmp_path):
@@ -160,7 +191,7 @@ def test_export_is_what_bolt_takes(perfsmith, tmp_path, version, record, flags):
     perfsmith("record", *record, "-o", "profile", "--", program, "40")
     perfsmith("export", "profile", "--to", "bolt", "-o", "for-bolt")
     output_of(bolt(version), program, "-o", tmp_path / "out", *flags, tmp_path / "for-bolt")
-    assert FAMILY <= rewritten_functions(tmp_path / "out")
+    assert FAMILY <= rewritten_functions(tmp_path / "out", ".text")
 
 
 @once
@@ -171,14 +202,22 @@ def test_lua_pie_needs_no_flags(perfsmith, tmp_path, version):
     result = optimize(perfsmith, "--binary", lua, "--bolt", version, *BRIEF, "--",
                       lua, SUBJECTS / "lua_workload.lua", "300", "1", status=None)
     assert result["speedup"] is not None, result["reason"]
-    log = perfsmith.json("attempts", result["attempt_id"])["bolt_log"]
-    assert version != "19" or "-skip-funcs=luaV_execute" in log
+    assert "luaV_execute" in rewritten_functions(candidate_of(perfsmith, result))
 
 
-def test_compressed_debug_info_is_given_up_with_a_warning(perfsmith, tmp_path):
+@pytest.mark.parametrize("version", VERSIONS)
+def test_flags_that_change_instructions_have_bolt_rewrite_the_whole_file(perfsmith, tmp_path, version):
     program = planted(tmp_path / "program", "-g", "-gz")
-    perfsmith("record", "-o", "profile", "--", program, "50000")
-    assert "-gz=none" in perfsmith("optimize", "--from", "profile").stderr
+    record = ["record", "--branches", "--burst-rate", "997", "-o"]
+    perfsmith(*record, "profile", "--", program, "50000")
+    done = perfsmith("optimize", "--from", "profile", "--bolt", version, "--bolt-flags=-peepholes=all",
+                     "--unchecked", "-o", "out")
+    assert "-gz=none" in done.stderr and output_of(tmp_path / "out") == "42\n"
+    assert perfsmith.json("attempts")["attempts"][0]["check"] == "unchecked"
+
+    perfsmith(*record, "later", "--", tmp_path / "out", "50000")
+    optimize(perfsmith, "--from", "later", "--binary", program, "-o", "checked")
+    assert "main" in rewritten_functions(tmp_path / "checked")
 
 
 @pytest.mark.parametrize("body, limits, reason", [
@@ -189,7 +228,7 @@ def test_compressed_debug_info_is_given_up_with_a_warning(perfsmith, tmp_path):
     ("sleep 600", ["--bolt-time-limit", "0.2"], "raise --bolt-time-limit"),
     ("yes", [], "printed without end"),
     ('exec {real} "$@"', ["--bolt-memory-limit", "12M"], "raise --bolt-memory-limit"),
-    ('exec {real} "$@"', ["--bolt-flags=-use-gnu-stack"], "executable stack"),
+    ('exec {real} "$@"', ["--bolt-flags=-use-gnu-stack", "--unchecked"], "executable stack"),
 ])
 def test_failures_of_bolt_are_told_and_kept(perfsmith, tmp_path, body, limits, reason):
     program = planted(tmp_path / "program")

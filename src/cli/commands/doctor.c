@@ -8,7 +8,6 @@ static int print_checks(Cli *cli, const GArray *checks)
         [CHECK_OK] = "ok",
         [CHECK_LIMITED] = "limited",
         [CHECK_FAILED] = "failed",
-        [CHECK_ADVICE] = "advice",
     };
     g_autoptr(Table) table =
         table_new((Column[]){{"check", "Check"}, {"result", "Result"}, {"detail", "Detail"}, {0}});

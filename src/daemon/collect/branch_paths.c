@@ -1,6 +1,6 @@
 #include "daemon/collect/branch_paths.h"
 
-#include "optimize/eligibility.h"
+#include "rewrite/eligibility.h"
 
 #include <glob.h>
 #include <stdlib.h>

@@ -1,76 +1,26 @@
 #include "formats/bolt/bolt_input.h"
 
+#include "base/cursor.h"
 #include "base/order.h"
 
 #include <inttypes.h>
 
-/* The link-time address of each location that lies in the binary, and 0 for the others. */
-static uint64_t *find_addresses(const Profile *profile, ElfFile *binary)
-{
-    g_autofree bool *is_binary = g_new0(bool, profile->modules->len + 1);
-    for (ModuleId id = 0; id < profile->modules->len; id++) {
-        const Module *module = profile_module(profile, id);
-        is_binary[id] = module->kind == MODULE_ELF && module->build_id &&
-                        elf_file_has_identity(binary, module->build_id);
-    }
-    uint64_t *addresses = g_new0(uint64_t, profile->locations->len + 1);
-    for (LocationId id = 0; id < profile->locations->len; id++) {
-        const Location *location = profile_location(profile, id);
-        if (is_binary[location->module] &&
-            !elf_file_offset_to_address(binary, location->offset, &addresses[id]))
-            addresses[id] = 0;
-    }
-    return addresses;
-}
+/* KIND NAME OFFSET for each end of a branch, and then MISPREDICTS COUNT. */
+enum { COUNT_LINE_FIELDS = 8 };
 
-static uint64_t leaf_address(const Profile *profile, const uint64_t *addresses,
-                             const Sample *sample)
+GBytes *bolt_encode_branches(const CodeProfile *profile)
 {
-    size_t depth;
-    const LocationId *stack = profile_stack(profile, sample->stack, &depth);
-    return depth > 0 ? addresses[stack[0]] : 0;
-}
-
-BoltCoverage bolt_coverage(const Profile *profile, ElfFile *binary)
-{
-    BoltCoverage coverage = {0};
-    g_autofree uint64_t *addresses = find_addresses(profile, binary);
-    for (size_t i = 0; i < profile->branches.edges->len; i++) {
-        const Edge *branch = &g_array_index(profile->branches.edges, Edge, i);
-        if (addresses[branch->from] || addresses[branch->to])
-            coverage.branches = saturating_add(coverage.branches, branch->count);
-    }
-    g_autofree uint64_t *samples = g_new0(uint64_t, profile->metrics->len + 1);
-    for (size_t i = 0; i < profile->samples->len; i++) {
-        const Sample *sample = profile_sample(profile, i);
-        if (!leaf_address(profile, addresses, sample))
-            continue;
-        samples[sample->metric] = saturating_add(samples[sample->metric], sample->count);
-        if (samples[sample->metric] > coverage.samples) {
-            coverage.samples = samples[sample->metric];
-            coverage.metric = sample->metric;
-        }
-    }
-    return coverage;
-}
-
-GBytes *bolt_encode_branches(const Profile *profile, ElfFile *binary)
-{
-    g_autofree uint64_t *addresses = find_addresses(profile, binary);
     GString *out = g_string_new(NULL);
     /* An end in another module is address 0, so that calls from outside still count as entries. */
-    for (size_t i = 0; i < profile->branches.edges->len; i++) {
-        const Edge *branch = &g_array_index(profile->branches.edges, Edge, i);
-        if (addresses[branch->from] || addresses[branch->to])
-            g_string_append_printf(out, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " %" PRIu64 "\n",
-                                   addresses[branch->from], addresses[branch->to], branch->count,
-                                   branch->mispredicts);
+    for (size_t i = 0; i < profile->branches->len; i++) {
+        const AddressPair *branch = &g_array_index(profile->branches, AddressPair, i);
+        g_string_append_printf(out, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " %" PRIu64 "\n",
+                               branch->from, branch->to, branch->count, branch->mispredicts);
     }
-    for (size_t i = 0; i < profile->ranges.edges->len; i++) {
-        const Edge *range = &g_array_index(profile->ranges.edges, Edge, i);
-        if (addresses[range->from] && addresses[range->to] >= addresses[range->from])
-            g_string_append_printf(out, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n",
-                                   addresses[range->from], addresses[range->to], range->count);
+    for (size_t i = 0; i < profile->ranges->len; i++) {
+        const AddressPair *range = &g_array_index(profile->ranges, AddressPair, i);
+        g_string_append_printf(out, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", range->from,
+                               range->to, range->count);
     }
     return g_string_free_to_bytes(out);
 }
@@ -112,27 +62,68 @@ static void append_name(GString *out, const char *name, unsigned local_number)
         g_string_append_printf(out, "/%u", local_number);
 }
 
-GBytes *bolt_encode_samples(const Profile *profile, ElfFile *binary)
+GBytes *bolt_encode_samples(const CodeProfile *profile, ElfFile *binary)
 {
-    MetricId metric = bolt_coverage(profile, binary).metric;
-    g_autofree uint64_t *addresses = find_addresses(profile, binary);
     size_t count;
     const ElfSymbol *symbols = elf_file_functions(binary, &count);
     g_autofree unsigned *local_numbers = number_locals(symbols, count);
 
     GString *out = g_string_new("no_lbr ");
-    append_name(out, profile->metrics->len ? profile_metric(profile, metric)->name : "none", 0);
+    append_name(out, profile->event ? profile->event : "none", 0);
     g_string_append(out, ":\n");
     for (size_t i = 0; i < profile->samples->len; i++) {
-        const Sample *sample = profile_sample(profile, i);
-        uint64_t address = sample->metric == metric ? leaf_address(profile, addresses, sample) : 0;
-        const ElfSymbol *function = address ? find_function(symbols, count, address) : NULL;
+        const AddressPair *sample = &g_array_index(profile->samples, AddressPair, i);
+        const ElfSymbol *function = find_function(symbols, count, sample->from);
         if (!function)
             continue;
         g_string_append(out, "1 ");
         append_name(out, function->name, local_numbers[function - symbols]);
-        g_string_append_printf(out, " %" PRIx64 " %" PRIu64 "\n", address - function->address,
+        g_string_append_printf(out, " %" PRIx64 " %" PRIu64 "\n", sample->from - function->address,
                                sample->count);
     }
     return g_string_free_to_bytes(out);
+}
+
+/* NAME/N for each local function, and NAME for each function that alone has that name. */
+static GHashTable *index_names(ElfFile *binary)
+{
+    size_t count;
+    const ElfSymbol *symbols = elf_file_functions(binary, &count);
+    g_autofree unsigned *local_numbers = number_locals(symbols, count);
+    GHashTable *addresses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < count; i++) {
+        void *address = GSIZE_TO_POINTER(symbols[i].address);
+        if (local_numbers[i])
+            g_hash_table_insert(
+                addresses, g_strdup_printf("%s/%u", symbols[i].name, local_numbers[i]), address);
+        bool is_shared = g_hash_table_contains(addresses, symbols[i].name);
+        if (!is_shared || !local_numbers[i])
+            g_hash_table_insert(addresses, g_strdup(symbols[i].name), address);
+        else if (local_numbers[i] > 1)
+            g_hash_table_insert(addresses, g_strdup(symbols[i].name), NULL);
+    }
+    return addresses;
+}
+
+/* A local function may also be NAME/FILE/N. */
+static uint64_t address_of(GHashTable *addresses, const char *name, const char *offset)
+{
+    g_autofree char *bare = g_strndup(name, strcspn(name, "/"));
+    void *start = g_hash_table_lookup(addresses, name) ?: g_hash_table_lookup(addresses, bare);
+    return start ? GPOINTER_TO_SIZE(start) + g_ascii_strtoull(offset, NULL, 16) : 0;
+}
+
+void bolt_decode_counts(GBytes *fdata, ElfFile *binary, CodeProfile *profile)
+{
+    g_autoptr(GHashTable) addresses = index_names(binary);
+    Cursor lines = cursor_over(g_bytes_get_data(fdata, NULL), g_bytes_get_size(fdata));
+    size_t length;
+    for (const char *start; (start = cursor_until(&lines, '\n', &length));) {
+        g_autofree char *line = g_strndup(start, length);
+        g_auto(GStrv) fields = g_strsplit(line, " ", COUNT_LINE_FIELDS + 1);
+        if (g_strv_length(fields) == COUNT_LINE_FIELDS)
+            code_profile_add(profile->branches, address_of(addresses, fields[1], fields[2]),
+                             address_of(addresses, fields[4], fields[5]),
+                             g_ascii_strtoull(fields[7], NULL, 10));
+    }
 }

@@ -17,7 +17,7 @@ static ElfFile *find_binary(const Export *export, GError **error)
         if (module->kind != MODULE_ELF ||
             (export->binary && !filter_matches_binary(export->binary, module)))
             continue;
-        ElfFile *file = symbolizer_find_binary(export->symbolizer, module);
+        ElfFile *file = symbolizer_recorded_binary(export->symbolizer, export->profile, id);
         if (!file)
             set_error(error, ERROR_NOT_FOUND,
                       "the recorded build of %s is not here; name its file with --binary",
@@ -35,14 +35,14 @@ static GBytes *write_bolt(const Export *export, GError **error)
     if (!binary)
         return NULL;
     const char *path = elf_file_path(binary);
-    BoltCoverage coverage = bolt_coverage(export->profile, binary);
-    if (coverage.branches > 0) {
+    g_autoptr(CodeProfile) code = code_profile_from_profile(export->profile, binary);
+    if (code->branches->len > 0) {
         monitor_note(export->monitor, "branches, for: llvm-bolt %s -pa -p FILE", path);
-        return bolt_encode_branches(export->profile, binary);
+        return bolt_encode_branches(code);
     }
-    if (coverage.samples > 0) {
+    if (code->samples->len > 0) {
         monitor_note(export->monitor, "address samples, for: llvm-bolt %s -data FILE", path);
-        return bolt_encode_samples(export->profile, binary);
+        return bolt_encode_samples(code, binary);
     }
     set_error(error, ERROR_NOT_FOUND, "the profile has nothing with the build id of %s (%s)", path,
               elf_file_identity(binary));

@@ -1,0 +1,24 @@
+/* Why a function stays where it is. */
+#pragma once
+
+typedef enum {
+    OBSTACLE_NONE,
+    OBSTACLE_NO_FRAME,
+    OBSTACLE_PLT,
+    OBSTACLE_SECTION,
+    OBSTACLE_UNDECODABLE,
+    OBSTACLE_LABEL,
+    OBSTACLE_INNER_POINTER,
+    OBSTACLE_RETURN_ADDRESS,
+    OBSTACLE_ODD_BRANCH,
+    OBSTACLE_RUNS_ON,
+    OBSTACLE_UNWIND_RULES,
+    OBSTACLE_EXCEPTION_TABLE,
+    OBSTACLE_ENTRY_POINT,
+    OBSTACLE_BOLT,
+    OBSTACLE_CHECK,
+    OBSTACLE_NO_BRANCHES,
+    OBSTACLE_COUNT,
+} Obstacle;
+
+const char *obstacle_reason(Obstacle obstacle);

@@ -6,6 +6,8 @@ import pytest
 from harness import build
 
 WORDS = ("original", "first", "second", "upgrade", "newer")
+# Asking one whether it owns a file would take longer than all the rest of a deployment.
+NO_PACKAGE_MANAGER = {"PATH": "/nonexistent"}
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +48,7 @@ class Site:
         return ["deploy", self.path, "--candidate", self.builds[word]]
 
     def deploy(self, word, **options):
-        return self.perfsmith(*self.deploy_words(word), **options)
+        return self.perfsmith(*self.deploy_words(word), env=NO_PACKAGE_MANAGER, **options)
 
     def rollback(self, *arguments, **options):
         return self.perfsmith("rollback", self.path, *arguments, **options)

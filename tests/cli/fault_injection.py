@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 
+from deploy_support import NO_PACKAGE_MANAGER
 from harness import tool, wait_until
 
 NEEDS_SPACE = ["mkdir", "mkdirat", "openat", "write", "sendfile", "fsync", "linkat", "renameat",
@@ -19,9 +20,7 @@ def traced(site, words, injections=()):
                *(f"--inject={injection}" for injection in injections), site.perfsmith.program,
                *words]
     # LeakSanitizer cannot work in a traced process.
-    env = {**site.perfsmith.env, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0"}
-    # Asking the package manager, which is on the path, would take longer than all the rest.
-    env["PATH"] = "/nonexistent"
+    env = {**site.perfsmith.env, **NO_PACKAGE_MANAGER, "ASAN_OPTIONS": "exitcode=99:detect_leaks=0"}
     return subprocess.Popen(command, env=env, text=True, stdout=subprocess.DEVNULL,
                             stderr=subprocess.PIPE, start_new_session=True)
 

@@ -57,7 +57,8 @@ static bool choose(Choice *choice, Attempt *attempt, const char *path, GError **
 {
     g_ptr_array_add(choice->attempts, attempt);
     g_ptr_array_add(choice->paths, installed_resolve(path));
-    if (!root_may_take(choice->store, attempt, error))
+    if (!root_may_take(choice->store, attempt, error) ||
+        !(choice->takes_unchecked || choose_require_checked(attempt, error)))
         return false;
     deploy_warn_of_attempt(choice->store, attempt, choice->monitor);
     return true;

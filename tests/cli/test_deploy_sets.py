@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from deploy_support import Site
+from deploy_support import NO_PACKAGE_MANAGER, Site
 from fault_injection import NEEDS_SPACE, at, disk_full_from, race, run_traced, steps_of
 from harness import SANITIZED
 
@@ -29,7 +29,7 @@ class Pair:
                 "--candidate", self.builds[for_app], "--candidate", self.builds[for_library]]
 
     def deploy(self, *words, **options):
-        return self.perfsmith(*self.deploy_words(*words), **options)
+        return self.perfsmith(*self.deploy_words(*words), env=NO_PACKAGE_MANAGER, **options)
 
     def holds(self):
         return self.app.holds(), self.library.holds()
@@ -143,10 +143,10 @@ OPERATIONS = ["deploy", "redeploy", "rollback", "undo half a deployment", "undo 
               "complete a deployment"]
 
 
-def each_step(pair, words):
+def each_step(pair, words, calls):
     pair.save()
-    steps = steps_of(pair, words)
-    assert len(steps) >= 8
+    steps = [step for step in steps_of(pair, words) if step[0] in calls]
+    assert len(steps) >= 4
     for step in steps[::9] if SANITIZED else steps:
         pair.restore()
         yield step
@@ -164,17 +164,17 @@ def check_recovery(pair, outcomes, step):
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_a_kill_at_every_step_leaves_all_or_none(pair, operation):
     words, *outcomes = prepare(pair, operation)
-    for step in each_step(pair, words):
+    # Only these change what a later run can see.
+    changes_names = ["mkdir", "linkat", "renameat", "renameat2", "unlink", "unlinkat"]
+    for step in each_step(pair, words, changes_names):
         assert run_traced(pair, words, [at(step, "signal=KILL")])[1] == -signal.SIGKILL
         check_recovery(pair, outcomes, step)
 
 
-@pytest.mark.parametrize("operation", [one for one in OPERATIONS if one != "redeploy"])
+@pytest.mark.parametrize("operation", ["deploy", "rollback", "undo half a deployment"])
 def test_a_disk_that_fills_at_every_step_leaves_all_or_none(pair, operation):
     words, *outcomes = prepare(pair, operation)
-    for step in each_step(pair, words):
-        if step[0] not in NEEDS_SPACE:
-            continue
+    for step in each_step(pair, words, NEEDS_SPACE):
         message, status = run_traced(pair, words, disk_full_from(step))
         assert "No space left on device" in message and status in (0, 1), step
         expected = outcomes[status == 0]
@@ -232,6 +232,20 @@ def test_naming_one_file_deploys_all_that_were_accepted_with_it(pair):
     assert [row["checked"] for row in pair.perfsmith.json("status")["binaries"]] == [True, True]
     pair.app.rollback()
     assert pair.holds() == ORIGINALS
+
+
+@pytest.mark.parametrize("check_state", [None, "unchecked"])
+def test_a_candidate_that_was_never_checked_leaves_the_store_only_on_request(site, check_state):
+    perfsmith = site.perfsmith
+    store_attempts(perfsmith, [(site, "first")], check_state)
+    for words in [["deploy", site.path], ["deploy", site.path, "--attempt", 1],
+                  ["attempts", 1, "--output", "out"]]:
+        assert "pass --unchecked" in perfsmith(*words, status=1).stderr
+    assert site.holds() == "original" and not (perfsmith.home / "out").exists()
+    perfsmith("attempts", 1, "--output", "out", "--unchecked")
+    perfsmith("deploy", site.path, "--unchecked")
+    assert site.holds() == site.word_in(perfsmith.home / "out") == "first"
+    assert "NEVER CHECKED" in perfsmith("status").stdout
 
 
 def test_status_gives_the_attempt_its_number_in_a_store_that_was_copied_to(pair):

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "deploy/choose.h"
 #include "views/attempts.h"
 
 enum { ROWS_FOR_PEOPLE = 40 };
@@ -50,7 +51,8 @@ static void print_attempt(Cli *cli, const Attempt *attempt)
     }
 }
 
-static bool show_one(Cli *cli, Store *store, const char *output, GError **error)
+static bool show_one(Cli *cli, Store *store, const char *output, bool takes_unchecked,
+                     GError **error)
 {
     gint64 id;
     if (!g_ascii_string_to_signed(cli->arguments[0], 10, 1, G_MAXINT64, &id, NULL))
@@ -67,6 +69,8 @@ static bool show_one(Cli *cli, Store *store, const char *output, GError **error)
     if (g_file_test(output, G_FILE_TEST_EXISTS))
         return fail(error, ERROR_FAILED, "%s exists; name a new file, or use perfsmith deploy",
                     output);
+    if (!takes_unchecked && !choose_require_checked(attempt, error))
+        return false;
     if (!g_str_equal(attempt->verdict, "accepted"))
         monitor_warn(&cli->monitor, "this candidate is %s: %s", attempt->verdict, attempt->reason);
     return store_fetch_file(store, attempt->candidate_hash, output, 0777, error);
@@ -93,10 +97,13 @@ static bool list_all(Cli *cli, Store *store, size_t limit, GError **error)
 static int run(Cli *cli, GError **error)
 {
     g_autofree char *output = NULL;
+    gboolean unchecked = FALSE;
     int limit = -1;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
          "Write the attempt's candidate to this new file, whatever its verdict", "FILE"},
+        {"unchecked", 0, 0, G_OPTION_ARG_NONE, &unchecked,
+         "Write it even if it was never checked against its original", NULL},
         {"limit", 'n', 0, G_OPTION_ARG_INT, &limit,
          "At most N rows; 0 for all (default: 40 in a table, else all)", "N"},
         {0},
@@ -111,7 +118,7 @@ static int run(Cli *cli, GError **error)
     if (!store)
         return CLI_ERROR;
     bool done = cli->argument_count > 0
-                    ? show_one(cli, store, output, error)
+                    ? show_one(cli, store, output, unchecked, error)
                     : list_all(cli, store, cli_row_limit(cli, limit, ROWS_FOR_PEOPLE), error);
     return done ? EXIT_DONE : CLI_ERROR;
 }

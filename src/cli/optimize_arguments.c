@@ -15,7 +15,7 @@ typedef struct {
     char *test, *bench, *hooks, *server, *setup, *ready, *bolt_flags, *min_gain;
     char *budget, *training_budget, *run_time_limit, *start_time_limit, *test_time_limit;
     char *bolt_time_limit, *bolt_memory_limit;
-    gboolean duet;
+    gboolean duet, unchecked;
 } Texts;
 
 static void texts_clear(Texts *texts)
@@ -103,7 +103,7 @@ static bool parse_words(Cli *cli, OptimizeArguments *into, Texts *texts, GError 
         {"output", 'o', 0, text, &into->output, "Write the result here (a folder for several)",
          "FILE"},
         {"deploy", 0, 0, G_OPTION_ARG_NONE, &into->deploy, "Install an accepted result"},
-        {"unchecked", 0, 0, G_OPTION_ARG_NONE, &into->unchecked,
+        {"unchecked", 0, 0, G_OPTION_ARG_NONE, &texts->unchecked,
          "Write or deploy a rewrite even if it cannot be checked"},
         {0},
     };
@@ -256,11 +256,11 @@ static GStrv copy_workload_words(const Cli *cli)
 {
     static const char *const with_value[] = {"--top", "--output", "-o", NULL};
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    for (size_t i = 0; i < cli->argument_count; i++) {
+    for (size_t i = 0; cli->arguments[i]; i++) {
         const char *word = cli->arguments[i];
         g_autofree char *name = g_strndup(word, strcspn(word, "="));
         if (g_strv_contains(with_value, name))
-            i += !strchr(word, '=');
+            i += !strchr(word, '=') && cli->arguments[i + 1];
         else if (!g_str_equal(word, "--deploy"))
             g_strv_builder_add(words, word);
     }
@@ -320,6 +320,7 @@ bool optimize_arguments_parse(OptimizeArguments *arguments, Cli *cli, GError **e
         .bench = arguments->bench,
         .meter = {arguments->maximize, arguments->minimize, arguments->guards},
         .duet = texts.duet,
+        .takes_unchecked = texts.unchecked,
         .bolt = {.program = arguments->bolt, .extra_flags = arguments->bolt_flags},
         .advises = true,
         .monitor = &cli->monitor,

@@ -13,7 +13,6 @@ typedef struct {
     char *output;
     int top;
     gboolean deploy;
-    gboolean unchecked;
     GStrv workload_words; /* the arguments, without those that choose, write or deploy binaries */
 
     /* What `options` points to. */

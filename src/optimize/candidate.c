@@ -1,6 +1,7 @@
 #include "optimize/candidate.h"
 
 #include "optimize/training.h"
+#include "rewrite/check/check.h"
 #include "store/attempts.h"
 
 Candidates *candidates_new(const Testbed *testbed, GError **error)
@@ -39,11 +40,48 @@ bool candidates_will_be_checked(const OptimizeOptions *options)
     return !options->candidates && !rewriter_why_unchecked(&options->bolt);
 }
 
-static bool take_given(const Member *member, const char *file, Candidate *candidate, GError **error)
+static void note_unchecked(Candidate *candidate, const OptimizeOptions *options, const char *why)
 {
+    candidate->check_state = CHECK_STATE_UNCHECKED;
+    candidate->result = gate_result(
+        GATE_NOT_RUN, "unchecked, as %s%s", why,
+        options->takes_unchecked ? "" : ": it is written or deployed only with --unchecked");
+}
+
+/* A file that fails here is never run. */
+static bool check_foreign_rewrite(const Testbed *testbed, const Member *member,
+                                  Candidate *candidate, GError **error)
+{
+    g_auto(CheckReport) report = {0};
+    g_autoptr(GError) cause = NULL;
+    candidate->check_state = CHECK_STATE_UNCHECKED;
+    if (check_files(member->original, candidate->path, &report, &cause)) {
+        g_autofree char *fault =
+            report.faults->len > 0
+                ? check_fault_describe(&g_array_index(report.faults, CheckFault, 0))
+                : NULL;
+        candidate->check_state = fault ? CHECK_STATE_UNCHECKED : CHECK_STATE_CHECKED;
+        candidate->result = fault ? gate_result(GATE_FAILED, "it fails the check: %s", fault)
+                                  : gate_result(GATE_PASSED, "it passes the check");
+    } else if (error_is(cause, ERROR_UNSUPPORTED) && testbed->options->takes_unchecked) {
+        note_unchecked(candidate, testbed->options, cause->message);
+    } else if (error_is(cause, ERROR_UNSUPPORTED) || error_is(cause, ERROR_CORRUPT)) {
+        candidate->result = gate_result(GATE_FAILED, "it cannot be checked: %s", cause->message);
+    } else {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    return true;
+}
+
+static bool take_given(const Testbed *testbed, size_t place, const char *file, Candidate *candidate,
+                       GError **error)
+{
+    const Member *member = &testbed->members[place];
     candidate->check_state = CHECK_STATE_GIVEN;
     candidate->path = member_copy_file(member, "candidate", file, error);
-    return candidate->path != NULL;
+    return candidate->path && (!testbed->options->candidates_are_rewrites ||
+                               check_foreign_rewrite(testbed, member, candidate, error));
 }
 
 static void note_breakage(Candidate *candidate, const char *reason)
@@ -52,8 +90,8 @@ static void note_breakage(Candidate *candidate, const char *reason)
     candidate->result = gate_result(GATE_FAILED, "%s", reason);
 }
 
-static bool rewrite(Rewriter *rewriter, const Training *training, Candidate *candidate,
-                    GError **error)
+static bool rewrite(const OptimizeOptions *options, Rewriter *rewriter, const Training *training,
+                    Candidate *candidate, GError **error)
 {
     candidate->profile_source = training->source;
     if (!training->profile) {
@@ -68,10 +106,15 @@ static bool rewrite(Rewriter *rewriter, const Training *training, Candidate *can
     candidate->bolt_log = g_strdup(made.log);
     candidate->dyno_stats = g_strdup(made.dyno_stats);
     if (made.moved)
-        candidate->moved = g_strconcat(made.moved_summary ?: "nothing moved", "\n", made.moved, NULL);
+        candidate->moved =
+            g_strconcat(made.moved_summary ?: "nothing moved", "\n", made.moved, NULL);
     if (done) {
         candidate->path = g_strdup(made.candidate);
-        candidate->check_state = made.checked ? CHECK_STATE_CHECKED : CHECK_STATE_UNCHECKED;
+        candidate->check_state = CHECK_STATE_CHECKED;
+        if (made.checked)
+            candidate->result = gate_result(GATE_PASSED, "%s", made.moved_summary);
+        else
+            note_unchecked(candidate, options, made.unchecked_reason);
         return true;
     }
     /* These are about the binary: they are kept as a verdict, with BOLT's log. */
@@ -92,8 +135,9 @@ bool candidates_get(Candidates *candidates, const Testbed *testbed, Members memb
     candidates->recording = g_steal_pointer(&trainings.recording);
     FOR_EACH_MEMBER (place, members) {
         Candidate *candidate = &candidates->of[place];
-        if (given ? !take_given(&testbed->members[place], given->files[place], candidate, error)
-                  : !rewrite(candidates->rewriters[place], &trainings.of[place], candidate, error))
+        if (given ? !take_given(testbed, place, given->files[place], candidate, error)
+                  : !rewrite(testbed->options, candidates->rewriters[place], &trainings.of[place],
+                             candidate, error))
             return false;
         candidates->files.files[place] = candidate->path;
         if (g_strcmp0(candidate->check_state, CHECK_STATE_CHECKED) == 0)

@@ -18,6 +18,7 @@ typedef struct {
     const char *source;      /* "auto" (default), "branches", "instrument" or "samples" */
     Store *store;            /* has the earlier candidates that `profile` may be of; or NULL */
     bool candidates_are_rewrites; /* of another machine's making, and must pass the check here */
+    bool takes_unchecked;         /* the user will use a rewrite even if it cannot be checked */
 
     /* Run as `test ORIGINAL CANDIDATE`. Default: the workload must behave as with the original. */
     char *const *test;

@@ -117,7 +117,8 @@ static bool judge_file(Ranked *entry, const Monitor *monitor, GError **error)
     bool is_eligible = target->eligibility == ELIGIBLE;
     entry->choice = is_eligible ? CHOICE_CHOSEN : CHOICE_INELIGIBLE;
     entry->reason = is_eligible ? NULL : eligibility_reason(target->eligibility);
-    entry->has_relocations = is_eligible && true;
+    g_autoptr(ElfFile) original = is_eligible ? elf_file_open(target->original, NULL) : NULL;
+    entry->has_relocations = original && eligibility_has_relocations(original);
     return true;
 }
 

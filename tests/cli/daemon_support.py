@@ -148,7 +148,7 @@ class Host:
         return next(iter(listed.values()))
 
     def is_optimized(self, path=None):
-        return b".note.bolt_info" in Path(path or self.binary).read_bytes()
+        return b".perfsmith.origin" in Path(path or self.binary).read_bytes()
 
 
 @contextmanager

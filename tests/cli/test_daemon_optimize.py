@@ -13,6 +13,8 @@ import pytest
 
 from daemon_support import RELOCATIONS
 from harness import NOBODY, build, once
+from servers import free_ports
+from serving import planted_load, planted_server
 
 AS_NOBODY = f'test "$(id -u)" = {NOBODY} && test -z "$PERFSMITH_STORE"'
 HOOK = f'{AS_NOBODY} && test "$(nice)" -gt 0 && "$1" a 1 && "$2" a 1'
@@ -26,9 +28,10 @@ def served(host, moods):
 
 
 def sure_gain(host):
-    """A benchmark that does more work with an original, so that any candidate is faster."""
+    """A benchmark that does more work with an original or a rival, so that any other is faster."""
     return host.script("benchmark", f"""{AS_NOBODY} || exit 1
-        if [ $(stat -c %s {host.binary}) = {host.binary.stat().st_size} ]; then
+        if [ $(stat -c %s {host.binary}) = {host.binary.stat().st_size} ] ||
+            cmp -s {host.binary} {host.home}/rival; then
             awk 'BEGIN {{ while (i < 2000000) i++ }}'
         fi
         exec {host.binary} a 4""")
@@ -204,6 +207,7 @@ def test_a_deployed_file_is_optimized_again_when_its_workload_drifts(served, moo
     host.start()
     host.wait_for("healthy")
     first = host.standing()
+    shutil.copy(host.binary, host.home / "rival")
     host.serve("b 0")
     host.wait_for("healthy", 2)
     host.stop()
@@ -213,11 +217,60 @@ def test_a_deployed_file_is_optimized_again_when_its_workload_drifts(served, moo
     assert host.binary.read_bytes() == moods[0].read_bytes()
 
 
+@once
+def test_a_deployed_file_that_was_never_checked_is_replaced(host, moods):
+    host.install(moods[0])
+    perfsmith = host.perfsmith
+    perfsmith("record", "--branches", "--burst-rate", 997, "-o", "profile", "--", host.binary, "a",
+              300)
+    perfsmith("optimize", "--from", "profile", "--bolt-flags=-inline-all")
+    perfsmith("deploy", host.binary, "--attempt", 1, "--unchecked")
+    assert "never checked" in perfsmith("status").stdout
+    host.serve("a 0")
+    host.configure(hook=HOOK, rule=watched(host, watch="100ms"))
+    host.start()
+    assert "never checked" in host.wait_for("queued")
+    host.wait_for("healthy")
+    host.stop()
+    assert runs_optimized_code(host) and "never checked" not in perfsmith("status").stdout
+    assert len(host.events("queued")) == 1
+
+
+@once
+def test_a_server_is_judged_by_its_figures(host):
+    host.install(planted_server(host.home / "server"))
+    load = planted_load(host.home)
+    port, = free_ports(1)
+    host.serve(f"{port} 400000")
+    client = subprocess.Popen(["sh", "-c", f"until {load} {port} 1000000; do sleep 0.1; done"],
+                              stderr=subprocess.DEVNULL, start_new_session=True)
+    # Its figure is the size of the file that it runs as, which any candidate makes larger.
+    server = host.script("start", f"""{AS_NOBODY} && test -e "$2/filled" || exit 1
+        echo size $(stat -c %s {host.binary}) same 1 >"$2/report"; exec {host.binary} "$1" 1""")
+    rule = {"server": f"{server} {{port}} {{dir}}", "setup": "touch {dir}/filled",
+            "ready": f"{load} {{port}} 1", "benchmark": "cat {dir}/report",
+            "maximize": r"size (\d+)",
+            "guard": "same", "min-gain": "1%"}
+    try:
+        standing = run_once(host, rule=rule)
+    finally:
+        os.killpg(client.pid, signal.SIGKILL)
+        client.wait()
+    assert standing["state"] == "waiting" and "no hook" in standing["reason"]
+    attempt = host.perfsmith.json("attempts", 1)
+    assert attempt["figures"][0]["original"] == host.binary.stat().st_size
+    assert "no guarded figure got worse" in attempt["reason"]
+
+    host.configure(rule={**rule, "benchmark": "true"})
+    refusal = host.perfsmith("daemon", "--config", host.config, "--check", status=1).stderr
+    assert "the load is not told of it" in refusal
+
+
 def test_status_says_why_a_hot_binary_is_left_alone(host):
-    host.install(build(host.home / "plain", "two_moods.c"))
+    host.install(build(host.home / "plain", "two_moods.c", "-fno-asynchronous-unwind-tables"))
     host.serve("a 0")
     standing = run_once(host, rule={})
-    assert standing["state"] == "ineligible" and "relocations" in standing["reason"]
+    assert standing["state"] == "ineligible" and "unwind" in standing["reason"]
 
 
 @once

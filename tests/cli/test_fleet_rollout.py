@@ -1,4 +1,5 @@
 """Three daemons and two workers on one machine, with the real PostgreSQL and BOLT."""
+import hashlib
 import re
 import subprocess
 from contextlib import ExitStack
@@ -54,7 +55,7 @@ def fleet(postgres, database):
 
 
 # More work for an original, so that the verdict does not depend on the machine's noise.
-SURE_GAIN = "if grep -q note.bolt_info {0}; then exec {0} FEW; fi; exec {0} MANY"
+SURE_GAIN = "if grep -q perfsmith.origin {0}; then exec {0} FEW; fi; exec {0} MANY"
 
 
 def pause(host):
@@ -155,7 +156,7 @@ def test_a_host_may_refuse_and_a_canarys_rollback_stops_the_rest(fleet, tmp_path
     assert all(host.binary.read_bytes() == program.read_bytes() for host in fleet.hosts)
 
 
-def test_single_rounds_take_a_binary_through_a_worker(fleet, moods):
+def publish_by_single_rounds(fleet, moods):
     host, worker = fleet.hosts[0], fleet.workers[0]
     for machine in host, worker:
         machine.install(moods[0])
@@ -167,8 +168,29 @@ def test_single_rounds_take_a_binary_through_a_worker(fleet, moods):
         host.perfsmith("daemon", "--config", host.config, "--once")
     pause(host)
     assert '"accepted"' in worker.perfsmith("worker", "--config", worker.config, "--once").stderr
+    return host, worker
+
+
+def test_single_rounds_take_a_binary_through_a_worker(fleet, moods):
+    host, _ = publish_by_single_rounds(fleet, moods)
     assert '"healthy"' in host.perfsmith("daemon", "--config", host.config, "--once").stderr
     assert host.is_optimized() and fleet.sql("SELECT by_daemon FROM attempts") == "1"
+
+
+@once
+def test_a_host_checks_a_workers_candidate_before_it_runs_it(fleet, moods):
+    host, worker = publish_by_single_rounds(fleet, moods)
+    forged = worker.home / "forged"
+    worker.perfsmith("attempts", 1, "-o", forged)
+    # The moved loop counts to another number.
+    before, steps, after = forged.read_bytes().rpartition((300000).to_bytes(4, "little"))
+    forged.write_bytes(before + bytes([steps[0] ^ 1]) + steps[1:] + after)
+    worker.perfsmith("optimize", "--binary", worker.binary, "--candidate", forged)
+    digest = hashlib.sha256(forged.read_bytes()).hexdigest()
+    fleet.sql(f"UPDATE jobs SET candidate_hash = '{digest}'")
+    log = host.perfsmith("daemon", "--config", host.config, "--once").stderr
+    assert "it fails the check: mood_a+" in log and "Testing" not in log
+    assert not host.is_optimized()
 
 
 def test_a_worker_needs_a_fleet_and_the_rights_of_a_worker(perfsmith, postgres, database):

@@ -1,7 +1,11 @@
 """What counts as correct and as faster: written files, tests that prove nothing, duets and sets."""
+import sqlite3
+from contextlib import closing
+
 import pytest
 
-from optimizing import denying, optimize, planted, script
+from harness import tool
+from optimizing import build_once, denying, optimize, planted, script
 
 STEPS = "8000"
 DUET = ["--duet", "--budget", "1ms"]
@@ -162,3 +166,78 @@ def test_wrong_or_harmful_member_does_not_take_the_set_with_it(perfsmith, tmp_pa
     results = perfsmith.json("optimize", *a_set(tmp_path, [80, 110, "(abort(),0)"]))["results"]
     assert [result["verdict"] for result in results] == ["rejected", "accepted", "rejected"]
     assert results[1]["speedup"] == pytest.approx(0.1) and "wrong" in results[2]["reason"]
+
+
+def test_profile_of_an_expired_candidate_still_serves_for_the_original(perfsmith, program,
+                                                                       tmp_path):
+    record = ["record", "--branches", "--burst-rate", "997", "-o"]
+    perfsmith(*record, "first", "--", program, 30000)
+    optimize(perfsmith, "--from", "first", "-o", "fast")
+    perfsmith(*record, "both", "--", script(tmp_path / "run", f"./fast 30000; {program} 30000"))
+    with closing(sqlite3.connect(tmp_path / "store" / "catalog.sqlite")) as catalog, catalog:
+        catalog.execute("DELETE FROM blobs")
+    assert optimize(perfsmith, "--from", "both", "--binary", program)["verdict"] == "unverified"
+
+
+@pytest.mark.parametrize("body, status, evidence", [
+    ("{0} 30000; echo took 0.$$ s", 0, "same output (but for its timings)"),
+    ("{0} 30000; echo process $$", 0, "same 1 repeating line of output"),
+    ("{0} 30000; echo process $$; grep -c perfsmith.origin {0}; true", 3, "printed something else"),
+])
+def test_checked_rewrite_needs_no_test_for_output_that_varies(perfsmith, program, tmp_path, body,
+                                                              status, evidence):
+    # The figure is the file's size, which any rewrite makes larger.
+    run = script(tmp_path / "run", f"stat -c 'size %s' {program} >&2; " + body.format(program))
+    result = optimize(perfsmith, "--binary", program, "--maximize", "size", "--min-gain", "0",
+                      "--profile", "instrument", "--", run, status=status)
+    assert result["check"] == "checked" and evidence in result["reason"]
+
+
+def test_unchecked_rewrite_is_neither_written_nor_deployed_unasked(perfsmith, program, tmp_path):
+    original = program.read_bytes()
+    run = script(tmp_path / "run", f"stat -c 'size %s' {program}; {program} 1000")
+    arguments = ["--binary", program, "--bolt-flags=-inline-all", "--maximize", "size", "--profile",
+                 "instrument", "--deploy", "-o", "out", "--", run]
+    result = optimize(perfsmith, *arguments, status=3)
+    assert (result["verdict"], result["check"]) == ("accepted", "unchecked")
+    assert "only with --unchecked" in result["reason"]
+    assert program.read_bytes() == original and not (tmp_path / "out").exists()
+    result = optimize(perfsmith, "--unchecked", *arguments)
+    assert result["deployed"] and "unchecked, as --bolt-flags" in result["reason"]
+    assert program.read_bytes() == (tmp_path / "out").read_bytes() != original
+
+
+def test_file_with_relocations_comes_before_a_hotter_one_without(perfsmith, program, tmp_path):
+    stripped = build_once(tmp_path / "stripped", "planted.c", "-s")
+    run = script(tmp_path / "run", f"{stripped} 100000; {program} 30000")
+    perfsmith("record", "-o", "profile", "--", run)
+    done = perfsmith("optimize", "--from", "profile", "-o", "out")
+    assert (tmp_path / "out").exists() and f"\n{stripped} " not in done.stdout
+    assert f"\n{program} " in done.stdout
+    suggested = done.stderr.split("optimized too: perfsmith ")[1].splitlines()[0]
+    assert suggested == f"optimize --binary {stripped} --binary {program} --from profile"
+    assert len(perfsmith.json(*suggested.split())["results"]) == 2
+
+
+def test_file_of_a_package_is_deployed_over_only_by_name(perfsmith, tmp_path):
+    tool("dpkg-query")
+    program = scored(tmp_path / "program[1]", 100)
+    database = tmp_path / "dpkg"
+    (database / "info").mkdir(parents=True)
+    (database / "status").write_text("Package: scorer\nStatus: install ok installed\nVersion: 1\n"
+                                     "Architecture: all\nMaintainer: none\nDescription: none\n")
+    (database / "info" / "scorer.list").write_text(f"{program}\n")
+    perfsmith.env["DPKG_ADMINDIR"] = str(database)
+    original = program.read_bytes()
+
+    ranking = perfsmith("optimize", "--deploy", "--", program, 100000, status=3).stderr
+    assert "a package owns it" in ranking
+    assert "optimized too: perfsmith optimize --binary" in ranking
+    arguments = ["--candidate", scored(tmp_path / "candidate", 150), "--maximize", r"\d+",
+                 "--deploy",
+                 "--", program]
+    assert "only if you name it" in perfsmith("optimize", *arguments, status=3).stderr
+    assert program.read_bytes() == original
+    said = perfsmith("optimize", "--binary", program, *arguments).stderr
+    assert said.index("package scorer: other programs use it") < said.index("Deployed")
+    assert sorted(path.name for path in database.iterdir()) == ["info", "status"]

@@ -51,6 +51,15 @@ static void announce(const OptimizeOptions *options)
     }
 }
 
+static void warn_if_unchecked(const OptimizeArguments *arguments)
+{
+    const OptimizeOptions *options = &arguments->options;
+    const char *why = options->candidates ? NULL : rewriter_why_unchecked(&options->bolt);
+    if (why && !options->takes_unchecked && (arguments->output || arguments->deploy))
+        monitor_warn(options->monitor, "%s, so nothing is written or deployed without --unchecked",
+                     why);
+}
+
 /* Says why not. */
 static bool may_deploy_over(const OptimizeArguments *arguments, const char *path)
 {
@@ -91,13 +100,13 @@ static bool plan_deployment(Invocation *call, GError **error)
 
 static bool is_withheld(const Invocation *call, const BinaryResult *result)
 {
-    return false && attempt_was_never_checked(&result->attempt) && !call->arguments.unchecked;
+    return attempt_was_never_checked(&result->attempt) && !call->arguments.options.takes_unchecked;
 }
 
 static bool is_usable(const Invocation *call, const BinaryResult *result)
 {
     return (result->verdict == VERDICT_ACCEPTED || result->verdict == VERDICT_UNVERIFIED) &&
-           !is_withheld(call, result);
+           !(call->arguments.output && is_withheld(call, result));
 }
 
 static bool write_outputs(Invocation *call, GError **error)
@@ -189,6 +198,7 @@ static bool optimize_and_act(Invocation *call, GError **error)
     arguments->options.store = call->store;
     cli_catch_interrupts(cli);
     announce(&arguments->options);
+    warn_if_unchecked(arguments);
     if (!(call->targets = optimize_choose_targets(arguments, error)) ||
         !plan_deployment(call, error) ||
         !(call->outputs = optimize_plan_outputs(cli, arguments, call->targets, error)))

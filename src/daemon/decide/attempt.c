@@ -11,8 +11,7 @@ static const char *why_a_person_decides(const Config *config, const BinaryResult
     const char *path = result->attempt.path;
     if (!config_hook(config, path))
         return "no hook matches it";
-    if (false && attempt_was_never_checked(&result->attempt) &&
-        !config_rule(config, path)->unchecked)
+    if (attempt_was_never_checked(&result->attempt) && !config_rule(config, path)->unchecked)
         return "its rewrite cannot be checked";
     return result->verdict == VERDICT_UNVERIFIED ? "it has no benchmark" : NULL;
 }
@@ -34,7 +33,7 @@ static void note_verdict(const Round *round, const HotBinary *binary, const Bina
         tracked_conclude(tracked, ON_LEFT_TO_A_PERSON,
                          "%s, so it is left to you: perfsmith deploy %s --attempt %" PRId64 "%s",
                          obstacle, quoted, attempt->id,
-                         false && attempt_was_never_checked(attempt) ? " --unchecked" : "");
+                         attempt_was_never_checked(attempt) ? " --unchecked" : "");
     else
         tracked_conclude(tracked, is_fit ? ON_GATES_PASSED : state_event_of_refusal(verdict), "%s",
                          reason);

@@ -110,6 +110,18 @@ static bool check_drift(Round *round, HotBinary *binary, bool is_known, char **w
     return true;
 }
 
+/* It is tried once for each such deployment and each change of the gates, and then after a rest. */
+static bool must_replace_unchecked(const HotBinary *binary, const char *gates, bool has_rested)
+{
+    const Target *target = binary->installed->target;
+    const TrackedBinary *tracked = binary->tracked;
+    if (!target->deployed_was_never_checked || rewriter_why_unchecked(&(BoltOptions){0}))
+        return false;
+    bool was_tried = tracked->time_ns / NS_PER_SECOND >= target->deployment->time &&
+                     g_strcmp0(gates, tracked->gates) == 0;
+    return !was_tried || has_rested;
+}
+
 /* Sets `why` to the reason for an attempt, if there is one. */
 static bool find_reason(Round *round, HotBinary *binary, bool is_known, char **why, GError **error)
 {
@@ -123,6 +135,8 @@ static bool find_reason(Round *round, HotBinary *binary, bool is_known, char **w
         *why = g_strdup("this build has not been tried");
     else if (!is_deployed && g_strcmp0(gates, tracked->gates) != 0)
         *why = g_strdup("its hook or its commands have changed");
+    else if (must_replace_unchecked(binary, gates, has_rested || !is_known))
+        *why = g_strdup("the deployed file was never checked");
     else if (tracked->result == STATE_FAILED &&
              (has_rested || age >= ldexp(SECONDS_AFTER_A_FAULT, tracked->faults - 1)))
         *why = g_strdup("the last attempt could not be carried out");

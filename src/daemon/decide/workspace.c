@@ -65,6 +65,7 @@ Workspace *workspace_new(const Config *config, const char *path, const char *fol
         .bench = rule->benchmark,
         .meter = {rule->maximize, rule->minimize, rule->guards},
         .duet = rule->duet,
+        .takes_unchecked = rule->unchecked,
         .min_gain = rule->min_gain,
         .budget = config->benchmark_budget,
         .test_time_limit = config->hook_time_limit,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "daemon/watch/report.h"
 #include "daemon/watch/service.h"
+#include "deploy/package.h"
 #include "deploy/stored.h"
 #include "store/rollout.h"
 
@@ -56,6 +57,8 @@ static bool may_deploy(const Progress *progress, const Attempt *attempt, GError 
         return fail(error, ERROR_DENIED, "the configuration no longer allows it, or has no hook");
     if (g_strcmp0(attempt->verdict, "accepted") != 0)
         return fail(error, ERROR_DENIED, "its attempt was not accepted");
+    if (attempt_was_never_checked(attempt) && !rule->unchecked)
+        return fail(error, ERROR_DENIED, "its candidate was never checked against its original");
     if (ticket->candidate_hash && g_strcmp0(ticket->candidate_hash, attempt->candidate_hash) != 0)
         return fail(error, ERROR_DENIED, "its attempt names another file than the tested one");
     /* A command that cannot run would bar a good candidate, for a whole fleet. */
@@ -74,6 +77,7 @@ static bool put_in_place(Progress *progress, GError **obstacle, GError **error)
     g_autoptr(GError) cause = NULL;
     g_autoptr(Attempt) attempt = store_get_attempt(store, ticket->attempt, &cause);
     if (attempt && may_deploy(progress, attempt, &cause)) {
+        package_warn_if_owned(ticket->path, &context->monitor);
         g_free(ticket->original_hash);
         g_free(ticket->candidate_hash);
         ticket->original_hash = g_strdup(attempt->original_hash);

@@ -7,16 +7,16 @@
 
 /* An instruction, or a line of source. */
 typedef struct {
-    uint64_t address;    /* of an instruction */
-    uint64_t target;     /* of its jump or call, or 0 */
-    const char *text;    /* NULL if the binary or the source is not at hand */
-    const char *file;    /* or NULL */
-    uint32_t line;       /* or 0 */
-    bool is_in_own_file; /* of a line */
-    uint64_t *values;    /* by metric; NULL if there was no sample here */
-    uint64_t *totals;    /* the same, with what is called from here or inlined here */
-    GPtrArray *callees;  /* the names of those functions; or NULL */
-    size_t last_sample;  /* counts a recursive stack once */
+    uint64_t address;          /* of an instruction */
+    uint64_t target;           /* of its jump or call, or 0 */
+    const char *text;          /* NULL if the binary or the source is not at hand */
+    const char *file;          /* or NULL */
+    uint32_t line;             /* or 0 */
+    uint32_t last_sample : 31; /* counts a recursive stack once */
+    bool is_in_own_file : 1;   /* of a line */
+    uint64_t *values;          /* by metric; NULL if there was no sample here */
+    uint64_t *totals;          /* the same, with what is called from here or inlined here */
+    GPtrArray *callees;        /* the names of those functions; or NULL */
 } AnnotatedRow;
 
 /*

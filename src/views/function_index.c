@@ -2,12 +2,20 @@
 
 #include "profile/filter.h"
 
+/* A list of numbers for each group, all in one array. It is filled in two passes. */
+typedef struct {
+    size_t *ends;      /* by group: in the first pass its length, and at last where it ends */
+    uint32_t *latest;  /* by group: the last number plus one, so that a repeat is left out */
+    uint32_t *numbers; /* NULL in the first pass */
+} GroupLists;
+
 struct FunctionIndex {
     const Grouping *grouping;
     Amount *wholes;
-    GHashTable *groups_by_name; /* to an array of GroupId */
-    GArray **locations;         /* by group: an array of LocationId, or NULL */
-    GArray **samples;           /* likewise, of indexes */
+    GHashTable *first_by_name; /* to a GroupId plus one */
+    GroupId *next_of_name;     /* by group; ID_NONE after the last */
+    GroupLists locations;
+    GroupLists samples;
 };
 
 static const char *function_of(const Grouping *grouping, GroupId id)
@@ -21,47 +29,65 @@ static GArray *new_list(void)
     return g_array_new(FALSE, FALSE, sizeof(uint32_t));
 }
 
-/* Numbers arrive in order, so a repeat is always of the last. */
-static void add_once(GArray **list, uint32_t number)
-{
-    if (!*list)
-        *list = new_list();
-    if ((*list)->len == 0 || g_array_index(*list, uint32_t, (*list)->len - 1) != number)
-        g_array_append_val(*list, number);
-}
-
 static void index_names(FunctionIndex *index)
 {
-    for (GroupId id = 0; id < index->grouping->groups->len; id++) {
-        const char *name = function_of(index->grouping, id);
-        GArray *groups = g_hash_table_lookup(index->groups_by_name, name);
-        if (!groups) {
-            groups = new_list();
-            g_hash_table_insert(index->groups_by_name, (char *)name, groups);
-        }
-        g_array_append_val(groups, id);
+    for (GroupId id = index->grouping->groups->len; id-- > 0;) {
+        char *name = (char *)function_of(index->grouping, id);
+        index->next_of_name[id] =
+            GPOINTER_TO_UINT(g_hash_table_lookup(index->first_by_name, name)) - 1;
+        g_hash_table_insert(index->first_by_name, name, GUINT_TO_POINTER(id + 1));
     }
 }
 
-static void index_locations(FunctionIndex *index)
+/* Numbers must come in order. */
+static inline void add_number(GroupLists *lists, GroupId group, uint32_t number)
 {
-    for (LocationId id = 0; id < index->grouping->profile->locations->len; id++) {
+    if (lists->latest[group] == number + 1)
+        return;
+    lists->latest[group] = number + 1;
+    if (lists->numbers)
+        lists->numbers[lists->ends[group]] = number;
+    lists->ends[group]++;
+}
+
+static void add_locations(GroupLists *lists, const Grouping *grouping)
+{
+    for (LocationId id = 0; id < grouping->profile->locations->len; id++) {
         size_t count;
-        const GroupId *members = grouping_members(index->grouping, id, &count);
+        const GroupId *members = grouping_members(grouping, id, &count);
         for (size_t i = 0; i < count; i++)
-            add_once(&index->locations[members[i]], id);
+            add_number(lists, members[i], id);
     }
 }
 
-static void index_samples(FunctionIndex *index)
+static void add_samples(GroupLists *lists, const Grouping *grouping)
 {
-    const Profile *profile = index->grouping->profile;
     g_autoptr(GArray) path = new_list();
-    for (uint32_t i = 0; i < profile->samples->len; i++) {
-        grouping_path(index->grouping, profile_sample(profile, i), path);
+    for (uint32_t i = 0; i < grouping->profile->samples->len; i++) {
+        grouping_path(grouping, profile_sample(grouping->profile, i), path);
         for (size_t depth = 0; depth < path->len; depth++)
-            add_once(&index->samples[g_array_index(path, GroupId, depth)], i);
+            add_number(lists, g_array_index(path, GroupId, depth), i);
     }
+}
+
+static GroupLists make_lists(const Grouping *grouping,
+                             void (*add_all)(GroupLists *, const Grouping *))
+{
+    size_t groups = grouping->groups->len;
+    g_autofree uint32_t *latest = g_new0(uint32_t, groups + 1);
+    GroupLists lists = {g_new0(size_t, groups + 1), latest};
+    add_all(&lists, grouping);
+    size_t start = 0;
+    for (GroupId id = 0; id < groups; id++) {
+        size_t length = lists.ends[id];
+        lists.ends[id] = start;
+        start += length;
+        latest[id] = 0;
+    }
+    lists.numbers = g_new(uint32_t, start + 1);
+    add_all(&lists, grouping);
+    lists.latest = NULL;
+    return lists;
 }
 
 FunctionIndex *function_index_new(const Grouping *grouping)
@@ -70,26 +96,23 @@ FunctionIndex *function_index_new(const Grouping *grouping)
     *index = (FunctionIndex){
         .grouping = grouping,
         .wholes = totals_of_metrics(grouping->profile),
-        .groups_by_name =
-            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref),
-        .locations = g_new0(GArray *, grouping->groups->len),
-        .samples = g_new0(GArray *, grouping->groups->len),
+        .first_by_name = g_hash_table_new(g_str_hash, g_str_equal),
+        .next_of_name = g_new(GroupId, grouping->groups->len),
+        .locations = make_lists(grouping, add_locations),
+        .samples = make_lists(grouping, add_samples),
     };
     index_names(index);
-    index_locations(index);
-    index_samples(index);
     return index;
 }
 
 void function_index_free(FunctionIndex *index)
 {
-    for (GroupId id = 0; id < index->grouping->groups->len; id++) {
-        g_clear_pointer(&index->locations[id], g_array_unref);
-        g_clear_pointer(&index->samples[id], g_array_unref);
-    }
-    g_free(index->locations);
-    g_free(index->samples);
-    g_hash_table_unref(index->groups_by_name);
+    g_free(index->locations.ends);
+    g_free(index->locations.numbers);
+    g_free(index->samples.ends);
+    g_free(index->samples.numbers);
+    g_hash_table_unref(index->first_by_name);
+    g_free(index->next_of_name);
     g_free(index->wholes);
     g_free(index);
 }
@@ -111,10 +134,12 @@ static void explain_missing(const Grouping *grouping, const char *name, GError *
 
 static GArray *groups_named(const FunctionIndex *index, const char *name)
 {
-    GArray *exact = g_hash_table_lookup(index->groups_by_name, name);
-    if (exact)
-        return g_array_ref(exact);
     GArray *groups = new_list();
+    GroupId first = GPOINTER_TO_UINT(g_hash_table_lookup(index->first_by_name, name)) - 1;
+    for (GroupId id = first; id != ID_NONE; id = index->next_of_name[id])
+        g_array_append_val(groups, id);
+    if (groups->len > 0)
+        return groups;
     for (GroupId id = 0; id < index->grouping->groups->len; id++) {
         if (filter_matches_function(name, function_of(index->grouping, id)))
             g_array_append_val(groups, id);
@@ -147,20 +172,23 @@ static int ascending(const void *left, const void *right)
 }
 
 /* The union of the groups' lists, in order. */
-static GArray *join_lists(GArray *const *lists, const GArray *groups)
+static GArray *join_lists(const GroupLists *lists, const GArray *groups)
 {
     g_autoptr(GArray) all = new_list();
     for (size_t i = 0; i < groups->len; i++) {
-        const GArray *list = lists[g_array_index(groups, GroupId, i)];
-        if (list)
-            g_array_append_vals(all, list->data, list->len);
+        GroupId id = g_array_index(groups, GroupId, i);
+        size_t start = id > 0 ? lists->ends[id - 1] : 0;
+        g_array_append_vals(all, lists->numbers + start, lists->ends[id] - start);
     }
     if (groups->len == 1)
         return g_steal_pointer(&all);
     g_array_sort(all, ascending);
     GArray *distinct = new_list();
-    for (size_t i = 0; i < all->len; i++)
-        add_once(&distinct, g_array_index(all, uint32_t, i));
+    const uint32_t *numbers = (const uint32_t *)all->data;
+    for (size_t i = 0; i < all->len; i++) {
+        if (i == 0 || numbers[i] != numbers[i - 1])
+            g_array_append_val(distinct, numbers[i]);
+    }
     return distinct;
 }
 
@@ -171,8 +199,8 @@ static FunctionMatch *match_of_groups(const FunctionIndex *index, const GArray *
         .grouping = index->grouping,
         .wholes = index->wholes,
         .is_chosen = g_new0(bool, index->grouping->groups->len),
-        .locations = join_lists(index->locations, groups),
-        .samples = join_lists(index->samples, groups),
+        .locations = join_lists(&index->locations, groups),
+        .samples = join_lists(&index->samples, groups),
     };
     g_auto(IdTable) binaries = {0};
     for (size_t i = 0; i < groups->len; i++) {

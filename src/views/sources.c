@@ -140,7 +140,10 @@ static int open_candidate(const SourceOptions *options, const char *path, bool *
 
 typedef struct {
     const SourceOptions *options;
-    const SourceEvidence *evidence;
+    const BuiltCode
+        *code; /* until its evidence is gathered, which only a file that is there needs */
+    const char *built_path;
+    SourceEvidence evidence;
     char *text;
     bool was_denied;
     SourceMatch mismatch; /* of the first file that was there, but is not the one */
@@ -157,7 +160,10 @@ static void try_candidate(SourceSearch *search, const char *path, bool is_vouche
         fd < 0 ? NULL : file_read_fd(fd, path, MAX_SOURCE_BYTES, &search->error);
     if (!content)
         return;
-    SourceMatch match = source_evidence_judge(search->evidence, content, file_written_ns(path));
+    if (search->code)
+        search->evidence =
+            source_evidence_gather(g_steal_pointer(&search->code), search->built_path);
+    SourceMatch match = source_evidence_judge(&search->evidence, content, file_written_ns(path));
     if (match == SOURCE_AS_BUILT || (match == SOURCE_NEWER && is_vouched_for))
         search->text = g_strndup(g_bytes_get_data(content, NULL) ?: "", g_bytes_get_size(content));
     search->mismatch = MAX(search->mismatch, match);
@@ -188,9 +194,7 @@ static void explain(SourceSearch *search, const char *path, GError **error)
 char *source_read(const SourceOptions *options, const char *path, const BuiltCode *code,
                   GError **error)
 {
-    g_auto(SourceEvidence) evidence =
-        code ? source_evidence_gather(code, path) : (SourceEvidence){0};
-    SourceSearch search = {options, &evidence};
+    SourceSearch search = {options, code, path};
     g_autofree char *moved = source_substitute(options, path);
     if (*path)
         try_candidate(&search, moved, !g_str_equal(moved, path));
@@ -200,6 +204,7 @@ char *source_read(const SourceOptions *options, const char *path, const BuiltCod
             try_candidate(&search, candidate, true);
         }
     }
+    source_evidence_clear(&search.evidence);
     if (!search.text)
         explain(&search, path, error);
     return search.text;

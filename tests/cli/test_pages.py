@@ -212,7 +212,8 @@ def test_the_optimizations_page(perfsmith, page, tmp_path):
     perfsmith("rollback", program)
     with serving(perfsmith) as server:
         page.open(f"{server.url}#/optimizations")
-        assert page.texts(".badge") == ["unverified", result["verdict"], "rolled back", "deployed"]
+        assert page.texts(".badge:first-child") == ["unverified", result["verdict"], "rolled back",
+                                                    "deployed"]
         page.open(f"{server.url}#/optimizations?limit=1")
         assert page.texts(".badge") == ["unverified", "rolled back"]
         page.click("#more-limit")

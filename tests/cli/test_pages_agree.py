@@ -306,6 +306,23 @@ def test_the_overview_is_status_and_optimizations_is_attempts(perfsmith, fleet, 
         assert page.rows("#figures") == printed_rows(perfsmith("attempts", 4).stdout, "Figure ")
 
 
+def test_other_hosts_are_as_they_last_told_the_store(perfsmith):
+    perfsmith("import", "-", input="main 1\n")
+    change_store(
+        perfsmith,
+        "INSERT INTO events (time_ns, host, path, action, attempt_id) VALUES "
+        "(1, 'kept', '/app', 'deployed', 0), (2, 'kept', '/app', 'healthy', 0), "
+        "(1, 'undone', '/app', 'deployed', 0), (3, 'undone', '/app', 'rolled back', 0), "
+        "(1, 'upgraded', '/app', 'deployed', 0), (3, 'upgraded', '/app', 'replaced', 0)",
+        "INSERT INTO standings (time_ns, host, path, state, attempt_id) VALUES "
+        "(3, 'kept', '/app', 'rejected', 0), (2, 'undone', '/app', 'deployed', 0), "
+        "(2, 'untried', '/app', 'ineligible', 0)")
+    with serving(perfsmith) as server:
+        states = {row["host"]: row["state"] for row in server.get("/api/v1/status")["other_hosts"]}
+    assert states == {"kept": "deployed", "undone": "rolled back", "upgraded": "replaced",
+                      "untried": "ineligible"}
+
+
 def numa_of_two_binaries(folder):
     """The fixture, sampled, with a worse `sum` in a library and a loop that has no addresses."""
     profile = json.loads(NUMA_FIXTURE.read_text())

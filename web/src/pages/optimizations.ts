@@ -71,13 +71,24 @@ function deploymentCard(deployments: Deployment[], none: Child) {
   );
 }
 
-function pairPlots({ pairs, speedup, speedup_low: low, speedup_high: high }: AttemptDetails) {
+function pairPlots({
+  pairs,
+  figures,
+  speedup,
+  speedup_low: low,
+  speedup_high: high,
+}: AttemptDetails) {
   const ends = [0, pairs.length + 1];
   const points = (valueOf: (pair: TimePair) => number) =>
     pairs.map((pair, index) => ({ x: index + 1, y: valueOf(pair) }));
   const level = (label: string, y: number | null, colour: string) =>
     y === null ? [] : [{ label, colour, isLine: true, points: ends.map((x) => ({ x, y })) }];
   const x = { title: "Pair of runs", format: String, more: { min: ends[0], max: ends[1] } };
+  // Where a figure of the workload's decides, a pair holds that figure or its inverse.
+  const cost =
+    figures.length > 0
+      ? { title: "Cost; lower is better", format: (value: number) => String(+value.toPrecision(3)) }
+      : { title: "Time", format: secondsText };
   const times = pointPlot(
     "The time of each run",
     [
@@ -85,7 +96,7 @@ function pairPlots({ pairs, speedup, speedup_low: low, speedup_high: high }: Att
       { label: "candidate", points: points((pair) => pair.candidate_seconds) },
     ],
     x,
-    { title: "Time", format: secondsText, more: { beginAtZero: true } },
+    { ...cost, more: { beginAtZero: true } },
   );
   const speedups = pointPlot(
     "The speedup of each pair",

@@ -86,7 +86,6 @@ function reportColumns(rows: ReportRow[], view: ProfileView): (TableColumn<Repor
 }
 
 function reportList(view: ProfileView) {
-  const { compare } = new Intl.Collator();
   return rowList<ReportRow>({
     ask: (more) => ask("v1/report", { ...view.selection, by: view.by, ...more }),
     draw: (rows, order) => dataTable(rows, reportColumns(rows, view), order),
@@ -94,8 +93,8 @@ function reportList(view: ProfileView) {
     orders: {
       self: (left, right) => right.self - left.self,
       total: (left, right) => right.total - left.total,
-      name: (left, right) => compare(left.name, right.name),
-      binary: (left, right) => compare(lastPart(left.binary), lastPart(right.binary)),
+      name: (left, right) => left.name.localeCompare(right.name),
+      binary: (left, right) => lastPart(left.binary).localeCompare(lastPart(right.binary)),
     },
     none: "No samples.",
   });

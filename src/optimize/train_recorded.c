@@ -113,6 +113,7 @@ Profile *train_by_recording(const Testbed *testbed, Members members, LayoutBasis
     if (thinnest.progress > 0 && thinnest.progress < 1)
         monitor_warn(testbed->monitor,
                      "the profile is thinner than %s needs; raise --training-budget", names);
+    recorder_warn_of_losses(sum, testbed->monitor);
     g_autoptr(Symbolizer) symbolizer = symbolizer_new(&(SymbolizerOptions){.offline = true});
     symbolizer_name_profile(symbolizer, sum, NAME_FUNCTIONS);
     return g_steal_pointer(&sum);

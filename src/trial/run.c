@@ -95,7 +95,6 @@ static bool record(ActiveRun *active, GError **error)
     run->profile = recorder_take(recorder);
     g_autofree char *command = text_join_command(workload_subject(active->request->workload));
     profile_set_fact(run->profile, "command", command);
-    recorder_warn_of_losses(run->profile, active->runner->monitor);
     return true;
 }
 

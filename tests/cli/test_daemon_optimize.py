@@ -225,14 +225,14 @@ def test_a_deployed_file_that_was_never_checked_is_replaced(host, moods):
               300)
     perfsmith("optimize", "--from", "profile", "--bolt-flags=-inline-all")
     perfsmith("deploy", host.binary, "--attempt", 1, "--unchecked")
-    assert "never checked" in perfsmith("status").stdout
+    assert host.standing()["checked"] is False
     host.serve("a 0")
     host.configure(hook=HOOK, rule=watched(host, watch="100ms"))
     host.start()
     assert "never checked" in host.wait_for("queued")
     host.wait_for("healthy")
     host.stop()
-    assert runs_optimized_code(host) and "never checked" not in perfsmith("status").stdout
+    assert runs_optimized_code(host) and host.standing()["checked"]
     assert len(host.events("queued")) == 1
 
 

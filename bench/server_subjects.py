@@ -91,9 +91,10 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def accepts(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def succeeds(command: str, home: Path) -> bool:
+    with contextlib.suppress(subprocess.CalledProcessError):
+        return bool(run(command, home))
+    return False
 
 
 @contextlib.contextmanager
@@ -113,8 +114,10 @@ def serving(subject: Subject, file: Path) -> Iterator[str]:
                               stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
                               **as_ordinary_user()) as server:
             try:
-                wait_until(lambda: accepts(port), 30)
-                yield f"taskset -c {cores[-1]} {filled(subject.load)}"
+                load = f"taskset -c {cores[-1]} {filled(subject.load)}"
+                # This also warms it.
+                wait_until(lambda: succeeds(load, home), 30)
+                yield load
             finally:
                 server.terminate()
 
@@ -126,8 +129,7 @@ def gain_in_turns(subject: Subject, candidate: Path, pairs: int) -> Estimate:
             return float(re.findall(subject.throughput, run(load, subject.binary.parent))[-1])
 
         gains = []
-        for _ in range(pairs + 1):
+        for _ in range(pairs):
             rates = {load: throughput(load) for load in random.sample([old, new], 2)}
             gains.append((rates[new] / rates[old] - 1) * 100)
-    # The first pair warms them.
-    return estimate(gains[1:])
+    return estimate(gains)

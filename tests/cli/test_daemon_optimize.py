@@ -220,6 +220,7 @@ def test_a_deployed_file_is_optimized_again_when_its_workload_drifts(served, moo
 @once
 def test_a_deployed_file_that_was_never_checked_is_replaced(host, moods):
     host.install(moods[0])
+    host.configure(hook=HOOK, rule=watched(host, watch="100ms"))
     perfsmith = host.perfsmith
     perfsmith("record", "--branches", "--burst-rate", 997, "-o", "profile", "--", host.binary, "a",
               300)
@@ -227,7 +228,6 @@ def test_a_deployed_file_that_was_never_checked_is_replaced(host, moods):
     perfsmith("deploy", host.binary, "--attempt", 1, "--unchecked")
     assert host.standing()["checked"] is False
     host.serve("a 0")
-    host.configure(hook=HOOK, rule=watched(host, watch="100ms"))
     host.start()
     assert "never checked" in host.wait_for("queued")
     host.wait_for("healthy")

@@ -44,25 +44,6 @@ void series_subtract(GArray *series, double factor, const GArray *other)
         g_array_index(series, double, i) -= factor * g_array_index(other, double, i);
 }
 
-void series_limit_shares(GArray *weights, double share)
-{
-    if (weights->len == 0)
-        return;
-    g_autoptr(GArray) sorted = g_array_copy(weights);
-    gsl_sort((double *)sorted->data, 1, sorted->len);
-    double limit = series_at(sorted, 0);
-    double kept = 0;
-    for (size_t i = 0; i < sorted->len; i++) {
-        /* With the weights up to this one kept, the others take `share` each. */
-        kept += series_at(sorted, i);
-        double share_left = 1 - share * (double)(sorted->len - 1 - i);
-        if (share_left > 0 && share * kept / share_left >= series_at(sorted, i))
-            limit = share * kept / share_left;
-    }
-    for (size_t i = 0; i < weights->len; i++)
-        g_array_index(weights, double, i) = fmin(series_at(weights, i), limit);
-}
-
 double series_weighted_median(const GArray *series, const GArray *weights)
 {
     if (series->len == 0)

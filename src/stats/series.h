@@ -33,10 +33,6 @@ void series_add_steps(GArray *steps, const GArray *values);
 /* Takes `factor` times each value of `other` from the one in the same place of `series`. */
 void series_subtract(GArray *series, double factor, const GArray *other);
 
-/* Lowers the largest of these weights until none has more than `share` of the sum, or all are
- * equal. */
-void series_limit_shares(GArray *weights, double share);
-
 /* The median when each value counts by its positive weight, interpolated. NaN for none. */
 double series_weighted_median(const GArray *series, const GArray *weights);
 

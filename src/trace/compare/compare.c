@@ -10,8 +10,6 @@
 
 /* A function is named only if it accounts for this share of the threshold. */
 static const double NAMED_SHARE = 0.25;
-/* The functions decide only if this share of the threshold is beyond the machine's doing. */
-static const double SURE_SHARE = 0.5;
 
 /* The traced runs of both builds. */
 typedef struct {
@@ -125,11 +123,7 @@ static void judge_whole_runs(TraceComparison *result, const CompareOptions *opti
 static void judge_functions(TraceComparison *result, const CompareOptions *options)
 {
     bool is_slower = result->moved_percent > 0;
-    double sure_percent = 0;
-    for (size_t i = 0; i < result->moved->len; i++)
-        sure_percent += g_array_index(result->moved, MovedFunction, i).sure_percent;
-    if (fabs(result->moved_percent) < options->threshold_percent ||
-        (is_slower ? sure_percent : -sure_percent) < SURE_SHARE * options->threshold_percent)
+    if (fabs(result->moved_percent) < options->threshold_percent)
         return;
     const MovedFunction *largest =
         &g_array_index(result->moved, MovedFunction, is_slower ? 0 : result->moved->len - 1);
@@ -149,47 +143,19 @@ static void compare_unlike_traces(const Traces *traces)
         g_array_set_size(traces->result->moved, 0);
 }
 
-static GArray *moved_against_pace(const Traces *traces)
-{
-    return paced_shifts_find(traces->strata, traces->names, traces->result->took_turns,
-                             traces->options->significance);
-}
-
-/* When most of a run has moved, so has the pace, and the rest seems to go the other way. */
-static bool is_against_pairs(const Traces *traces, const MovedFunction *function)
-{
-    const RankResult *test = &traces->result->time_test;
-    bool is_slower = function->run_percent > 0;
-    double opposite_p = is_slower ? test->p_smaller : test->p_larger;
-    return opposite_p <= traces->options->significance ||
-           traces->result->verdict == (is_slower ? TRACE_IMPROVED : TRACE_REGRESSED);
-}
-
-/* The pairs need no assumption, so they come first. The pace finds what their noise hides. */
+/* Both builds met the same machine, so the pairs need no model of its noise. */
 static void compare_in_turns(const Traces *traces)
 {
-    TraceComparison *result = traces->result;
-    GArray *moved = moved_as_measured(traces);
-    name_functions(traces, g_array_copy(moved));
-    if (result->verdict == TRACE_UNCHANGED)
-        judge_functions(result, traces->options);
-
-    g_autoptr(GArray) paced = moved_against_pace(traces);
-    for (size_t i = 0; i < paced->len; i++) {
-        const MovedFunction *function = &g_array_index(paced, MovedFunction, i);
-        if (!moved_contains(moved, function->name) && !is_against_pairs(traces, function))
-            g_array_append_val(moved, *function);
-    }
-    moved_sort(moved);
-    name_functions(traces, moved);
-    if (result->verdict == TRACE_UNCHANGED)
-        judge_functions(result, traces->options);
+    name_functions(traces, moved_as_measured(traces));
+    if (traces->result->verdict == TRACE_UNCHANGED)
+        judge_functions(traces->result, traces->options);
 }
 
 static void compare_with_stored(const Traces *traces)
 {
     TraceComparison *result = traces->result;
-    name_functions(traces, moved_against_pace(traces));
+    name_functions(traces,
+                   paced_shifts_find(traces->strata, traces->names, traces->options->significance));
     bool are_the_cause = result->moved_percent / result->slowdown_percent > 0.5;
     if (result->verdict == TRACE_UNCHANGED)
         judge_functions(result, traces->options);

@@ -3,16 +3,6 @@
 #include "stats/rank.h"
 #include "stats/series.h"
 
-#include <math.h>
-
-GArray *moved_logs(const GArray *nanoseconds)
-{
-    GArray *logs = series_new();
-    for (size_t i = 0; i < nanoseconds->len; i++)
-        series_add(logs, log(fmax(series_at(nanoseconds, i), 0) + MOVED_TIME_FLOOR));
-    return logs;
-}
-
 void moved_keep_significant(GArray *functions, double significance)
 {
     g_autoptr(GArray) p_values = series_new();
@@ -26,15 +16,6 @@ void moved_keep_significant(GArray *functions, double significance)
     }
 }
 
-bool moved_contains(const GArray *functions, const char *name)
-{
-    for (size_t i = 0; i < functions->len; i++) {
-        if (g_str_equal(g_array_index(functions, MovedFunction, i).name, name))
-            return true;
-    }
-    return false;
-}
-
 static int compare_slowdowns(const void *left, const void *right)
 {
     double left_share = ((const MovedFunction *)left)->run_percent;
@@ -42,17 +23,11 @@ static int compare_slowdowns(const void *left, const void *right)
     return (left_share < right_share) - (left_share > right_share);
 }
 
-void moved_sort(GArray *functions)
-{
-    g_array_sort(functions, compare_slowdowns);
-}
-
 void moved_rank(GArray *functions, double run_nanoseconds)
 {
     for (size_t i = 0; i < functions->len; i++) {
         MovedFunction *function = &g_array_index(functions, MovedFunction, i);
         function->run_percent = 100 * function->added / run_nanoseconds;
-        function->sure_percent = 100 * (function->added - function->doubtful) / run_nanoseconds;
     }
-    moved_sort(functions);
+    g_array_sort(functions, compare_slowdowns);
 }

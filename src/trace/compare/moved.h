@@ -9,10 +9,8 @@ enum { MOVED_TIME_FLOOR = 100 };
 typedef struct {
     const char *name;
     double added;                /* nanoseconds, over the runs that were compared */
-    double doubtful;             /* as much of that as the machine's state could explain */
     double change_percent;       /* `added`, as a share of its own time */
     double run_percent;          /* and of the whole run */
-    double sure_percent;         /* the same, without `doubtful` */
     double calls_change_percent; /* NaN if the inputs differ */
     double p_value;              /* adjusted for the number of tests */
     double delta;
@@ -21,16 +19,8 @@ typedef struct {
     const char *before;
 } MovedFunction;
 
-/* A series with the logs of these nanoseconds. */
-GArray *moved_logs(const GArray *nanoseconds);
-
 /* Adjusts the p-values for their number. One of 1 is of a function that had nothing to test. */
 void moved_keep_significant(GArray *functions, double significance);
 
-bool moved_contains(const GArray *functions, const char *name);
-
-/* Puts the largest slowdown first. */
-void moved_sort(GArray *functions);
-
-/* Sets the shares of the run, and sorts. */
+/* Sets the shares of the run, and puts the largest slowdown first. */
 void moved_rank(GArray *functions, double run_nanoseconds);

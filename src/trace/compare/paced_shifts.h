@@ -8,5 +8,4 @@
 #include "trace/compare/sides.h"
 
 /* An array of MovedFunction, largest slowdown first. `strata` is as for parts_list(). */
-GArray *paced_shifts_find(const GArray *strata, const GPtrArray *names, bool took_turns,
-                          double significance);
+GArray *paced_shifts_find(const GArray *strata, const GPtrArray *names, double significance);

@@ -5,13 +5,12 @@
 
 #include <math.h>
 
-/* A test needs this much room below its level, or one disturbed run would spoil it. */
-static const double ROOM = 10;
-
 static void clear_times(void *times)
 {
-    for (int build = 0; build < BUILDS; build++)
+    for (int build = 0; build < BUILDS; build++) {
         g_array_unref(((PartTimes *)times)->nanoseconds[build]);
+        g_array_unref(((PartTimes *)times)->logs[build]);
+    }
 }
 
 static void part_free(void *part)
@@ -43,6 +42,7 @@ static void add_times(Part *part, const GArray *strata, size_t stratum)
     for (int build = 0; build < BUILDS; build++) {
         const GPtrArray *runs = g_array_index(strata, Stratum, stratum).runs[build];
         times.nanoseconds[build] = series_new();
+        times.logs[build] = series_new();
         for (size_t i = 0; i < runs->len; i++)
             series_add(times.nanoseconds[build], time_in_run(part, runs->pdata[i]));
     }
@@ -125,6 +125,10 @@ static void keep_telling_times(Part *part)
         for (int build = 0; build < BUILDS; build++) {
             g_autoptr(GArray) sorted = g_array_copy(times->nanoseconds[build]);
             times->typical[build] = fmax(series_median(sorted), 0);
+            for (size_t run = 0; run < sorted->len; run++)
+                series_add(
+                    times->logs[build],
+                    log(fmax(series_at(times->nanoseconds[build], run), 0) + MOVED_TIME_FLOOR));
         }
         if (fmax(times->typical[OLD], times->typical[NEW]) < LEAST_TELLING_NS)
             g_array_remove_index_fast(part->times, i);
@@ -150,7 +154,7 @@ GPtrArray *parts_list(const GArray *strata, const GPtrArray *names, double signi
 {
     g_autoptr(GPtrArray) segments = list_segment_parts(strata);
     g_ptr_array_sort(segments, compare_parts);
-    double level = significance / ROOM / (segments->len + names->len);
+    double level = significance / (segments->len + names->len);
     GPtrArray *parts = g_ptr_array_new_with_free_func(part_free);
     for (size_t i = 0, next = 0; i < names->len; i++) {
         Part *rest = function_part(strata, names->pdata[i], PART_REST);

@@ -13,6 +13,7 @@ typedef struct {
     size_t stratum;
     GArray *nanoseconds[BUILDS]; /* a series, by run */
     double typical[BUILDS];      /* its median */
+    GArray *logs[BUILDS];        /* of the nanoseconds */
 } PartTimes;
 
 typedef enum { PART_SEGMENT, PART_REST, PART_WAITING } PartKind;

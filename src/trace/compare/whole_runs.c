@@ -123,19 +123,6 @@ static double scatter(const Comparing *comparing, const Side *side)
     return distances->len ? series_quantile(distances, 0.75) : 0;
 }
 
-/* The log of how much longer runs took for sharing their CPU, which the short probe misses. */
-static double crowding(const GPtrArray *runs, double fraction)
-{
-    g_autoptr(GArray) delays = series_new();
-    for (size_t i = 0; i < runs->len; i++) {
-        const TraceRun *run = runs->pdata[i];
-        double delay = log(run->span_seconds / run_own_seconds(run));
-        if (isfinite(delay))
-            series_add(delays, fmax(delay, 0));
-    }
-    return series_quantile(delays, fraction);
-}
-
 /* Runs made at different times differ by more than their own scatter, which a test cannot know. */
 static double noise_percent(const Comparing *comparing)
 {
@@ -146,7 +133,7 @@ static double noise_percent(const Comparing *comparing)
     const GPtrArray *faster = is_slower ? old->runs : new->runs;
     double drift = log(runs_time(slower, TIME_PROBE, 0.75) / runs_time(faster, TIME_PROBE, 0.25));
     double noise = fmax(scatter(comparing, old), scatter(comparing, new));
-    noise += fmax(crowding(slower, 0.75) - crowding(faster, 0.25), 0);
+    noise += fmax(runs_crowding(slower, 0.75) - runs_crowding(faster, 0.25), 0);
     if (!comparing->result->has_same_inputs)
         noise += log1p(comparing->selection->error_percent / 100);
     return percent_from_log(fmax(drift, 0) + noise);

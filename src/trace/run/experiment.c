@@ -183,3 +183,15 @@ double runs_figure(const GPtrArray *runs, const char *function, Figure which)
     }
     return series_median(values);
 }
+
+double runs_crowding(const GPtrArray *runs, double fraction)
+{
+    g_autoptr(GArray) delays = series_new();
+    for (size_t i = 0; i < runs->len; i++) {
+        const TraceRun *run = runs->pdata[i];
+        double delay = log(run->span_seconds / run_own_seconds(run));
+        if (isfinite(delay))
+            series_add(delays, fmax(delay, 0));
+    }
+    return series_quantile(delays, fraction);
+}

@@ -58,6 +58,9 @@ double run_figure(const TraceRun *run, const char *function, Figure which);
 /* Of all its functions: without the time that the kernel gave to others, if uftrace saw that. */
 double run_own_seconds(const TraceRun *run);
 
+/* A quantile of the log of how much longer the runs took for sharing their CPU; NaN if untraced. */
+double runs_crowding(const GPtrArray *runs, double fraction);
+
 /* The median over the runs that were traced; NaN if none was. */
 double runs_figure(const GPtrArray *runs, const char *function, Figure which);
 

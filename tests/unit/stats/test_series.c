@@ -31,14 +31,3 @@ TEST(groups_share_a_slope_whatever_their_levels)
     }
     g_assert_cmpfloat_with_epsilon(covariation_slope(&sum), 3, 1e-12);
 }
-
-TEST(no_weight_keeps_more_than_its_share)
-{
-    g_autoptr(GArray) weights = g_array_append_vals(series_new(), (double[]){1000, 1, 2, 90, 1}, 5);
-    series_limit_shares(weights, 0.3);
-    static const double limited[] = {3, 1, 2, 3, 1};
-    for (size_t i = 0; i < G_N_ELEMENTS(limited); i++)
-        g_assert_cmpfloat_with_epsilon(series_at(weights, i), limited[i], 1e-9);
-    series_limit_shares(weights, 0.1);
-    g_assert_cmpfloat(series_quantile(weights, 1), ==, 1);
-}

@@ -21,6 +21,7 @@ typedef struct {
     double slow_share; /* of the runs */
     double delay;      /* as a share of the run, all of it in one kind of request */
     double sleep;      /* as a share of a fast run, whatever the machine's state */
+    double crowding;   /* the share of a run that other processes take; waking takes twice that */
     double wander;     /* how far the slowed kind's time strays from run to run */
     double main_slower;
     double plain_noise; /* how far a plain run's time strays from the traced one's */
@@ -74,6 +75,7 @@ static TraceRun *simulate(int input, const Scenario *scenario)
     }
     CallFigures accept = {.name = "accept", .calls = 600, .self = 1000};
     accept.waiting = llround(scenario->sleep * KINDS * 63 * REQUEST_NS * jitter(0.02));
+    accept.waiting += llround(2 * scenario->crowding * (double)root.self);
     g_array_append_val(functions, root);
     g_array_append_val(functions, accept);
 
@@ -82,7 +84,7 @@ static TraceRun *simulate(int input, const Scenario *scenario)
     run->input = trace_run_keep(run, number);
     run->tracing = "-P main";
     run->plain_seconds = run->span_seconds =
-        (double)(root.self + in_markers + accept.waiting) / 1e9;
+        (double)(root.self + in_markers + accept.waiting) / 1e9 / (1 - scenario->crowding);
     if (scenario->plain_noise)
         run->plain_seconds *= jitter(scenario->plain_noise);
     if (!scenario->lacks_probes)
@@ -157,25 +159,6 @@ TEST(a_delay_is_found_and_placed_whatever_the_machine_does)
     }
 }
 
-/* The machine's state changes between the runs of a pair, and no probe sees it. */
-TEST(builds_that_took_turns_show_a_delay_that_the_pairs_are_too_noisy_for)
-{
-    Scenario baseline = {.slow_share = 0.5, .lacks_probes = true};
-    Scenario change = baseline;
-    change.takes_turns = true;
-    change.delay = 0.05;
-    check(baseline, change, (Expected){TRACE_REGRESSED});
-}
-
-TEST(builds_that_took_turns_need_a_smaller_margin)
-{
-    Scenario baseline = {.wander = 0.4, .slow_share = 0.5, .lacks_probes = true};
-    Scenario change = baseline;
-    change.takes_turns = true;
-    change.delay = 0.055;
-    check(baseline, change, (Expected){TRACE_REGRESSED});
-}
-
 TEST(what_stood_still_while_the_rest_got_faster_is_not_blamed)
 {
     Scenario baseline = {.marker_ns = REQUEST_NS};
@@ -184,7 +167,8 @@ TEST(what_stood_still_while_the_rest_got_faster_is_not_blamed)
     g_autoptr(TraceComparison) result =
         trace_compare(runs, runs, NULL, &(CompareOptions){2, 0.01}, NULL);
     g_assert_cmpint(result->verdict, ==, TRACE_IMPROVED);
-    g_assert_false(moved_contains(result->moved, "main"));
+    for (size_t i = 0; i < result->moved->len; i++)
+        g_assert_cmpstr(g_array_index(result->moved, MovedFunction, i).name, !=, "main");
     g_assert_cmpfloat_with_epsilon(result->moved_percent, -10, 1);
 }
 
@@ -255,6 +239,14 @@ TEST(a_sleep_is_a_delay_but_not_for_outlasting_a_faster_machine)
           (Scenario){.slow_share = 0.5, .sleep = 0.11},
           (Expected){TRACE_REGRESSED, "accept", NULL, 8});
     check((Scenario){.slow_share = 1, .sleep = 0.3}, (Scenario){.sleep = 0.3}, UNCHANGED);
+}
+
+TEST(a_sleeper_that_queues_for_a_shared_cpu_is_not_blamed)
+{
+    check((Scenario){.sleep = 0.1}, (Scenario){.sleep = 0.1, .crowding = 0.1, .slow_share = 1},
+          UNCHANGED);
+    check((Scenario){.sleep = 0.1}, (Scenario){.sleep = 0.4, .crowding = 0.02, .slow_share = 1},
+          (Expected){TRACE_REGRESSED});
 }
 
 TEST(a_baseline_without_segments_is_compared_by_functions)

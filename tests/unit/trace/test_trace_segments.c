@@ -243,9 +243,9 @@ TEST(a_sleep_is_a_delay_but_not_for_outlasting_a_faster_machine)
 
 TEST(a_sleeper_that_queues_for_a_shared_cpu_is_not_blamed)
 {
-    check((Scenario){.sleep = 0.1}, (Scenario){.sleep = 0.1, .crowding = 0.1, .slow_share = 1},
-          UNCHANGED);
-    check((Scenario){.sleep = 0.1}, (Scenario){.sleep = 0.4, .crowding = 0.02, .slow_share = 1},
+    Scenario baseline = {.sleep = 0.1, .plain_noise = 0.9};
+    check(baseline, (Scenario){.sleep = 0.1, .plain_noise = 0.9, .crowding = 0.1}, UNCHANGED);
+    check(baseline, (Scenario){.sleep = 0.3, .plain_noise = 0.9, .crowding = 0.02},
           (Expected){TRACE_REGRESSED});
 }
 

@@ -24,6 +24,7 @@ struct Collector {
     Profile *profile;
     Locator *locator;
     Symbolizer *symbolizer;
+    RuleSource rules;
     Unwinder *unwinder;
     uint16_t machine;
     size_t longest_chain;
@@ -42,6 +43,7 @@ Collector *collector_new(Profile *profile, const CollectorOptions *options)
     collector->profile = profile;
     collector->locator = locator_new(options->tasks, profile, &options->hooks);
     collector->symbolizer = options->symbolizer;
+    collector->rules = options->rules;
     collector->machine = options->machine;
     collector->longest_chain = options->longest_chain;
     collector->marks_cut_stacks = options->marks_cut_stacks;
@@ -103,9 +105,8 @@ static void mark_cut(Collector *collector)
 }
 
 /* Appends the callers to the leaf, which is on the stack already. */
-static void add_call_chain(Collector *collector, const PerfSample *sample)
+static void add_call_chain(Collector *collector, const PerfSample *sample, Cursor chain)
 {
-    Cursor chain = sample->call_chain;
     Locate leaf_context = locate_for_mode(sample->mode);
     Locate locate = leaf_context;
     size_t depth = collector->depth;
@@ -143,13 +144,74 @@ static LocationId locate_for_unwinder(void *data, uint64_t address)
     return locator_is_unknown(data, location) ? ID_NONE : location;
 }
 
+/* Cuts the user part off `chain`, and returns the return addresses in that. */
+static Cursor split_off_user_callers(Cursor *chain)
+{
+    Cursor rest = *chain;
+    while (cursor_left(&rest)) {
+        size_t position = rest.position;
+        if (cursor_u64(&rest) == PERF_CONTEXT_USER) {
+            chain->size = position;
+            cursor_u64(&rest);
+            break;
+        }
+    }
+    return rest;
+}
+
+static LocationId next_caller(Collector *collector, Cursor *callers)
+{
+    uint64_t address = cursor_u64(callers);
+    return address ? locate_for_unwinder(collector->locator, address - 1) : ID_NONE;
+}
+
+/* Threads start there, so that is where a whole chain of frame pointers ends. */
+static bool is_in_c_library(const Profile *profile, LocationId location)
+{
+    const char *path = profile_module(profile, profile_location(profile, location)->module)->path;
+    return strstr(path, "/libc.so") || strstr(path, "/libc-") || strstr(path, "/libpthread") ||
+           strstr(path, "/ld-musl");
+}
+
+/*
+ * Frame pointers reach beyond the copy of a stack. They are trusted if they also led to the last
+ * frame that was unwound. Returns whether that made the stack whole.
+ */
+static bool continue_by_frame_pointers(Collector *collector, size_t first_unwound, Cursor callers)
+{
+    size_t unwound_depth = collector->depth;
+    LocationId caller = next_caller(collector, &callers);
+    bool agrees = true;
+    for (size_t i = first_unwound + 1; i < unwound_depth; i++) {
+        agrees = caller == collector->stack[i];
+        if (agrees)
+            caller = next_caller(collector, &callers);
+    }
+    for (; agrees && caller != ID_NONE && collector->depth < MAX_DEPTH;
+         caller = next_caller(collector, &callers))
+        collector->stack[collector->depth++] = caller;
+    return collector->depth > unwound_depth &&
+           is_in_c_library(collector->profile, collector->stack[collector->depth - 1]);
+}
+
+static bool can_unwind(const Collector *collector, const PerfSample *sample,
+                       const EventLayout *layout)
+{
+    return sample->registers.size && (layout->sample_type & PERF_SAMPLE_STACK_USER) &&
+           (collector->symbolizer || collector->rules.find) && collector->machine &&
+           !sample->registers.swap;
+}
+
 static void add_unwound_stack(Collector *collector, const PerfSample *sample,
                               const EventLayout *layout)
 {
-    if (!collector->symbolizer || !collector->machine || sample->registers.swap)
-        return;
-    if (!collector->unwinder)
+    if (!collector->unwinder) {
         collector->unwinder = unwinder_new(collector->symbolizer, collector->profile);
+        unwinder_set_source(collector->unwinder, &collector->rules);
+    }
+    Cursor kernel_chain = sample->call_chain;
+    Cursor user_callers = split_off_user_callers(&kernel_chain);
+    add_call_chain(collector, sample, kernel_chain);
     bool is_compat =
         collector->machine == EM_X86_64 && sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
     ThreadState thread = {
@@ -166,7 +228,8 @@ static void add_unwound_stack(Collector *collector, const PerfSample *sample,
                                    collector->locator, collector->stack + first, MAX_DEPTH - first);
     collector->stack[0] = leaf;
     collector->depth = MAX(first + found, 1);
-    if (unwinder_was_cut(collector->unwinder)) {
+    if (unwinder_was_cut(collector->unwinder) &&
+        !continue_by_frame_pointers(collector, first, user_callers)) {
         collector->cut_copies++;
         mark_cut(collector);
     }
@@ -223,10 +286,10 @@ static void walk_sample(Collector *collector, const PerfSample *sample, const Ev
     collector->stack[0] = locate_for_mode(sample->mode)(collector->locator, sample->ip);
     collector->depth = 1;
     collector->stacks++;
-    if (sample->call_chain.size)
-        add_call_chain(collector, sample);
-    if (sample->registers.size && (layout->sample_type & PERF_SAMPLE_STACK_USER))
+    if (can_unwind(collector, sample, layout))
         add_unwound_stack(collector, sample, layout);
+    else if (sample->call_chain.size)
+        add_call_chain(collector, sample, sample->call_chain);
     if (sample->branches.size && (layout->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
         add_hardware_call_stack(collector, sample);
     else if (sample->branches.size)

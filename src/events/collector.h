@@ -3,6 +3,7 @@
 
 #include "base/monitor.h"
 #include "events/locator.h"
+#include "symbols/unwind/rule_source.h"
 
 typedef struct Symbolizer Symbolizer;
 
@@ -10,6 +11,7 @@ typedef struct {
     const TaskTable *tasks;
     LocatorHooks hooks;
     Symbolizer *symbolizer; /* unwinds copied stacks; without one they give only their leaf */
+    RuleSource rules;       /* unwinds them in its place */
     uint16_t machine;       /* of the kernel that took the samples: EM_X86_64, ... */
     size_t longest_chain;   /* kernel.perf_event_max_stack, or 0 if that is not known */
     bool marks_cut_stacks;  /* with the outermost caller "[cut stack]" */

@@ -118,8 +118,30 @@ static size_t add_count(GHashTable *counts, const char *key, size_t more)
     return count;
 }
 
-static Side side_new(Profile *joint, const Profile *profile, bool inlined)
+static bool has_build(const Profile *profile, const char *build_id)
 {
+    for (ModuleId id = 0; build_id && id < profile->modules->len; id++) {
+        if (g_strcmp0(profile_module(profile, id)->build_id, build_id) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The paths of the files of which `other` lacks a build. */
+static GHashTable *find_rebuilt(const Profile *profile, const Profile *other)
+{
+    GHashTable *paths = g_hash_table_new(NULL, NULL);
+    for (ModuleId id = 0; id < profile->modules->len; id++) {
+        const Module *module = profile_module(profile, id);
+        if (module->kind == MODULE_ELF && !has_build(other, module->build_id))
+            g_hash_table_add(paths, (void *)module->path);
+    }
+    return paths;
+}
+
+static Side side_new(Profile *joint, const Profile *profile, const Profile *other, bool inlined)
+{
+    g_autoptr(GHashTable) rebuilt = find_rebuilt(profile, other);
     GroupingOptions options = {.inlined = inlined, .merge_unnamed = true};
     Side side = {
         .grouping = grouping_new(profile, &options),
@@ -128,10 +150,13 @@ static Side side_new(Profile *joint, const Profile *profile, bool inlined)
     side.names = g_new0(const char *, side.grouping->groups->len);
     for (GroupId id = 0; id < side.grouping->groups->len; id++) {
         const Group *group = grouping_group(side.grouping, id);
-        g_autofree char *name = joint_stable_name(group->name);
+        /* A stripped function is named by its address, which another build does not share. */
+        bool is_unnamed =
+            g_str_has_prefix(group->name, "0x") && g_hash_table_contains(rebuilt, group->binary);
+        g_autofree char *name = joint_stable_name(is_unnamed ? UNKNOWN_NAME : group->name);
         side.names[id] = profile_intern(joint, name);
         if (group->binary)
-            add_count(side.binaries, group->binary, group->frame.function != NULL);
+            add_count(side.binaries, group->binary, group->frame.function && !is_unnamed);
     }
     return side;
 }
@@ -236,8 +261,8 @@ Profile *joint_new(const Profile *before, MetricId before_metric, const Profile 
                    MetricId after_metric, bool inlined)
 {
     Profile *joint = profile_new();
-    g_auto(Side) before_side = side_new(joint, before, inlined);
-    g_auto(Side) after_side = side_new(joint, after, inlined);
+    g_auto(Side) before_side = side_new(joint, before, after, inlined);
+    g_auto(Side) after_side = side_new(joint, after, before, inlined);
     g_autoptr(GHashTable) partners = g_hash_table_new(NULL, NULL);
     pair_by_file_name(&before_side, &after_side, partners);
     pair_by_functions(&before_side, &after_side, partners);

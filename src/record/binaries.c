@@ -33,8 +33,9 @@ typedef struct {
 struct Binaries {
     Symbolizer *symbolizer;
     BinaryReader reader;
-    GHashTable *held; /* image serial to HeldFile */
-    GString *text;    /* a string of the module that was last identified */
+    GHashTable *held;   /* image serial to HeldFile */
+    GHashTable *in_use; /* the identities of this window's modules, to image serials */
+    GString *text;      /* a string of the module that was last identified */
     GString *root;
     char *kernel_build_id;
     char *vdso_build_id;
@@ -70,6 +71,7 @@ Binaries *binaries_new(Symbolizer *symbolizer)
     Binaries *binaries = g_new0(Binaries, 1);
     binaries->symbolizer = symbolizer;
     binaries->held = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_held_file);
+    binaries->in_use = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     binaries->text = g_string_new(NULL);
     binaries->root = g_string_new(NULL);
     binaries->vdso_build_id = own_vdso_build_id();
@@ -79,6 +81,7 @@ Binaries *binaries_new(Symbolizer *symbolizer)
 void binaries_free(Binaries *binaries)
 {
     g_hash_table_unref(binaries->held);
+    g_hash_table_unref(binaries->in_use);
     g_string_free(binaries->text, TRUE);
     g_string_free(binaries->root, TRUE);
     g_free(binaries->kernel_build_id);
@@ -222,6 +225,8 @@ static void identify_file(Binaries *binaries, uint32_t pid, const Mapping *mappi
         module->root = binaries->root->str;
     if (held) {
         held->is_in_use = true;
+        g_hash_table_insert(binaries->in_use, g_strdup(held->identity),
+                            g_memdup2(&held->image_serial, sizeof held->image_serial));
         g_free(held->root);
         held->root = g_strdup(module->root);
         module->build_id = g_string_assign(binaries->text, held->identity)->str;
@@ -268,4 +273,22 @@ static gboolean end_use(void *key G_GNUC_UNUSED, void *value, void *data)
 void binaries_end_window(Binaries *binaries)
 {
     g_hash_table_foreach_remove(binaries->held, end_use, binaries);
+    g_hash_table_remove_all(binaries->in_use);
+}
+
+static FrameRule *find_rule(void *data, const Module *module, uint64_t offset)
+{
+    const Binaries *binaries = data;
+    if (!module->build_id)
+        return NULL;
+    const uint64_t *serial = g_hash_table_lookup(binaries->in_use, module->build_id);
+    const HeldFile *held = serial ? g_hash_table_lookup(binaries->held, serial) : NULL;
+    if (!held && module->kind != MODULE_VDSO)
+        return NULL;
+    return binaries->reader.find_rule(binaries->reader.data, module, held ? held->fd : -1, offset);
+}
+
+RuleSource binaries_rule_source(Binaries *binaries)
+{
+    return (RuleSource){binaries->reader.find_rule ? find_rule : NULL, binaries};
 }

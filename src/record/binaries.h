@@ -22,3 +22,6 @@ void binaries_identify(void *data, uint32_t pid, const Mapping *mapping, Module 
 
 /* Passes on the files that were asked for since the last call, and lets go of the others. */
 void binaries_end_window(Binaries *binaries);
+
+/* The reader's unwind rules; its `find` is NULL without a reader. */
+RuleSource binaries_rule_source(Binaries *binaries);

@@ -5,7 +5,7 @@
 #include "symbols/unwind/unwind.h"
 
 enum {
-    USUAL_COPIED_STACK = 16 << 10,
+    USUAL_COPIED_STACK = 32 << 10,
     PLAIN_SAMPLE_SIZE = 64,
     USUAL_CALL_CHAIN_SIZE = 512,
     USUAL_BRANCH_STACK_SIZE = 32 * BRANCH_ENTRY_SIZE,
@@ -28,9 +28,10 @@ static bool ask_for_stacks(const RecorderOptions *options, struct perf_event_att
     StackMode mode = options->stacks;
     if (mode != STACKS_NONE)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (mode == STACKS_WHOLE && unwind_register_mask(own_machine()))
+        mode = STACKS_DWARF;
     if (mode != STACKS_DWARF)
         return true;
-    attr->exclude_callchain_user = 1;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->sample_stack_user = options->copied_stack_size ?: USUAL_COPIED_STACK;
     attr->sample_regs_user = unwind_register_mask(own_machine());

@@ -63,10 +63,11 @@ static void begin_profile(Recorder *recorder)
     }
 }
 
+/* Room for half a second. */
 static size_t ring_size_for(const struct perf_event_attr *attr)
 {
     size_t size = SMALLEST_RING;
-    while (size < LARGEST_RING && size < cpu_event_bytes_per_second(attr))
+    while (size < LARGEST_RING && size < cpu_event_bytes_per_second(attr) / 2)
         size *= 2;
     return size;
 }

@@ -21,6 +21,7 @@ typedef enum {
     STACKS_NONE,
     STACKS_FRAME_POINTERS,
     STACKS_DWARF,
+    STACKS_WHOLE, /* by DWARF, or by frame pointers on a machine that we cannot unwind */
 } StackMode;
 
 enum { DEFAULT_FREQUENCY = 999, LARGEST_COPIED_STACK = 65528 };
@@ -58,8 +59,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
 
 /*
  * Collects samples until `deadline` (by monotonic_seconds(); 0 for none) or another reason to
- * stop. `wake_fd` may be -1. Sampling goes on between calls, but the kernel's buffers hold only a
- * second or so: call again soon, or samples are counted as lost.
+ * stop. `wake_fd` may be -1. Sampling goes on between calls, but the kernel's buffers hold only
+ * half a second or so: call again soon, or samples are counted as lost.
  */
 RecorderStop recorder_run(Recorder *recorder, double deadline, int wake_fd);
 

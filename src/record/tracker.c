@@ -222,6 +222,7 @@ Collector *tracker_begin_profile(Tracker *tracker, Profile *profile)
                   .locate_anonymous = tracker->jit ? live_jit_locate : NULL,
                   .anonymous_data = tracker->jit},
         .symbolizer = tracker->symbolizer,
+        .rules = binaries_rule_source(tracker->binaries),
         .machine = own_machine(),
         .longest_chain = kernel_setting("perf_event_max_stack", 0),
         .marks_cut_stacks = true,

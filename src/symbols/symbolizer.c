@@ -132,6 +132,15 @@ void locations_by_module_clear(LocationsByModule *groups)
     g_free(groups->starts);
 }
 
+/* A function that is known only by its address may yet be named from a debug file. */
+static bool lacks_name(const Profile *profile, LocationId id)
+{
+    size_t count;
+    const Frame *frames = profile_frames(profile, id, &count);
+    return count == 0 || (frames->function && g_str_has_prefix(frames->function, "0x") &&
+                          profile_module(profile, profile_location(profile, id)->module)->build_id);
+}
+
 /* The naming of one module's locations. */
 typedef struct {
     Profile *profile;
@@ -157,6 +166,8 @@ static const char *function_of(Naming *naming, LocationId id, uint64_t address)
 {
     size_t count;
     const Frame *known = profile_frames(naming->profile, id, &count);
+    if (lacks_name(naming->profile, id))
+        count = 0;
     if (count > 0 && naming->module->build_id)
         return known->function;
     const NamedFunction *function = binary_function_at(naming->binary, address);
@@ -176,7 +187,7 @@ static void name_with_lines(Naming *naming, LocationId id)
         return;
     Frame frames[MAX_INLINED_FRAMES];
     size_t count = debug_info_frames(naming->debug_info, address, frames);
-    if (location->frame_count > 0 && count == 1 && !frames[0].file)
+    if (!lacks_name(naming->profile, id) && count == 1 && !frames[0].file)
         return;
     for (size_t i = 0; i < count; i++) {
         frames[i].function = intern(naming, frames[i].function);
@@ -224,7 +235,7 @@ static void name_by_symbols(Naming *naming, const Place *places, size_t count)
             __builtin_prefetch(profile_location(naming->profile, places[i + PREFETCH_DISTANCE].id));
         LocationId id = places[i].id;
         uint64_t address;
-        if (profile_location(naming->profile, id)->frame_count > 0 ||
+        if (!lacks_name(naming->profile, id) ||
             !binary_address(naming->binary, naming->module, places[i].offset, &address))
             continue;
         const NamedFunction *last = function;
@@ -293,8 +304,8 @@ void symbolizer_name_profile(Symbolizer *symbolizer, Profile *profile, NameDetai
     binary_cache_refresh(symbolizer->binaries);
     g_autofree bool *is_wanted = g_new(bool, profile->locations->len + 1);
     for (LocationId id = 0; id < profile->locations->len; id++)
-        is_wanted[id] = profile_location(profile, id)->frame_count == 0 ||
-                        (detail == NAME_LINES && location_lacks_line(profile, id));
+        is_wanted[id] =
+            lacks_name(profile, id) || (detail == NAME_LINES && location_lacks_line(profile, id));
     g_auto(LocationsByModule) groups = locations_by_module(profile, is_wanted);
     for (ModuleId module = 0; module < profile->modules->len; module++) {
         size_t count = groups.starts[module + 1] - groups.starts[module];

@@ -6,6 +6,7 @@
 #include "profile/recorded_time.h"
 #include "profile/totals.h"
 #include "record/branches/statistics.h"
+#include "record/interpreters.h"
 #include "record/recorder.h"
 #include "symbols/jit/runtime.h"
 #include "symbols/symbolizer.h"
@@ -57,10 +58,9 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
          "Write a pprof file instead of adding to the store; %p is this process's id", "FILE"},
         {"frequency", 'F', 0, G_OPTION_ARG_INT, &request->frequency,
          "Samples for each second of CPU time (default: 999; 49 beside look-ahead)", "HZ"},
-        {"stacks", 'g', 0, G_OPTION_ARG_NONE, &request->stacks,
-         "Record call stacks, by frame pointers", NULL},
+        {"stacks", 'g', 0, G_OPTION_ARG_NONE, &request->stacks, "Record call stacks", NULL},
         {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &request->call_graph,
-         "Record call stacks by fp, or by dwarf[,SIZE] for code without frame pointers", "METHOD"},
+         "Record call stacks by dwarf[,SIZE], as -g does, or by fp (frame pointers)", "METHOD"},
         {"branches", 0, 0, G_OPTION_ARG_NONE, &request->branches,
          "Record taken branches too, by LBR or else by look-ahead", NULL},
         {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &request->overhead,
@@ -124,8 +124,12 @@ static bool parse_stacks(Request *request, GError **error)
 {
     RecorderOptions *options = &request->options;
     const char *method = request->call_graph;
-    if (!method || g_ascii_strcasecmp(method, "fp") == 0) {
-        options->stacks = method || request->stacks ? STACKS_FRAME_POINTERS : STACKS_NONE;
+    if (!method) {
+        options->stacks = request->stacks ? STACKS_WHOLE : STACKS_NONE;
+        return true;
+    }
+    if (g_ascii_strcasecmp(method, "fp") == 0) {
+        options->stacks = STACKS_FRAME_POINTERS;
         return true;
     }
     g_auto(GStrv) parts = g_strsplit(method, ",", 2);
@@ -209,6 +213,8 @@ static bool save(Cli *cli, const Request *request, Profile *profile, GError **er
     symbolizer_name_profile(request->options.symbolizer, profile, NAME_FUNCTIONS);
     if (request->branches)
         branches_report(profile, &cli->monitor);
+    if (request->options.stacks != STACKS_NONE)
+        interpreters_advise(profile, &cli->monitor);
     summarize(cli, profile);
     g_autofree char *name = describe_target(request);
     Recording recording = {profile, NULL, request->options.symbolizer, name, "report"};

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/usage.h"
+#include "daemon/collect/rule_finder.h"
 #include "formats/pprof/pprof.h"
 #include "symbols/symbolizer.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     Symbolizer *symbolizer;
     GHashTable *met; /* the functions whose code has been sent, by build and offset */
     double next_shed;
+    RuleFinder rules;
 } Parser;
 
 static void prepare(Parser *parser, double window_seconds)
@@ -121,10 +123,16 @@ static GVariant *name(void *state, const SandboxRequest *request, GError **error
     return g_variant_new_from_bytes(G_VARIANT_TYPE("ay"), named, TRUE);
 }
 
+static GVariant *find_rule(void *state, const SandboxRequest *request, GError **error G_GNUC_UNUSED)
+{
+    return rule_finder_answer(&((Parser *)state)->rules, request);
+}
+
 static const SandboxOperation operations[] = {
     [PARSE_IDENTIFY] = {"()", "ay", identify},
     [PARSE_ADD_BINARY] = {"(dayayay)", "()", add_binary},
     [PARSE_NAME] = {"(day)", "ay", name},
+    [PARSE_FIND_RULE] = {"(tt)", "(ttay)", find_rule},
 };
 
 const SandboxService parser_service = {

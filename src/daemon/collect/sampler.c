@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "daemon/collect/branch_paths.h"
+#include "daemon/collect/unwind_rules.h"
 #include "record/cgroups.h"
 #include "record/recorder.h"
 
@@ -30,6 +31,7 @@ struct Sampler {
 
     /* The thread's own. */
     Config *config;
+    UnwindRules *rules;
     Recorder *recorder; /* NULL while there is nothing to record */
     char *scope;        /* what the recorder was started for */
     bool takes_branches;
@@ -68,6 +70,16 @@ static char *identify(void *data, int fd)
     if (!identity)
         context_log_fault(sampler->context, "parse", NULL, error);
     return identity && *identity ? g_steal_pointer(&identity) : NULL;
+}
+
+static FrameRule *find_rule(void *data, const Module *module, int fd, uint64_t offset)
+{
+    Sampler *sampler = data;
+    g_autoptr(GError) error = NULL;
+    FrameRule *rule = unwind_rules_find(sampler->rules, module, fd, offset, &error);
+    if (error)
+        context_log_fault(sampler->context, "parse", NULL, error);
+    return rule;
 }
 
 static void hand_over(void *sampler, const Module *module, int fd)
@@ -130,10 +142,10 @@ static Recorder *start_recorder(Sampler *sampler, GStrv cgroups, GError **error)
     RecorderOptions options = {
         .target = {.cgroups = config->cgroups ? cgroups : NULL, .machine = !config->cgroups},
         .frequency = config->frequency,
-        .stacks = config->stacks ? STACKS_FRAME_POINTERS : STACKS_NONE,
+        .stacks = config->stacks ? STACKS_WHOLE : STACKS_NONE,
         .branches = {.overhead_percent = config->branch_overhead * 100, .paths = (char *[]){NULL}},
         .sandboxes_jit = true,
-        .reader = {identify, hand_over, sampler},
+        .reader = {identify, hand_over, find_rule, sampler},
         .monitor = &sampler->context->monitor,
     };
     g_autoptr(GError) obstacle = NULL;
@@ -242,6 +254,7 @@ Sampler *sampler_start(Context *context, GError **error)
         .ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE),
         .stop_fd = eventfd(0, EFD_CLOEXEC),
     };
+    sampler->rules = unwind_rules_new(sampler->parser);
     if (sampler->ready_fd < 0 || sampler->stop_fd < 0) {
         set_error_from_errno(error, "cannot start recording");
         return NULL;
@@ -263,6 +276,7 @@ void sampler_free(Sampler *sampler)
     g_async_queue_unref(sampler->started);
     close_fd(&sampler->ready_fd);
     close_fd(&sampler->stop_fd);
+    unwind_rules_free(sampler->rules);
     sandbox_free(sampler->parser);
     g_free(sampler->scope);
     g_free(sampler);

@@ -12,7 +12,7 @@ enum { BYTES_PER_SYMBOL = 128, DWARF_EXPANSION = 4 };
 #define FIRST_REAL_TIME_NS (INT64_C(946684800) * NS_PER_SECOND)
 
 /* In the order in which they are asked. */
-typedef enum { TABLE_FULL, TABLE_PLT, TABLE_DYNAMIC, TABLE_COUNT } TableKind;
+typedef enum { TABLE_FULL, TABLE_PLT, TABLE_DYNAMIC, TABLE_UNWIND, TABLE_COUNT } TableKind;
 
 struct Binary {
     Search *search;
@@ -124,14 +124,21 @@ static GArray *read_symbols(const ElfFile *file, uint32_t table_type)
                             elf_file_section_of_type(file, table_type, &header));
 }
 
+static GArray *symbols_of(Binary *binary, ElfFile *file, TableKind kind)
+{
+    if (kind == TABLE_PLT)
+        return elf_symbols_of_plt(file, binary->stub_names);
+    if (kind == TABLE_UNWIND)
+        return elf_symbols_of_unwind_entries(file, binary->stub_names);
+    return read_symbols(file, kind == TABLE_FULL ? SHT_SYMTAB : SHT_DYNSYM);
+}
+
 static SymbolTable *table_of(Binary *binary, TableKind kind)
 {
     if (binary->tables[kind])
         return binary->tables[kind];
     ElfFile *file = kind == TABLE_FULL ? file_with(binary, ".symtab") : binary->file;
-    GArray *symbols = kind == TABLE_PLT
-                          ? elf_symbols_of_plt(file, binary->stub_names)
-                          : read_symbols(file, kind == TABLE_FULL ? SHT_SYMTAB : SHT_DYNSYM);
+    GArray *symbols = symbols_of(binary, file, kind);
     binary->symbols[kind] = symbols;
     binary->tables[kind] = symbol_table_new(file, (ElfSymbol *)symbols->data, symbols->len);
     binary->weight += (uint64_t)symbols->len * BYTES_PER_SYMBOL;

@@ -47,8 +47,8 @@ typedef struct {
 
 /* The expressions' operations follow the recoveries, in the same allocation. */
 struct FrameRule {
-    bool is_outermost;
-    bool is_signal;
+    uint8_t is_outermost; /* not bool, since any byte may come from frame_rule_from_bytes() */
+    uint8_t is_signal;
     uint8_t count;
     Recovery cfa;
     Recovery recoveries[]; /* of the registers that the caller had otherwise */
@@ -124,7 +124,9 @@ FrameRule *frame_rule_from_dwarf(const Architecture *architecture, Dwarf_Frame *
     Draft draft;
     draft.count = draft.operation_count = 0;
     FrameRule head = {.cfa = translate_cfa(&draft, frame)};
-    int return_column = dwarf_frame_info(frame, NULL, NULL, &head.is_signal);
+    bool is_signal = false;
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    head.is_signal = is_signal;
     for (int number = 0; number < architecture->register_count; number++) {
         bool is_return_address = number == architecture->return_address;
         Dwarf_Op space[3], *operations;
@@ -163,6 +165,35 @@ FrameRule *frame_rule_of_padded_frame(const Architecture *architecture)
     Draft draft = {.recoveries = {{-word, SAVED_AT_OFFSET, architecture->return_address}},
                    .count = 1};
     return finish_rule(&head, &draft);
+}
+
+static size_t size_of_rule(const FrameRule *rule)
+{
+    size_t operations = (size_t)rule->cfa.first_operation + rule->cfa.operation_count;
+    for (const Recovery *one = rule->recoveries; one < rule->recoveries + rule->count; one++)
+        operations = MAX(operations, (size_t)one->first_operation + one->operation_count);
+    return sizeof *rule + rule->count * sizeof(Recovery) + operations * sizeof(Dwarf_Op);
+}
+
+GBytes *frame_rule_to_bytes(const FrameRule *rule)
+{
+    return g_bytes_new(rule, size_of_rule(rule));
+}
+
+FrameRule *frame_rule_from_bytes(GBytes *bytes)
+{
+    size_t size = g_bytes_get_size(bytes);
+    if (size < sizeof(FrameRule))
+        return NULL;
+    g_autofree FrameRule *rule = g_memdup2(g_bytes_get_data(bytes, NULL), size);
+    if (rule->count > MAX_REGISTERS || size < sizeof *rule + rule->count * sizeof(Recovery) ||
+        size != size_of_rule(rule))
+        return NULL;
+    for (size_t i = 0; i < rule->count; i++) {
+        if (rule->recoveries[i].target >= MAX_REGISTERS)
+            return NULL;
+    }
+    return g_steal_pointer(&rule);
 }
 
 bool frame_rule_is_signal(const FrameRule *rule)

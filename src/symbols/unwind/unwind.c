@@ -18,6 +18,7 @@ struct Unwinder {
     const Profile *profile;
     GArray *binaries; /* of ModuleBinary, by module */
     GPtrArray *rules; /* of FrameRule, by location; NULL until it is needed */
+    RuleSource source;
     bool was_cut;
 };
 
@@ -40,6 +41,11 @@ void unwinder_free(Unwinder *unwinder)
     g_array_unref(unwinder->binaries);
     g_ptr_array_unref(unwinder->rules);
     g_free(unwinder);
+}
+
+void unwinder_set_source(Unwinder *unwinder, const RuleSource *source)
+{
+    unwinder->source = *source;
 }
 
 uint64_t unwind_register_mask(uint16_t machine)
@@ -93,6 +99,13 @@ static bool is_in_python_stub(Unwinder *unwinder, const Walk *walk)
 static FrameRule *work_out_rule(Unwinder *unwinder, const Walk *walk, LocationId id)
 {
     const Architecture *architecture = walk->architecture;
+    const RuleSource *source = &unwinder->source;
+    if (source->find) {
+        const Location *location = profile_location(unwinder->profile, id);
+        const Module *module = profile_module(unwinder->profile, location->module);
+        return source->find(source->data, module, location->offset)
+                   ?: frame_rule_of_frame_pointer(architecture);
+    }
     uint64_t address;
     Binary *binary = resolve(unwinder, id, &address);
     if (!binary && is_in_python_stub(unwinder, walk))

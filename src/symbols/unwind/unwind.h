@@ -6,6 +6,7 @@
 #pragma once
 
 #include "symbols/symbolizer.h"
+#include "symbols/unwind/rule_source.h"
 
 typedef struct Unwinder Unwinder;
 
@@ -25,6 +26,9 @@ typedef LocationId (*LocateAddress)(void *data, uint64_t address);
 Unwinder *unwinder_new(Symbolizer *symbolizer, const Profile *profile);
 void unwinder_free(Unwinder *unwinder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unwinder, unwinder_free)
+
+/* Takes the rules from `source`, in place of the symbolizer's binaries. */
+void unwinder_set_source(Unwinder *unwinder, const RuleSource *source);
 
 /* The sample_regs_user that a recorder should ask for; 0 if the machine is not known here. */
 uint64_t unwind_register_mask(uint16_t machine);

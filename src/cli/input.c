@@ -33,7 +33,7 @@ const GOptionEntry *input_options(Input *input)
         {"thread", 0, 0, many, &filter->threads, "Only samples of this thread", "TID|NAME"},
         {"cgroup", 0, 0, many, &filter->cgroups, "Only samples beneath this cgroup", "PATH"},
         {"function", 0, 0, many, &filter->functions, "Only stacks with this function", "NAME"},
-        {"symfs", 0, 0, one, &input->symfs, "Look for binaries beneath this directory", "DIR"},
+        {"symfs", 0, 0, one, &input->symfs, "Look for binaries beneath this folder", "DIR"},
         {"debug-dir", 0, 0, many, &input->debug_directories, "Look for debug files here", "DIR"},
         {"kallsyms", 0, 0, one, &input->kallsyms, "The recorded kernel's symbols", "FILE"},
         {"source-dir", 'S', 0, many, &input->sources.directories, "Look for sources here", "DIR"},
@@ -51,7 +51,8 @@ static bool take_several(Input *input, Cli *cli, GError **error)
 {
     for (char **operand = cli->arguments; *operand; operand++) {
         if (operand_is_range(*operand))
-            return fail(error, ERROR_USAGE, "a range cannot be added to other INPUTs");
+            return fail(error, ERROR_USAGE,
+                        "give either a range of the store or other INPUTs, not both");
     }
     input->several = cli->arguments;
     cli->argument_count = 1;

@@ -40,7 +40,7 @@ static void print_overview(FILE *stream, const GPtrArray *commands)
         fprintf(stream, "  %-*s  %s\n", width, command->name, command->summary);
     }
     fputs("\n'perfsmith COMMAND --help' gives a command's options, and 'man perfsmith' the rest.\n"
-          "An INPUT is a profile: a file or directory in any known format, -, or store:ID.\n"
+          "An INPUT is a profile: a file or folder in any known format, -, or store:ID.\n"
           "To make a program faster, start with 'perfsmith optimize -- CMD'.\n",
           stream);
 }

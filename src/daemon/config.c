@@ -110,7 +110,9 @@ char *config_reword(const char *message)
     g_string_replace(text, "--duet", "duet = yes", 0);
     g_string_replace(text, "--unchecked", "unchecked = yes", 0);
     g_autoptr(GRegex) option = g_regex_new(
-        "--(server|setup|ready|maximize|minimize|guard)\\b(?: REGEX)?", G_REGEX_RAW, 0, NULL);
+        "--(server|setup|ready|maximize|minimize|guard|bolt-time-limit|bolt-memory-limit|bolt)"
+        "(?![\\w-])(?: REGEX)?",
+        G_REGEX_RAW, 0, NULL);
     return g_regex_replace(option, text->str, -1, 0, "`\\1`", 0, NULL);
 }
 

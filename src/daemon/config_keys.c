@@ -101,7 +101,7 @@ char *config_plain_value(const char *text, GError **error)
     if (g_regex_match(form, text, 0, &match))
         return g_match_info_fetch(match, 1);
     /* The text is not repeated, since it may hold the store's password. */
-    set_error(error, ERROR_CORRUPT, "it must be one value, in plain quotes or in none");
+    set_error(error, ERROR_CORRUPT, "write one value, either in plain quotes or without any");
     return NULL;
 }
 
@@ -153,7 +153,8 @@ static bool parse_plain(const Key *key, const char *text, const char *folder, vo
     case LIST:
         append_word(field, text);
         return !g_regex_match_simple("[\\s,]\\s*/", text, G_REGEX_RAW, 0) ||
-               fail(error, ERROR_CORRUPT, "give each one a line of its own");
+               fail(error, ERROR_CORRUPT,
+                    "this looks like several paths; repeat the key, with one path on each line");
     case SWITCH:
         return parse_switch(text, field, error);
     case DURATION:

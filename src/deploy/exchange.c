@@ -12,11 +12,11 @@ enum { DEPLOYMENTS_REMEMBERED = 8 };
 typedef enum { HOLDS_UNKNOWN, HOLDS_NOTHING, HOLDS_OLD, HOLDS_NEW, HOLDS_FOREIGN } Content;
 
 typedef enum {
-    OUTCOME_UNKNOWN, /* the files cannot be read or changed now */
-    OUTCOME_DONE,
-    OUTCOME_UNDONE,
-    OUTCOME_OVERTAKEN, /* someone has replaced the file, before the exchange or after it */
-} Outcome;
+    EXCHANGE_UNKNOWN, /* the files cannot be read or changed now */
+    EXCHANGE_DONE,
+    EXCHANGE_UNDONE,
+    EXCHANGE_OVERTAKEN, /* someone has replaced the file, before the exchange or after it */
+} ExchangeResult;
 
 static Content content_of(const ExchangeSite *site, const char *name)
 {
@@ -43,12 +43,12 @@ static bool exchange_names(const ExchangeSite *site)
 }
 
 /* The exchange reaches the disk before the spare file leaves it. */
-static Outcome drop_spare(const ExchangeSite *site, Outcome outcome)
+static ExchangeResult drop_spare(const ExchangeSite *site, ExchangeResult outcome)
 {
     bool dropped = fsync(site->directory) == 0 &&
                    unlinkat(site->directory, site->record->pending.spare_name, 0) == 0 &&
                    fsync(site->directory) == 0;
-    return dropped ? outcome : OUTCOME_UNKNOWN;
+    return dropped ? outcome : EXCHANGE_UNKNOWN;
 }
 
 static Content spare_content(const ExchangeSite *site)
@@ -77,52 +77,52 @@ static Reversal reverse(const ExchangeSite *site)
 }
 
 /* The exchange displaced someone else's file. */
-static Outcome put_back_foreign(const ExchangeSite *site, const Monitor *monitor)
+static ExchangeResult put_back_foreign(const ExchangeSite *site, const Monitor *monitor)
 {
     Reversal reversal = reverse(site);
     if (reversal == REVERSAL_FAILED)
-        return OUTCOME_UNKNOWN;
+        return EXCHANGE_UNKNOWN;
     if (reversal == REVERSED)
-        return drop_spare(site, OUTCOME_UNDONE);
+        return drop_spare(site, EXCHANGE_UNDONE);
     monitor_warn(monitor,
                  "%s was replaced more than once meanwhile; one of those files is beside it, as %s",
                  site->record->path, site->record->pending.spare_name);
-    return OUTCOME_OVERTAKEN;
+    return EXCHANGE_OVERTAKEN;
 }
 
-static Outcome settle_one(const ExchangeSite *site, const Monitor *monitor)
+static ExchangeResult settle_one(const ExchangeSite *site, const Monitor *monitor)
 {
     switch (spare_content(site)) {
     case HOLDS_NEW:
-        return drop_spare(site, OUTCOME_UNDONE);
+        return drop_spare(site, EXCHANGE_UNDONE);
     case HOLDS_OLD:
-        return drop_spare(site, OUTCOME_DONE);
+        return drop_spare(site, EXCHANGE_DONE);
     case HOLDS_FOREIGN:
         return put_back_foreign(site, monitor);
     case HOLDS_UNKNOWN:
-        return OUTCOME_UNKNOWN;
+        return EXCHANGE_UNKNOWN;
     case HOLDS_NOTHING:
         break;
     }
     switch (content_of(site, site->name)) {
     case HOLDS_NEW:
-        return fsync(site->directory) == 0 ? OUTCOME_DONE : OUTCOME_UNKNOWN;
+        return fsync(site->directory) == 0 ? EXCHANGE_DONE : EXCHANGE_UNKNOWN;
     case HOLDS_OLD:
-        return OUTCOME_UNDONE;
+        return EXCHANGE_UNDONE;
     case HOLDS_UNKNOWN:
-        return OUTCOME_UNKNOWN;
+        return EXCHANGE_UNKNOWN;
     default:
-        return OUTCOME_OVERTAKEN;
+        return EXCHANGE_OVERTAKEN;
     }
 }
 
-static bool outlives(const PathRecord *record, guint index, Outcome outcome)
+static bool outlives(const PathRecord *record, guint index, ExchangeResult outcome)
 {
     const Deployment *deployment = record->deployments->pdata[index];
     if (record->pending.is_rollback)
-        return outcome != OUTCOME_DONE ||
+        return outcome != EXCHANGE_DONE ||
                !g_str_equal(deployment->original_hash, record->pending.new_hash);
-    return outcome == OUTCOME_UNDONE ? index > 0 : index < DEPLOYMENTS_REMEMBERED;
+    return outcome == EXCHANGE_UNDONE ? index > 0 : index < DEPLOYMENTS_REMEMBERED;
 }
 
 static bool fail_as_unfinished(const PathRecord *record, GError **error)
@@ -131,9 +131,9 @@ static bool fail_as_unfinished(const PathRecord *record, GError **error)
 }
 
 /* Writes down how the exchange ended. Until that succeeds, the disk says that it is pending. */
-static bool conclude(Journal *journal, PathRecord *record, Outcome outcome, GError **error)
+static bool conclude(Journal *journal, PathRecord *record, ExchangeResult outcome, GError **error)
 {
-    if (outcome == OUTCOME_UNKNOWN)
+    if (outcome == EXCHANGE_UNKNOWN)
         return fail_as_unfinished(record, error);
 
     g_autoptr(GPtrArray) ended = deployment_array_new();
@@ -141,7 +141,7 @@ static bool conclude(Journal *journal, PathRecord *record, Outcome outcome, GErr
         if (!outlives(record, i, outcome))
             g_ptr_array_add(ended, g_ptr_array_steal_index(record->deployments, i));
     }
-    if (outcome == OUTCOME_DONE)
+    if (outcome == EXCHANGE_DONE)
         record->rolled_back = record->pending.is_rollback;
     exchange_clear(&record->pending);
     if (!journal_save(journal, record, error))
@@ -196,12 +196,12 @@ bool exchange_settle(Journal *journal, const ExchangeSite *sites, size_t count,
     bool is_recorded = true;
     for (const ExchangeSite *site = sites; site < sites + count; site++) {
         const char *action = site->record->pending.is_rollback ? "rollback" : "deployment";
-        Outcome outcome = settle_one(site, monitor);
+        ExchangeResult outcome = settle_one(site, monitor);
         if (!conclude(journal, site->record, outcome, is_recorded ? error : NULL))
             is_recorded = false;
         else if (site->staged < 0)
             monitor_note(monitor, "an interrupted %s of %s has been %s", action, site->record->path,
-                         outcome == OUTCOME_DONE ? "completed" : "abandoned");
+                         outcome == EXCHANGE_DONE ? "completed" : "abandoned");
     }
     return is_recorded;
 }
@@ -254,7 +254,7 @@ static bool finish_all(Journal *journal, const ExchangeSite *sites, size_t count
         return false;
     bool is_recorded = true;
     for (const ExchangeSite *site = sites; site < sites + count; site++) {
-        Outcome outcome = drop_spare(site, OUTCOME_DONE);
+        ExchangeResult outcome = drop_spare(site, EXCHANGE_DONE);
         is_recorded &= conclude(journal, site->record, outcome, is_recorded ? error : NULL);
     }
     return is_recorded;
@@ -269,7 +269,8 @@ bool exchange_perform(Journal *journal, const ExchangeSite *sites, size_t count,
                                     : reverse_all(sites, count, &cause) &&
                                           exchange_settle(journal, sites, count, monitor, &cause);
     if (!is_recorded)
-        monitor_warn(monitor, "%s; the next run will see to it", cause->message);
+        monitor_warn(monitor, "%s; the next deploy, rollback or status finishes this",
+                     cause->message);
     return is_exchanged;
 }
 

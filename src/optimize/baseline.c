@@ -131,12 +131,13 @@ bool baseline_repeat(Baseline *baseline, const Testbed *testbed, GateResult *res
 
 GateResult result_of_wrong_candidate(const char *fault)
 {
-    return gate_result(GATE_FAILED, "wrong: with the candidate, %s", fault);
+    return gate_result(GATE_FAILED, "the candidate is wrong: with it, %s", fault);
 }
 
 GateResult result_of_unsteady_original(const char *fault, const char *remedy)
 {
-    return gate_result(GATE_UNDECIDED, "the original differs from itself: run again, %s; %s", fault,
+    return gate_result(GATE_UNDECIDED,
+                       "the original does not behave the same twice: on another run, %s; %s", fault,
                        remedy);
 }
 

@@ -127,7 +127,8 @@ bool gate_test(const Testbed *testbed, size_t place, char *const *words, const c
     }
     outcome->output = g_steal_pointer(&run.output);
     if (run.failure) {
-        outcome->result = gate_result(GATE_FAILED, "wrong: the test %s %s", words[0], run.failure);
+        outcome->result = gate_result(GATE_FAILED, "the candidate is wrong: the test %s %s",
+                                      words[0], run.failure);
     } else if (run.ran_candidate) {
         outcome->result = gate_result(GATE_PASSED, "passed %s", command);
     } else {

@@ -131,8 +131,8 @@ static bool try_to_send(Outbox *outbox, const Profile *profile, const ProfileOri
     if (!sent)
         outbox->next_try = started + PATIENCE * (monotonic_seconds() - started);
     if (!sent && !outbox->is_away)
-        monitor_warn(monitor, "the store is away, so windows wait in %s: %s", outbox->spool,
-                     cause->message);
+        monitor_warn(monitor, "the store cannot be reached, so windows wait in %s: %s",
+                     outbox->spool, cause->message);
     if (sent && outbox->is_away)
         monitor_note(monitor, "the store is back");
     outbox->is_away = !sent;
@@ -166,7 +166,8 @@ static bool spool_window(Outbox *outbox, const Profile *profile, const ProfileOr
     g_autoptr(GBytes) content = encode_with_origin(profile, origin);
     size_t size = g_bytes_get_size(content);
     if (size > outbox->max_bytes)
-        return fail(error, ERROR_LIMIT, "the store is away, and a window is larger than the spool");
+        return fail(error, ERROR_LIMIT,
+                    "the store cannot be reached, and a window is larger than the spool");
     while (outbox->counts.waiting_bytes + size > outbox->max_bytes) {
         remove_oldest(outbox);
         outbox->counts.dropped++;

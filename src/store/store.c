@@ -42,7 +42,7 @@ bool store_check_location(const char *location, GError **error)
                     "write the store as a URL, postgresql://USER@HOST/DATABASE, not as keywords");
     g_autofree char *name = url_without_password(location);
     return !strstr(location, "://") ||
-           fail(error, ERROR_USAGE, "a store is a directory or a postgresql:// URL, not %s", name);
+           fail(error, ERROR_USAGE, "a store is a folder or a postgresql:// URL, not %s", name);
 }
 
 bool store_trust_directory(const char *directory, GError **error)

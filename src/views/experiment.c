@@ -217,8 +217,7 @@ Table *experiment_builds_table(const GPtrArray *runs)
     return table;
 }
 
-/* A paired baseline's run counts only if there is no other. NULL if none was traced. */
-static TraceRun *latest_traced_run(const GPtrArray *runs)
+TraceRun *experiment_latest_trace(const GPtrArray *runs)
 {
     TraceRun *latest = NULL;
     for (size_t i = 0; i < runs->len; i++) {
@@ -231,7 +230,7 @@ static TraceRun *latest_traced_run(const GPtrArray *runs)
 
 static GPtrArray *latest_traces(const GPtrArray *runs)
 {
-    const TraceRun *latest = latest_traced_run(runs);
+    const TraceRun *latest = experiment_latest_trace(runs);
     GPtrArray *traces = g_ptr_array_new();
     for (size_t i = 0; latest && i < runs->len; i++) {
         TraceRun *run = runs->pdata[i];
@@ -363,7 +362,7 @@ static Table *failures_table(const GPtrArray *builds)
 
 static size_t latest_build(const GPtrArray *builds, const GPtrArray *runs)
 {
-    const TraceRun *latest = latest_traced_run(runs);
+    const TraceRun *latest = experiment_latest_trace(runs);
     size_t build = builds->len - 1;
     while (latest && !are_of_one_row(first_run(builds->pdata[build]), latest))
         build--;

@@ -18,9 +18,11 @@ Table *experiment_runs_table(const GPtrArray *runs);
 /* Overhead and trace size: one row for each build and way of tracing it. */
 Table *experiment_builds_table(const GPtrArray *runs);
 
+/* A paired baseline's run counts only if there is no other. NULL if none was traced. */
+TraceRun *experiment_latest_trace(const GPtrArray *runs);
+
 /*
- * These two take the latest build and tracing among the runs, since other times do not compare;
- * a paired baseline's only if there is no other.
+ * These two take the build and tracing of that run, since other times do not compare.
  * `limit` is the number of functions, those with most self time first, or 0 for all.
  * The first has a row for each function: its mean over the runs. The second has one for each
  * function and input: its median there.

@@ -67,7 +67,7 @@ static bool check_directories(GStrv directories, GError **error)
 {
     for (GStrv directory = directories; directory && *directory; directory++) {
         if (!g_file_test(*directory, G_FILE_TEST_IS_DIR))
-            return fail(error, ERROR_NOT_FOUND, "%s is not a directory of sources", *directory);
+            return fail(error, ERROR_NOT_FOUND, "%s is not a folder of sources", *directory);
     }
     return true;
 }
@@ -185,7 +185,7 @@ static void explain(SourceSearch *search, const char *path, GError **error)
                   path);
     else if (search->was_denied)
         set_error(error, ERROR_DENIED,
-                  "%s is outside the source roots; allow its directory with --source-root", path);
+                  "%s is outside the source roots; allow its folder with --source-root", path);
     else
         set_error(error, ERROR_NOT_FOUND,
                   "cannot find the source %s; use --source-dir DIR or --substitute OLD=NEW", path);

@@ -62,7 +62,7 @@ static gboolean has_path(const void *binary, const void *path)
     return g_str_equal(((const Binary *)binary)->path, path);
 }
 
-/* Only the journal can say whether a file is deployed; the daemon's note may be out of date. */
+/* Only the journal can say whether a file is deployed; the daemon's state may be out of date. */
 static void add_status(GPtrArray *binaries, const BinaryStatus *status)
 {
     guint index;
@@ -102,7 +102,7 @@ static void add_statuses(GPtrArray *binaries, const char *location, const char *
     g_autoptr(GPtrArray) statuses =
         store ? store_list_binary_statuses(store, host, NULL, &error) : NULL;
     if (!statuses)
-        monitor_warn(monitor, "the daemon's notes are left out: %s", error->message);
+        monitor_warn(monitor, "the daemon's states cannot be shown: %s", error->message);
     else
         match_attempts(binaries, store);
     for (guint i = 0; statuses && i < statuses->len; i++)

@@ -1,12 +1,12 @@
-/* Where each binary of this machine stands: the deployment journal joined with the daemon's notes.
+/* Where each binary of this machine stands: the deployment journal joined with the daemon's states.
  */
 #pragma once
 
 #include "base/monitor.h"
 #include "views/table.h"
 
-/* Deployed binaries first. A store that cannot be read costs only the daemon's notes. `host` is the
- * name under which it keeps them; NULL is this machine's. */
+/* Deployed binaries first. A store that cannot be read costs only the daemon's states. `host` is
+ * the name under which it keeps them; NULL is this machine's. */
 GPtrArray *status_gather(const char *store_location, const char *host, const Monitor *monitor,
                          GError **error);
 /* The same for this machine, without finishing a deployment that was interrupted. */

@@ -31,19 +31,19 @@ static Table *deployments_table(const GPtrArray *events)
     return table;
 }
 
-static Table *notes_table(const GPtrArray *notes)
+static Table *statuses_table(const GPtrArray *statuses)
 {
     Table *table = table_new((const Column[]){
         {"time"}, {"host"}, {"binary"}, {"build_id"}, {"state"}, {"reason"}, {"attempt_id"}, {0}});
-    for (size_t i = 0; i < notes->len; i++) {
-        const BinaryStatus *note = notes->pdata[i];
-        table_add_time(table, note->time_ns);
-        table_add_text(table, note->host);
-        table_add_text(table, note->path);
-        table_add_text(table, note->build_id);
-        table_add_text(table, note->state);
-        table_add_text(table, note->reason);
-        table_add_id(table, note->attempt_id);
+    for (size_t i = 0; i < statuses->len; i++) {
+        const BinaryStatus *status = statuses->pdata[i];
+        table_add_time(table, status->time_ns);
+        table_add_text(table, status->host);
+        table_add_text(table, status->path);
+        table_add_text(table, status->build_id);
+        table_add_text(table, status->state);
+        table_add_text(table, status->reason);
+        table_add_id(table, status->attempt_id);
     }
     return table;
 }
@@ -77,14 +77,14 @@ static bool answer_deployments(Request *request, GError **error)
     return events && request_answer_rows(request, "deployments", deployments_table(events));
 }
 
-static bool answer_daemon_notes(Request *request, GError **error)
+static bool answer_binary_statuses(Request *request, GError **error)
 {
     Store *store = request_store(request, error);
     if (!store)
         return false;
-    g_autoptr(GPtrArray) notes = store_list_binary_statuses(store, request_text(request, "host"),
-                                                            request_text(request, "binary"), error);
-    return notes && request_answer_rows(request, "standings", notes_table(notes));
+    g_autoptr(GPtrArray) statuses = store_list_binary_statuses(
+        store, request_text(request, "host"), request_text(request, "binary"), error);
+    return statuses && request_answer_rows(request, "standings", statuses_table(statuses));
 }
 
 /* Without rows if the request is about another host. */
@@ -133,8 +133,11 @@ static bool answer_attempt(Request *request, GError **error)
 }
 
 static const Route routes[] = {
-    {"/api/v1/attempts", false, answer_attempts},       {"/api/v1/attempt", false, answer_attempt},
-    {"/api/v1/deployments", false, answer_deployments}, {"/api/v1/status", false, answer_status},
-    {"/api/v1/standings", false, answer_daemon_notes},  {0},
+    {"/api/v1/attempts", false, answer_attempts},
+    {"/api/v1/attempt", false, answer_attempt},
+    {"/api/v1/deployments", false, answer_deployments},
+    {"/api/v1/status", false, answer_status},
+    {"/api/v1/standings", false, answer_binary_statuses},
+    {0},
 };
 REGISTER_ROUTES(routes);

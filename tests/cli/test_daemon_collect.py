@@ -8,12 +8,13 @@ import sqlite3
 import subprocess
 import time
 import urllib.request
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from harness import NOBODY, ROOT, needs_root, tool
+
+CAP_SYSLOG = 1 << 34
 
 
 def rows(host, *options):
@@ -22,8 +23,6 @@ def rows(host, *options):
 
 def functions(host, binary):
     return {row["name"] for row in rows(host) if row["binary"] == str(binary) and row["self"]}
-
-CAP_SYSLOG = 1 << 34
 
 
 def metrics(text):

@@ -7,9 +7,9 @@ import pytest
 
 from harness import PERFSMITH, ROOT
 
-LAYERS = ["base", "sandbox", "stats", "profile", "symbols", "events", "lookahead", "formats", "record",
-          "store", "rewrite", "trace", "trial", "deploy", "optimize", "views", "web", "daemon",
-          "cli"]
+LAYERS = ["base", "sandbox", "stats", "profile", "symbols", "events", "lookahead", "formats",
+          "record", "store", "rewrite", "trace", "trial", "deploy", "optimize", "views", "web",
+          "daemon", "cli"]
 
 
 def sources():

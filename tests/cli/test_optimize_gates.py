@@ -67,7 +67,7 @@ def test_original_that_differs_from_itself_needs_a_test(perfsmith, tmp_path):
     program = planted(tmp_path / "program", ANSWER="getpid()")
     result = optimize(perfsmith, "--candidate", program, "--", program, status=3)
     assert result["verdict"] == "undecided"
-    assert "differs from itself" in result["reason"] and "--test" in result["reason"]
+    assert "does not behave the same twice" in result["reason"] and "--test" in result["reason"]
 
 
 def test_the_test_gets_both_files_and_decides(perfsmith, program, tmp_path):

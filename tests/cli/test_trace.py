@@ -205,6 +205,8 @@ def test_two_builds_take_turns(perfsmith, phases, tmp_path):
     assert "stored already" in perfsmith(*turns).stderr
     (shown,) = [row for row in perfsmith.json("trace", "show", "ci", "--by", "function")["rows"]
                 if row["name"] == "sort"]
+    page = perfsmith("trace", "show", "ci").stdout
+    assert f"Functions of the latest build, last run as: {slow} " in page
     own = [run["functions"]["sort"]["self"] for run in runs if not run["baseline"]]
     assert shown["self"] == pytest.approx(sum(own) / len(own), abs=1)
 

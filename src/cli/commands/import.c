@@ -70,7 +70,7 @@ static int run_import(Cli *cli, GError **error)
     const GOptionEntry entries[] = {
         {"host", 0, 0, text, &host, "The host that the profiles are from", "NAME"},
         {"service", 0, 0, text, &service, "The service that they are of", "NAME"},
-        {"symfs", 0, 0, text, &symfs, "Look for binaries beneath this directory", "DIR"},
+        {"symfs", 0, 0, text, &symfs, "Look for binaries beneath this folder", "DIR"},
         {"debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &debug_directories,
          "Look for debug files here", "DIR"},
         {"kallsyms", 0, 0, text, &kallsyms, "The recorded kernel's symbols", "FILE"},

@@ -26,7 +26,7 @@ static LntProfile *read_source(const Source *source, const char *objdump, GError
     if (perf_file_recognises(source))
         return import_perf(source, objdump, error);
     if (!source->bytes) {
-        set_error(error, ERROR_UNSUPPORTED, "it is a directory");
+        set_error(error, ERROR_UNSUPPORTED, "it is a folder");
         return NULL;
     }
     g_autoptr(LntProfile) profile = lnt_read(source->bytes, error);

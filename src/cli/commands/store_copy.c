@@ -36,9 +36,8 @@ static const Command command = {
     .name = "store copy",
     .usage = "FROM TO",
     .summary = "Copy one store into another, such as a fleet's",
-    .description =
-        "Each is a directory or a postgresql:// URL. What TO has already is left out, so\n"
-        "the command can be run again. It prints how much was new.",
+    .description = "Each is a folder or a postgresql:// URL. What TO has already is left out, so\n"
+                   "the command can be run again. It prints how much was new.",
     .min_operands = 2,
     .max_operands = 2,
     .takes_format = true,

@@ -73,7 +73,7 @@ static bool parse(Cli *cli, Arguments *to, GError **error)
          "An older build's command, to run in turns with it for 'trace compare'", "CMD"},
         {"plain-only", 0, 0, flag, &to->plain_only, "Make no traced runs"},
         {"traced-only", 0, 0, flag, &to->traced_only, "Make no plain runs"},
-        {"directory", 'C', 0, text, &to->directory, "The working directory", "DIR"},
+        {"directory", 'C', 0, text, &to->directory, "The working folder", "DIR"},
         {"time-limit", 0, 0, text, &to->time_limit, "End a run after this long", "DURATION"},
         {"core", 0, 0, G_OPTION_ARG_INT, &to->core, "Pin the runs to this CPU", "N"},
         {"fail-pattern", 0, 0, text, &to->failure_pattern,
@@ -103,7 +103,7 @@ static bool check(const Cli *cli, const Arguments *arguments, GError **error)
         (!*arguments->experiment || !g_utf8_validate(arguments->experiment, -1, NULL)))
         return fail(error, ERROR_USAGE, "--experiment takes a name in UTF-8");
     if (arguments->directory && !g_file_test(arguments->directory, G_FILE_TEST_IS_DIR))
-        return fail(error, ERROR_NOT_FOUND, "there is no directory %s", arguments->directory);
+        return fail(error, ERROR_NOT_FOUND, "there is no folder %s", arguments->directory);
     cpu_set_t allowed;
     if (arguments->core != NO_CORE && sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
         !CPU_ISSET(arguments->core, &allowed))

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/trace_options.h"
 #include "views/experiment.h"
 
@@ -37,6 +38,15 @@ static Table *make_table(Cli *cli, Store *store, const GPtrArray *runs, const ch
     return selection ? experiment_model_table(selection) : NULL;
 }
 
+static void name_build_shown(Cli *cli, const TraceRun *run)
+{
+    if (!run)
+        return;
+    g_autofree char *command = text_printable(run->command ? run->command : "");
+    cli_print(cli, "Functions of the %s build, last run as: %s\n",
+              run->is_baseline ? "baseline" : "latest", command);
+}
+
 static bool print_table(Cli *cli, Store *store, const GPtrArray *runs, const char *by,
                         int given_limit, GError **error)
 {
@@ -45,6 +55,8 @@ static bool print_table(Cli *cli, Store *store, const GPtrArray *runs, const cha
             cli->arguments[1] ? experiment_runs_table(runs) : experiment_builds_table(runs);
         cli_print_table(cli, heading, NULL);
         cli_print(cli, "\n");
+        if (table_row_count(heading) > 1)
+            name_build_shown(cli, experiment_latest_trace(runs));
     }
     size_t limit = cli_row_limit(cli, given_limit, FUNCTIONS_FOR_PEOPLE);
     g_autoptr(Table) table = make_table(cli, store, runs, by ? by : "function", limit, error);

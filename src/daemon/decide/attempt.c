@@ -70,7 +70,8 @@ static void keep_deployment(TrackedBinary *tracked, const Deployment *deployment
     if (!deployment || tracked->result == STATE_ACCEPTED)
         return;
     tracked->attempt = deployment->evidence.attempt;
-    tracked_conclude(tracked, ON_DEPLOYMENT_KEPT, "it stays; the latest attempt is %s: %s",
+    tracked_conclude(tracked, ON_DEPLOYMENT_KEPT,
+                     "the deployed file stays; the latest attempt ended as %s: %s",
                      state_name(tracked->state), tracked->reason);
 }
 
@@ -89,7 +90,8 @@ bool attempt_candidate(Round *round, HotBinary *binary, GError **error)
         context_log_fault(round->context, "optimize", tracked->path, fault);
         tracked->attempt = 0;
         tracked->faults++;
-        tracked_conclude(tracked, ON_ATTEMPT_BROKE, "%s", fault->message);
+        g_autofree char *reason = config_reword(fault->message);
+        tracked_conclude(tracked, ON_ATTEMPT_BROKE, "%s", reason);
     }
     hot_binary_remember(round, binary, profile);
     keep_deployment(tracked, binary->installed->target->deployment);

@@ -159,7 +159,8 @@ static bool test_and_deploy(const Offer *offer, GError **error)
     g_autofree char *complaint = NULL;
     g_autoptr(GError) fault = NULL;
     if (!remember(offer, error) ||
-        !save_as(offer, ON_CANDIDATE_OFFERED, "it is its turn, and its hook is running", error))
+        !save_as(offer, ON_CANDIDATE_OFFERED, "it is this host's turn, and its hook is running",
+                 error))
         return false;
     if (!test_here(offer, &complaint, &fault))
         return monitor_keep_going(&round->context->monitor, error) &&

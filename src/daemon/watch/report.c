@@ -52,8 +52,9 @@ static StateEvent event_of(const Ticket *ticket)
 
 bool report_ticket(Store *store, const Config *config, const Ticket *ticket, GError **error)
 {
-    const char *reason =
-        ticket->reason ? ticket->reason : "it is being watched, from when the new code first runs";
+    const char *reason = ticket->reason
+                             ? ticket->reason
+                             : "it is being watched; that time starts when the new code first runs";
     return bar_if_failed(store, config->host, ticket, error) &&
            log_events(store, config->host, ticket, error) &&
            set_state(store, config, ticket, event_of(ticket), reason, error);

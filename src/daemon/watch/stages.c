@@ -144,7 +144,7 @@ static bool restart_and_watch(Progress *progress, GError **error)
         return decide(progress, ACTION_REPLACED, "someone has replaced the file");
     if (!service.rule)
         return decide(progress, ACTION_UNWATCHED,
-                      "it left the configuration before its watch was over");
+                      "its section was removed from the configuration before its watch was over");
 
     g_autoptr(GError) cause = NULL;
     g_autoptr(Crashes) crashes = crashes_watch(service.path, progress->config->cgroups, &cause);
@@ -165,7 +165,7 @@ static bool restart_and_watch(Progress *progress, GError **error)
         return decide(progress, ACTION_ROLLED_BACK, complaint);
     /* After WATCH_OVERTAKEN the stage comes again, and finds out what the path holds. */
     return result == WATCH_OVERTAKEN ||
-           decide(progress, ACTION_HEALTHY, "it was watched, and stayed well");
+           decide(progress, ACTION_HEALTHY, "the service stayed healthy through its watch");
 }
 
 static bool restore_original(const Progress *progress, GError **error)

@@ -85,7 +85,7 @@ static bool open_files(Reading *reading, Profile *profile, GError **error)
 
     g_autoptr(GDir) files = g_dir_open(reading->directory, 0, NULL);
     if (!files)
-        return fail_errno(error, "cannot list the directory");
+        return fail_errno(error, "cannot list the folder");
     for (const char *name; (name = g_dir_read_name(files));) {
         if (!add_file(reading, name, error))
             return false;

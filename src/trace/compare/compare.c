@@ -118,6 +118,8 @@ static void judge_whole_runs(TraceComparison *result, const CompareOptions *opti
         decide(result, TRACE_REGRESSED, "it is slower than its calls and the machine explain");
     else if (is_beyond_noise)
         decide(result, TRACE_IMPROVED, "it is faster than the machine explains");
+    else
+        decide(result, TRACE_UNCHANGED, "the runs differ, but within the threshold and the noise");
 }
 
 static void judge_functions(TraceComparison *result, const CompareOptions *options)
@@ -130,9 +132,9 @@ static void judge_functions(TraceComparison *result, const CompareOptions *optio
     result->p_value = largest->p_value;
     result->delta = largest->delta;
     if (is_slower)
-        decide(result, TRACE_REGRESSED, "some functions take longer beside the others");
+        decide(result, TRACE_REGRESSED, "some functions take longer, while the others do not");
     else
-        decide(result, TRACE_IMPROVED, "some functions take less time beside the others");
+        decide(result, TRACE_IMPROVED, "some functions take less time, while the others do not");
 }
 
 /* Functions of builds that ran other inputs, or were traced otherwise, only explain a verdict. */
@@ -191,7 +193,8 @@ TraceComparison *trace_compare(const GPtrArray *old_runs, const GPtrArray *new_r
         return NULL;
     if (result->time_test.least_p > options->significance) {
         set_error(error, ERROR_FAILED,
-                  "%zu and %zu runs are too few to show any change; add inputs, or raise --repeat",
+                  "%zu runs of the baseline and %zu of the new build are too few to show any "
+                  "change; add inputs, or raise --repeat",
                   result->old_runs, result->new_runs);
         return NULL;
     }

@@ -19,7 +19,7 @@ typedef struct {
     const Monitor *monitor;
     const Scratch *scratch;
     TraceRun *run;
-} Attempt;
+} RunInProgress;
 
 static void G_GNUC_PRINTF(2, 3) set_failure(TraceRun *run, const char *format, ...)
 {
@@ -31,18 +31,18 @@ static void G_GNUC_PRINTF(2, 3) set_failure(TraceRun *run, const char *format, .
 }
 
 /* Runs the words and returns all that they printed. */
-static GBytes *run_command(const Attempt *attempt, char *const *argv, ChildResult *result,
+static GBytes *run_command(const RunInProgress *current, char *const *argv, ChildResult *result,
                            double *probe_seconds, GError **error)
 {
-    const Execution *execution = attempt->execution;
-    g_autofree char *path = scratch_path(attempt->scratch, "output");
+    const Execution *execution = current->execution;
+    g_autofree char *path = scratch_path(current->scratch, "output");
     AUTO_FD int output = open(path, O_RDWR | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
     if (output < 0) {
         set_error_from_errno(error, "cannot create %s", path);
         return NULL;
     }
     /* A program built with -pg would leave gmon.out in the user's folder. */
-    g_autofree char *gmon = scratch_path(attempt->scratch, "gmon");
+    g_autofree char *gmon = scratch_path(current->scratch, "gmon");
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "GMON_OUT_PREFIX", gmon, FALSE);
     ChildOptions options = {
         .argv = argv,
@@ -56,10 +56,10 @@ static GBytes *run_command(const Attempt *attempt, char *const *argv, ChildResul
     };
     double probe_before = machine_probe_seconds(execution->core);
     g_autoptr(GArray) ticks = machine_cpu_ticks();
-    if (!child_run(&options, attempt->monitor, result, error))
+    if (!child_run(&options, current->monitor, result, error))
         return NULL;
     if (!execution->traced || argv != execution->plain)
-        machine_cpu_percent(ticks, attempt->run->cpu_percent);
+        machine_cpu_percent(ticks, current->run->cpu_percent);
     *probe_seconds = (probe_before + machine_probe_seconds(execution->core)) / 2;
     if (execution->output_fd)
         file_copy_fd(output, execution->output_fd, "standard error", NULL);
@@ -79,28 +79,28 @@ static char *find_failure_line(const GRegex *pattern, GBytes *output)
     return NULL;
 }
 
-static void judge(const Attempt *attempt, const char *mode, const ChildResult *result,
+static void judge(const RunInProgress *current, const char *mode, const ChildResult *result,
                   GBytes *output)
 {
-    g_autofree char *line = find_failure_line(attempt->execution->failure_pattern, output);
+    g_autofree char *line = find_failure_line(current->execution->failure_pattern, output);
     g_autofree char *ending = child_describe(result);
     if (!child_succeeded(result))
-        set_failure(attempt->run, "the %s run %s", mode, ending);
+        set_failure(current->run, "the %s run %s", mode, ending);
     else if (line)
-        set_failure(attempt->run, "the %s run printed '%s'", mode, line);
+        set_failure(current->run, "the %s run printed '%s'", mode, line);
 }
 
-static bool run_plain(const Attempt *attempt, GError **error)
+static bool run_plain(const RunInProgress *current, GError **error)
 {
-    if (!attempt->execution->plain || attempt->run->failure)
+    if (!current->execution->plain || current->run->failure)
         return true;
     ChildResult result;
-    g_autoptr(GBytes) output = run_command(attempt, attempt->execution->plain, &result,
-                                           &attempt->run->probe_seconds, error);
+    g_autoptr(GBytes) output = run_command(current, current->execution->plain, &result,
+                                           &current->run->probe_seconds, error);
     if (!output)
         return false;
-    attempt->run->plain_seconds = result.wall_seconds;
-    judge(attempt, "plain", &result, output);
+    current->run->plain_seconds = result.wall_seconds;
+    judge(current, "plain", &result, output);
     return true;
 }
 
@@ -139,16 +139,16 @@ static void keep_functions(TraceRun *run, const Profile *profile, const char *pr
     trace_run_set_functions(run, functions);
 }
 
-static bool read_trace(const Attempt *attempt, const char *data, const char *program,
+static bool read_trace(const RunInProgress *current, const char *data, const char *program,
                        GError **error)
 {
-    TraceRun *run = attempt->run;
+    TraceRun *run = current->run;
     g_autoptr(GError) cause = NULL;
     g_autoptr(GArray) segments = g_array_new(FALSE, FALSE, sizeof(Segment));
     g_autoptr(Profile) profile = uftrace_read_with_segments(data, segments, &cause);
     if (!profile) {
         set_failure(run, "the trace cannot be read: %s", cause->message);
-        return monitor_keep_going(attempt->monitor, error);
+        return monitor_keep_going(current->monitor, error);
     }
     run->trace_bytes = uftrace_record_bytes(data);
     run->span_seconds = (double)profile->duration_ns / NS_PER_SECOND;
@@ -180,20 +180,20 @@ static char *first_words(GBytes *output)
     return g_strstrip(g_strdelimit(words, "\n\t", ' '));
 }
 
-static bool run_traced(const Attempt *attempt, GError **error)
+static bool run_traced(const RunInProgress *current, GError **error)
 {
-    if (!attempt->execution->traced || attempt->run->failure)
+    if (!current->execution->traced || current->run->failure)
         return true;
-    g_autofree char *relative = scratch_path(attempt->scratch, "uftrace.data");
+    g_autofree char *relative = scratch_path(current->scratch, "uftrace.data");
     g_autofree char *data = g_canonicalize_filename(relative, NULL);
-    g_auto(GStrv) argv = uftrace_command(attempt->execution, data);
+    g_auto(GStrv) argv = uftrace_command(current->execution, data);
     ChildResult result;
     g_autoptr(GBytes) output =
-        run_command(attempt, argv, &result, &attempt->run->traced_probe_seconds, error);
+        run_command(current, argv, &result, &current->run->traced_probe_seconds, error);
     remove_buffers(data);
     if (!output)
         return false;
-    attempt->run->traced_seconds = result.wall_seconds;
+    current->run->traced_seconds = result.wall_seconds;
 
     /* uftrace has exit statuses of its own; the program's is in the trace. */
     g_autoptr(UftraceInfo) info = uftrace_info_read(data, NULL);
@@ -201,13 +201,13 @@ static bool run_traced(const Attempt *attempt, GError **error)
     int program_status = status ? (int)g_ascii_strtoll(status, NULL, 10) : 0;
     if (!result.timed_out && program_status == 0 && (!status || !child_succeeded(&result))) {
         g_autofree char *words = first_words(output);
-        set_failure(attempt->run, "uftrace failed: %s", words);
+        set_failure(current->run, "uftrace failed: %s", words);
         return true;
     }
     result.status = program_status;
-    judge(attempt, "traced", &result, output);
-    return attempt->run->failure ||
-           read_trace(attempt, data, uftrace_info_value(info, "exename"), error);
+    judge(current, "traced", &result, output);
+    return current->run->failure ||
+           read_trace(current, data, uftrace_info_value(info, "exename"), error);
 }
 
 bool trace_execute(const Execution *execution, const Monitor *monitor, TraceRun *run,
@@ -216,9 +216,9 @@ bool trace_execute(const Execution *execution, const Monitor *monitor, TraceRun 
     g_autoptr(Scratch) scratch = scratch_new(NULL, error);
     if (!scratch)
         return false;
-    Attempt attempt = {execution, monitor, scratch, run};
+    RunInProgress current = {execution, monitor, scratch, run};
     run->core = execution->core;
     if (execution->is_traced_first)
-        return run_traced(&attempt, error) && run_plain(&attempt, error);
-    return run_plain(&attempt, error) && run_traced(&attempt, error);
+        return run_traced(&current, error) && run_plain(&current, error);
+    return run_plain(&current, error) && run_traced(&current, error);
 }

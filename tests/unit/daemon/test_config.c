@@ -43,7 +43,7 @@ TEST(a_bad_line_is_named_by_its_number)
         {"top = 1,000", "line 2: top: '1,000' is not a whole number"},
         {"threshold = 0.05", "could be 0.05% or 5%"},
         {"threshold = 2,5%", "is not a percentage"},
-        {"cgroup = /a, /b", "a line of its own"},
+        {"cgroup = /a, /b", "one path on each line"},
         {"user = “nobody”", "plain quotes"},
         {"top = 1\ntop = 2", "line 3: top is set twice"},
         {"health = true", "health belongs under [binary PATH]"},

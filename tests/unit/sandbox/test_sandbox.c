@@ -181,6 +181,7 @@ TEST(under_root_it_reaches_neither_candidates_nor_the_store)
     g_assert_no_errno(chmod(home->path, 0755));
     g_autofree char *location = scratch_path(home, "store");
     g_autoptr(Store) store = store_open(location, NULL);
+    g_assert_nonnull(store);
     g_autoptr(GDir) listing = g_dir_open(location, 0, NULL);
     size_t tried = 0;
     for (const char *name; (name = g_dir_read_name(listing));) {

@@ -51,7 +51,7 @@ def give_away(path: Path) -> Path:
 
 def run(command: str, home: Path) -> str:
     done = subprocess.run(shlex.split(command), cwd=home, check=True, capture_output=True,
-                          text=True, **as_ordinary_user())
+                          text=True, timeout=60, **as_ordinary_user())
     return str(done.stdout)
 
 
@@ -91,6 +91,11 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def succeeds(command: str, home: Path) -> bool:
     with contextlib.suppress(subprocess.CalledProcessError):
         return bool(run(command, home))
@@ -115,8 +120,8 @@ def serving(subject: Subject, file: Path) -> Iterator[str]:
                               **as_ordinary_user()) as server:
             try:
                 load = f"taskset -c {cores[-1]} {filled(subject.load)}"
-                # This also warms it.
-                wait_until(lambda: succeeds(load, home), 30)
+                # redis-benchmark spins for good if it comes too early. The load also warms it.
+                wait_until(lambda: accepts(port) and succeeds(load, home), 30)
                 yield load
             finally:
                 server.terminate()

@@ -45,8 +45,7 @@ def by_look_ahead(subject: Subject, folder: Path) -> Route:
 def by_instrumentation(subject: Subject, ours: Route, folder: Path) -> Route:
     """BOLT's own route and nothing else, with the BOLT and the flags that perfsmith used."""
     last_run = [line for line in ours.attempt["bolt_log"].splitlines() if line.startswith("$ ")][-1]
-    words = last_run.replace("'", "").split()
-    bolt = [words[1], str(subject.program), *(word for word in words if "-skip-funcs" in word)]
+    bolt = [last_run.replace("'", "").split()[1], str(subject.program)]
     counts, instrumented, output = folder / "counts", folder / "instrumented", folder / "exact"
     steps = [
         measure([*bolt, "-instrument", f"-instrumentation-file={counts}", "-o", instrumented]),

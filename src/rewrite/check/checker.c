@@ -6,6 +6,9 @@
 /* Programs keep flags in the low bits of a function's address. */
 enum { KEPT_ALIGNMENT = 16 };
 
+/* In different functions. */
+enum { SMALLEST_FUNCTION_TABLE = 3 };
+
 static void unwinding_free(void *data)
 {
     Unwinding *unwinding = data;
@@ -49,6 +52,45 @@ static void find_lea_targets(const ElfImage *image, AddressSet *targets)
     }
 }
 
+/* Returns how many words from `slot` on lie within the code. */
+static size_t take_function_table(Checker *checker, uint64_t slot, Cursor words)
+{
+    const ElfImage *image = checker->old.image;
+    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+    bool is_table = true;
+    size_t count = 0;
+    for (uint64_t word; span_holds(image->code, word = cursor_u64(&words)); count++) {
+        const FrameRange *frame = frames_find(&checker->old.frames, word);
+        const Section *section = image_section_at(image, word);
+        is_table &= (frame && frame->code.start == word) ||
+                    (section && g_str_has_prefix(section->name, ".plt"));
+        g_hash_table_add(functions, GSIZE_TO_POINTER(word));
+    }
+    for (size_t i = 0;
+         is_table && g_hash_table_size(functions) >= SMALLEST_FUNCTION_TABLE && i < count; i++)
+        address_set_add(&checker->absolute_fields, slot + 8 * i);
+    return count;
+}
+
+/* Words in a row that all are starts of functions, beside others that are not code, are pointers.
+ */
+static void find_function_tables(Checker *checker)
+{
+    const ElfImage *image = checker->old.image;
+    for (size_t i = 0; i < image->mapped->len; i++) {
+        const Section *section = image->mapped->pdata[i];
+        Span data = section_span(section);
+        for (uint64_t slot = align_up(data.start, 8);
+             !section_is_code(section) && slot + 8 <= data.end; slot += 8) {
+            Cursor words = image_section_cursor(image, section);
+            cursor_skip(&words, slot - data.start);
+            Cursor first = words;
+            if (span_holds(image->code, cursor_u64(&first)))
+                slot += 8 * take_function_table(checker, slot, words);
+        }
+    }
+}
+
 Checker *checker_new(const ElfImage *original, const ElfImage *rewritten, CheckReport *report,
                      GError **error)
 {
@@ -66,8 +108,6 @@ Checker *checker_new(const ElfImage *original, const ElfImage *rewritten, CheckR
         .lea_targets = address_set_over(original->loaded),
     };
     find_lea_targets(original, &checker->lea_targets);
-    if (!image_is_position_independent(original))
-        relocations_find_absolute(original, &checker->absolute_fields);
     checker->relocations = relocations_read(original, error);
     if (!checker->relocations || !open_file(original, &checker->old, error)) {
         g_prefix_error(error, "the original cannot be read: ");
@@ -76,6 +116,10 @@ Checker *checker_new(const ElfImage *original, const ElfImage *rewritten, CheckR
     if (!open_file(rewritten, &checker->new, error)) {
         g_prefix_error(error, "the rewritten file cannot be read: ");
         return NULL;
+    }
+    if (!image_is_position_independent(original)) {
+        relocations_find_absolute(original, &checker->absolute_fields);
+        find_function_tables(checker);
     }
     return g_steal_pointer(&checker);
 }

@@ -39,7 +39,7 @@ typedef struct {
     CheckReport *report;
     Rulebook *book;
     GArray *relocations;        /* the original's */
-    AddressSet absolute_fields; /* where the linker has listed an address */
+    AddressSet absolute_fields; /* that are known to hold an address */
     AddressSet lea_targets;     /* of anything in the original that looks like a lea */
     Span new_code;
 

@@ -13,6 +13,7 @@ enum {
     TELLING_SLOTS = 8,
     /* Compilers also take addresses just outside an array, and those may lie in a table. */
     MOST_ADDRESSES_IN_A_TABLE = 8,
+    FEWEST_IN_FUNCTION_TABLE = 3,
 };
 
 /* Data whose address a lea takes. */
@@ -318,7 +319,52 @@ static void search_data(Search *search, const Section *section)
     }
 }
 
-/* Any four bytes that equal a function's address must be one that the linker listed. */
+static bool is_code_address(const Search *search, uint64_t word)
+{
+    return span_holds(search->image->code, word);
+}
+
+static bool is_callable(const Search *search, uint64_t word)
+{
+    return address_set_has(&search->starts, word) || plt_entry_slot(search->image, word);
+}
+
+static bool is_function_table(const Search *search, Span run)
+{
+    uint64_t seen[FEWEST_IN_FUNCTION_TABLE] = {0};
+    size_t different = 0;
+    for (uint64_t slot = run.start; slot < run.end; slot += 8) {
+        uint64_t word = image_u64(search->image, slot);
+        if (!is_callable(search, word))
+            return false;
+        if (different < G_N_ELEMENTS(seen) && word != seen[0] && word != seen[1])
+            seen[different++] = word;
+    }
+    return different == G_N_ELEMENTS(seen);
+}
+
+/*
+ * Without relocations, a word that equals a function's address may be any number. But numbers do
+ * not come in runs of which each one within the code is the start of a function, as vtables do.
+ */
+static void list_function_tables(const Search *search, const Section *section, AddressSet *listed)
+{
+    Cursor words = image_section_cursor(search->image, section);
+    uint64_t slot = align_up(section->header.sh_addr, 8);
+    cursor_skip(&words, slot - section->header.sh_addr);
+    for (Span run = {slot, slot}; !words.failed; slot += 8) {
+        if (is_code_address(search, cursor_u64(&words))) {
+            run.end = slot + 8;
+            continue;
+        }
+        bool is_table = is_function_table(search, run);
+        for (; is_table && run.start < run.end; run.start += 8)
+            address_set_add(listed, run.start);
+        run = (Span){slot + 8, slot + 8};
+    }
+}
+
+/* Any four bytes that equal a function's address must be known to be that address. */
 static void search_absolute(Search *search, const Section *section, const AddressSet *listed)
 {
     Span span = section_span(section);
@@ -339,20 +385,19 @@ static void search_absolute(Search *search, const Section *section, const Addres
 static void search_addresses(Search *search)
 {
     const ElfImage *image = search->image;
-    bool is_listed = search->is_absolute && image_section(image, ".rela.text");
-    g_auto(AddressSet) listed = address_set_over(is_listed ? image->loaded : (Span){0});
-    if (is_listed)
+    g_auto(AddressSet) listed = address_set_over(search->is_absolute ? image->loaded : (Span){0});
+    if (search->is_absolute)
         relocations_find_absolute(image, &listed);
     for (size_t i = 0; i < image->mapped->len; i++) {
         const Section *section = image->mapped->pdata[i];
         if (is_programs_data(section))
             search_data(search, section);
-        if (is_listed && section->header.sh_type != SHT_DYNSYM)
-            search_absolute(search, section, &listed);
+        if (!search->is_absolute || section->header.sh_type == SHT_DYNSYM)
+            continue;
+        if (is_programs_data(section) && !image_section(image, ".rela.text"))
+            list_function_tables(search, section, &listed);
+        search_absolute(search, section, &listed);
     }
-    for (size_t i = 0; search->is_absolute && !is_listed && i < search->program->functions->len;
-         i++)
-        program_function(search->program, i)->keeps_address = true;
 }
 
 /*

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from harness import PERFSMITH, ROOT, Perfsmith, build, once, tool
+from rewriting import move_all
 from web_support import serving
 
 sys.path.append(str(ROOT / "scripts"))
@@ -23,7 +24,7 @@ OPERANDS = {
     "report": "absent", "rollback": "absent", "serve": "absent", "store copy": "absent copy",
     "trace compare": "absent", "trace list": "absent", "trace run": "-- ./absent",
     "trace select": "absent", "trace show": "absent", "worker": "--config absent",
-    "lnt getCodeForFunction": "absent f", "lnt save": "profile.lnt out",
+    "verify": "absent absent", "lnt getCodeForFunction": "absent f", "lnt save": "profile.lnt out",
     "lnt upgrade": "absent out",
     **{f"lnt {word}": "absent" for word in ["getDisassemblyFormat", "getFunctions", "render",
                                             "getTopLevelCounters", "getVersion"]},
@@ -159,6 +160,7 @@ def answers(tmp_path_factory):
         "trace run -x old -i inputs.csv -r 2 -- ./app {a} {b}", "trace select old --overhead 100",
         "trace run -x new -i inputs.csv -r 2 -- ./app {a} {b}", "trace compare old new")
     perfsmith("deploy", "app", "--candidate", "new")
+    ask(f"verify spin {move_all(home / 'spin')}")
     ask("status", "attempts", "attempts 1", "doctor", "list", "list --binaries", "list --jobs",
         "daemon --config daemon.conf --check", "store copy store copy", "numa report store:2",
         "report store:1", "report store:1 --by line", "report store:1 --by thread",

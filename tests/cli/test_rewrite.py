@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import signal
+import struct
 
 import pytest
 
@@ -78,6 +79,15 @@ def test_addresses_and_slots_move_where_all_of_them_are_known(perfsmith, tmp_pat
     assert [pointer - (place - table) for pointer in pointers] == [
         (new if moves else old)["compared"][0], old["compared_in_bare_code"][0],
         old["compared_by_distance"][0]]
+
+
+def test_without_relocations_only_tables_of_functions_are_taken_for_pointers(tmp_path):
+    program = hazards(tmp_path, "not-pie")
+    rewritten = move_all(program)
+    table = int(re.search(r"(\w+) d tables$", output_of("nm", program), re.MULTILINE)[1], 16)
+    words = struct.unpack("<8Q", bytes_at(rewritten, table, 64))
+    assert words[1] == moved(rewritten)["in_table"][0]
+    assert words[5] == symbols(program, ".text")["beside_a_number"][0]
 
 
 @pytest.mark.parametrize("build", [["g++"], ["g++", *NOT_PIE], ["g++", "-static"],

@@ -34,6 +34,26 @@ KEEP int compared_by_distance(int x)
 
 static int (*volatile pointers[])(int) = {compared, compared_in_bare_code, compared_by_distance};
 
+KEEP int in_table(int x)
+{
+    return x + 4;
+}
+
+KEEP int beside_a_number(int x)
+{
+    return x + 5;
+}
+
+/* Without relocations, only the first table shows by itself that it holds pointers. */
+static volatile struct {
+    long before;
+    int (*sure[3])(int);
+    long between;
+    int (*unsure[3])(int);
+    const char *number;
+} tables = {
+    1, {in_table, twice, compared}, 1, {beside_a_number, twice, compared}, (char *)holds_data + 7};
+
 KEEP __attribute__((cold)) int rarely(int x)
 {
     return printf("rarely %d\n", x);
@@ -169,6 +189,7 @@ int main(int argc, char **argv)
     printf("%ld\n", sum);
     printf("equal: %d %d %d\n", pointers[0] == compared, pointers[1] == address_from_bare_code(),
            pointers[2] == address_from_distance());
+    printf("%d %d\n", tables.sure[0](1), tables.unsure[0](1));
     for (int choice = 0; choice < 7; choice++)
         printf("%d\n", switches(choice, 10));
 

@@ -6,12 +6,12 @@
 
 typedef struct {
     Span code;
-    uint64_t record;       /* the address of its FDE */
-    Obstacle obstacle;     /* as far as the rest of the file shows; body_read() finds others */
-    bool is_understood;    /* all of it is instructions, so that they may be patched */
-    bool jumps_into_other; /* as a part that the compiler split off jumps back */
+    uint64_t record;    /* the address of its FDE */
+    Obstacle obstacle;  /* as far as the rest of the file shows; body_read() finds others */
+    bool is_understood; /* all of it is instructions, so that they may be patched */
     bool is_pointed_to;
     bool keeps_address;      /* something that cannot be patched may hold its address */
+    uint32_t jumps_back_to;  /* within another function, as a part that was split off does; or 0 */
     uint32_t inner_pointers; /* relocations that point past its start */
 } Function;
 

@@ -88,7 +88,7 @@ static void note_branch(Search *search, Function *function, const Instruction *b
     address_set_add(&search->program->entered, branch->target);
     if (!span_holds(function->code, branch->target) && branch->flow != FLOW_CALL &&
         !address_set_has(&search->starts, branch->target))
-        function->jumps_into_other = true;
+        function->jumps_back_to = branch->target;
 }
 
 /* The large code model reaches a function by its distance from the GOT, in a movabs. */

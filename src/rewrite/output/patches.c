@@ -117,7 +117,8 @@ void patch_control_flow(const NewCode *code, const bool *is_hot, GByteArray *fil
     for (size_t i = 0; i < code->bodies->len; i++) {
         const Function *function = program_function(code->program, i);
         const Body *body = code->bodies->pdata[i];
-        bool will_run = function->jumps_into_other || (!body && is_hot && is_hot[i]);
+        bool will_run = bodies_find(code->bodies, code->program, function->jumps_back_to) ||
+                        (!body && is_hot && is_hot[i]);
         if (will_run && function->is_understood)
             retarget_branches(code, function, instructions, file);
         if (body) {

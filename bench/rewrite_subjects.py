@@ -77,14 +77,14 @@ def gdb() -> Subject:
     names = sorted({line.split()[2].split("@")[0] for line in listed.splitlines() if " T " in line})
 
     def command(copy: Path, trains: bool) -> str:
-        chosen = random.Random(trains).sample(names, 1000 if trains else 400)
+        chosen = random.Random(trains).sample(names, 150 if trains else 60)
         script = write_input(f"gdb-{trains}.txt", [
             f"{verb} {name}" for name in chosen
             for verb in ("ptype", "info line", "info scope", "disassemble", "print no_such +")])
         return (f"{copy} -nx -q --data-directory=/usr/share/gdb -iex 'maint set worker-threads 0' "
                 f"{library} <{script} 2>&1")
 
-    return Subject("gdb", Path("/usr/bin/gdb"), command, 8, 3)
+    return Subject("gdb", Path("/usr/bin/gdb"), command, 8, 1)
 
 
 def statements(seed: int, count: int) -> list[str]:
@@ -111,7 +111,7 @@ def postgres() -> Subject:
             shutil.chown(data, NOBODY, NOBODY)
         subprocess.run(f"{as_user}{programs}/initdb --no-sync --locale=C {data}", shell=True, check=True,
                        cwd=data, capture_output=True)
-        script = write_input(f"postgres-{trains}.sql", statements(trains, 60000 if trains else 6000))
+        script = write_input(f"postgres-{trains}.sql", statements(trains, 25000 if trains else 3000))
         return f"cd {data} && {as_user}{copy} --single -F -D {data} postgres <{script}"
 
     return Subject("postgres", programs / "postgres", command, 8)

@@ -1,6 +1,7 @@
 #include "rewrite/instrument.h"
 
 #include "base/file.h"
+#include "rewrite/candidate.h"
 #include "rewrite/code/tables.h"
 #include "rewrite/output/counter_code.h"
 #include "rewrite/output/link.h"
@@ -13,9 +14,21 @@ typedef struct {
     uint64_t passes; /* of its conditional branch */
 } BlockCounters;
 
-GBytes *instrument_make(const Program *program, const GPtrArray *bodies, const char *counters_path,
-                        GError **error)
+GBytes *instrument_make(const Program *program, GPtrArray *bodies, const char *counters_path,
+                        const Monitor *monitor, GError **error)
 {
+    if (bodies_count(bodies) == 0) {
+        set_error(error, ERROR_UNSUPPORTED, "it has no function that can move");
+        return NULL;
+    }
+    /* The check does not know counters, so it sees the same copies without them. */
+    g_autoptr(GArray) layout = layout_unchanged(bodies);
+    g_auto(CheckReport) report = {0};
+    GBytes *checked = candidate_make(program, bodies, layout, NULL, &report, monitor, error);
+    if (!checked)
+        return NULL;
+    g_bytes_unref(checked);
+
     /* A server may have changed its user. The room is taken now: a full disk would be a SIGBUS. */
     AUTO_FD int fd = open(counters_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0 || fchmod(fd, 0666) < 0 ||
@@ -23,7 +36,6 @@ GBytes *instrument_make(const Program *program, const GPtrArray *bodies, const c
         set_error_from_errno(error, "cannot make %s", counters_path);
         return NULL;
     }
-    g_autoptr(GArray) layout = layout_unchanged(bodies);
     return link_file(&(LinkInput){program, bodies, layout, .counters_path = counters_path}, error);
 }
 

@@ -78,7 +78,8 @@ char *rewriter_instrument(Rewriter *rewriter, const char *counts_folder, GError 
     g_clear_pointer(&rewriter->counted, g_ptr_array_unref);
     rewriter->counted = bodies_read(rewriter->program, NULL);
     g_autofree char *path = g_build_filename(counts_folder, "counters", NULL);
-    g_autoptr(GBytes) file = instrument_make(rewriter->program, rewriter->counted, path, error);
+    g_autoptr(GBytes) file =
+        instrument_make(rewriter->program, rewriter->counted, path, rewriter->bolt.monitor, error);
     return file ? bolt_put_file(&rewriter->bolt, "instrumented", file, error) : NULL;
 }
 

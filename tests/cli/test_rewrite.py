@@ -54,6 +54,38 @@ def test_hazards_behave_alike_stripped_or_not(tmp_path, build):
         assert behaviour(move_all(program, seed)) == expected
 
 
+@pytest.mark.parametrize("build", [["gcc", "-O2", "-DNOTES"], ["gcc", "-O2", "-DNOTES", *NOT_PIE],
+                                   ["clang", "-O0"]], ids=" ".join)
+def test_a_program_that_knows_its_own_addresses_behaves_alike(tmp_path, build):
+    program = compiled(tmp_path / "own", *build, "-D_GNU_SOURCE", SUBJECTS / "own_addresses.c")
+    expected = behaviour(program)
+    assert expected[1].startswith("-1\nwarning\nafter it") and expected[1].endswith("done\n")
+    assert ("noted: 1" in expected[1]) == ("-DNOTES" in build)
+    for seed in range(6):
+        assert behaviour(move_all(program, seed)) == expected
+
+
+def test_a_number_after_a_table_of_pointers_is_no_slot(tmp_path):
+    source = tmp_path / "after.c"
+    source.write_text("""
+        #include <stdio.h>
+        const long limits[] = {NUMBER, 7};
+        __attribute__((noipa)) int choose(int k, int x) {
+            switch (k) {
+            case 0: return x * 3 + puts("a");   case 1: return x - puts("b");
+            case 2: return x ^ puts("c");       case 3: return x * puts("d");
+            case 4: return x | puts("e");       default: return 0;
+            }
+        }
+        int main(int n, char **words) {
+            return choose(n, n) * 0 * printf("%ld\\n", *(volatile long *)&limits[n - 1]);
+        }""")
+    program = compiled(tmp_path / "after", "gcc", "-O2", *NOT_PIE, "-DNUMBER=1", source)
+    number = instructions(program, *symbols(program, ".text")["choose"])[8][0]
+    compiled(program, "gcc", "-O2", *NOT_PIE, f"-DNUMBER={number}", source)
+    assert behaviour(move_all(program)) == (0, f"b\n{number}\n")
+
+
 def test_an_entry_gets_a_jump_only_where_nothing_else_needs_its_bytes(tmp_path):
     program = hazards(tmp_path)
     rewritten = move_all(program)

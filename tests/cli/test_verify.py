@@ -70,6 +70,39 @@ def test_an_address_that_moves_only_in_one_place_is_found(perfsmith, pair):
     assert faults(perfsmith, *pair) == [("compared", 0, "address")]
 
 
+def test_two_functions_that_get_one_address_are_found(perfsmith, tmp_path):
+    source = tmp_path / "twins.c"
+    source.write_text("""
+        __attribute__((noipa)) int inner(int x) { return x * 3; }
+        __attribute__((noipa)) int outer(int x) { return inner(x); }
+        int (*volatile pointers[])(int) = {inner, outer};
+        int main(void) { return pointers[0] == pointers[1]; }""")
+    program = compiled(tmp_path / "twins", "gcc", "-O2", source)
+    rewritten = move_all(program)
+    inner, outer = (struct.pack("<QQ", 8, moved(rewritten)[name][0]) for name in ("inner", "outer"))
+    rewritten.write_bytes(rewritten.read_bytes().replace(outer, inner))
+    assert [rule for _, _, rule in faults(perfsmith, program, rewritten)] == ["address"]
+
+
+def test_a_way_through_memory_that_cannot_run_is_found(perfsmith, pair):
+    program, rewritten = pair
+    build_id = re.search(r"\.note\.gnu\.build-id +NOTE +(\w+)", output_of("readelf", "-SW", rewritten))
+    detour, old = int(build_id[1], 16) + 16, symbols(program, ".text")["after_tiny"][0]
+    overwrite(rewritten, detour, jump(detour, moved(rewritten)["after_tiny"][0]))
+    overwrite(rewritten, old, jump(old, detour))
+    assert faults(perfsmith, *pair) == [("after_tiny", 0, "entry-jump")]
+
+
+def test_program_headers_out_of_order_or_less_aligned_are_found(perfsmith, pair):
+    right = pair[1].read_bytes()
+    headers = [right[64 + 56 * index:][:56] for index in range(right[56])]
+    first_load = next(header for header in headers if header[0] == 1)
+    for wrong in (right.replace(b"".join(headers), b"".join([*headers[1:], headers[0]])),
+                  right.replace(first_load, first_load[:48] + struct.pack("<Q", 16))):
+        pair[1].write_bytes(wrong)
+        assert faults(perfsmith, *pair) == [(None, None, "headers")]
+
+
 def test_data_that_was_taken_for_a_slot_is_found(perfsmith, pair):
     program, rewritten = pair
     code = instructions(program, *symbols(program, ".text")["table_then_data"])

@@ -178,6 +178,9 @@ void checker_note_address(Checker *checker, uint64_t old, uint64_t new)
     if (old == new || address_set_has(&checker->moved, old))
         return;
     address_set_add(&checker->moved, old);
+    if (!span_holds(checker->new_code, new) ||
+        id_table_intern(&checker->addresses, new, 1, old) != old)
+        checker_fault(checker, old, CHECK_ADDRESS, "it would compare equal to another address");
     checker_add_edge(checker, old, new, old, CHECK_ADDRESS);
     const FrameRange *frame = frames_find(&checker->old.frames, old);
     uint64_t alignment = (old | KEPT_ALIGNMENT) & -(old | KEPT_ALIGNMENT);

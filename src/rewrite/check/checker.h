@@ -43,11 +43,12 @@ typedef struct {
     AddressSet lea_targets;     /* of anything in the original that looks like a lea */
     Span new_code;
 
-    uint32_t *pairs;      /* for each byte of new code that starts a checked instruction: its old */
-    GArray *edges;        /* of CheckEdge */
-    IdTable addresses;    /* an address of code that the program can hold, to its value now */
-    AddressSet moved;     /* those that have another value */
-    AddressSet explained; /* bytes of the original that may have changed */
+    uint32_t *pairs; /* for each byte of new code that starts a checked instruction: its old */
+    GArray *edges;   /* of CheckEdge */
+    IdTable
+        addresses; /* an address that the program can hold, to its new value; with subkey 1, back */
+    AddressSet moved;       /* those that have another value */
+    AddressSet explained;   /* bytes of the original that may have changed */
     AddressSet entry_jumps; /* the first byte of each */
     AddressSet lost;        /* bytes that no longer are what a reference to them would expect */
     AddressSet dispatchers; /* the starts of the moved functions that have an indirect jump */

@@ -8,9 +8,10 @@ static void add_edge_after(Checker *checker, const Decoded *source, uint64_t old
 {
     size_t count = checker->edges->len;
     checker_add_edge(checker, old, new, source->span.start, CHECK_BRANCH_TARGET);
-    bool keeps_stack = source->kind == KIND_CONDITIONAL || source->kind == KIND_CALL ||
-                       source->kind == KIND_INDIRECT_CALL ||
-                       source->mnemonic == ZYDIS_MNEMONIC_INT3;
+    bool keeps_stack =
+        source->kind == KIND_CONDITIONAL || source->kind == KIND_CALL ||
+        source->kind == KIND_INDIRECT_CALL || source->mnemonic == ZYDIS_MNEMONIC_INT3 ||
+        source->mnemonic == ZYDIS_MNEMONIC_UD2 || source->mnemonic == ZYDIS_MNEMONIC_HLT;
     if (checker->edges->len > count)
         g_array_index(checker->edges, CheckEdge, count).is_after_source = keeps_stack;
 }

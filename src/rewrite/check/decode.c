@@ -30,9 +30,7 @@ static DecodedKind kind_of(const ZydisDecodedInstruction *instruction)
         return KIND_OTHER;
     if (mnemonic == ZYDIS_MNEMONIC_JMP || mnemonic == ZYDIS_MNEMONIC_CALL)
         return mnemonic == ZYDIS_MNEMONIC_JMP ? KIND_INDIRECT_JUMP : KIND_INDIRECT_CALL;
-    bool ends = mnemonic == ZYDIS_MNEMONIC_RET || mnemonic == ZYDIS_MNEMONIC_UD2 ||
-                mnemonic == ZYDIS_MNEMONIC_HLT;
-    return ends ? KIND_END : KIND_ORDINARY;
+    return mnemonic == ZYDIS_MNEMONIC_RET ? KIND_RETURN : KIND_ORDINARY;
 }
 
 static Span field_at(uint64_t address, uint8_t offset, uint8_t bits)

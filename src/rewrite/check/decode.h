@@ -14,7 +14,7 @@ typedef enum {
     KIND_CALL,
     KIND_INDIRECT_JUMP,
     KIND_INDIRECT_CALL,
-    KIND_END,   /* nothing after it runs */
+    KIND_RETURN,
     KIND_OTHER, /* depends on its address in some other way */
 } DecodedKind;
 

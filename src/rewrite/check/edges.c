@@ -23,10 +23,20 @@ static uint64_t pair_of(const Checker *checker, uint64_t address)
                : 0;
 }
 
+static bool is_executable(const ElfImage *image, Span bytes)
+{
+    for (size_t i = 0; i < image->header.e_phnum; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD && span_holds(segment_span(segment), bytes.start))
+            return segment->p_flags & PF_X;
+    }
+    return false;
+}
+
 static bool is_passed(const CheckedFile *file, const Decoded *decoded)
 {
-    return decoded->kind == KIND_JUMP ||
-           (decoded->kind == KIND_NOP && !probes_find(file->probes, decoded->span.start));
+    bool is_nop = decoded->kind == KIND_NOP && !probes_find(file->probes, decoded->span.start);
+    return (is_nop || decoded->kind == KIND_JUMP) && is_executable(file->image, decoded->span);
 }
 
 static void follow_new(const Checker *checker, uint64_t address, Way *way)

@@ -28,7 +28,8 @@ static const Elf64_Phdr *next_load(const ElfImage *image, const Elf64_Phdr *prev
 
 static bool is_same_load(const Elf64_Phdr *old, const Elf64_Phdr *new)
 {
-    if (!new || old->p_vaddr != new->p_vaddr || old->p_flags != new->p_flags)
+    if (!new || old->p_vaddr != new->p_vaddr || old->p_flags != new->p_flags ||
+        new->p_align < old->p_align)
         return false;
     bool holds_only_headers = old->p_offset == 0 && old->p_filesz == old->p_memsz &&
                               new->p_filesz == new->p_memsz &&
@@ -78,12 +79,6 @@ static void accept_move(Checker *checker, Span old, uint64_t address)
         address_set_add_span(&checker->lost, old);
 }
 
-static bool may_move(const Elf64_Phdr *segment)
-{
-    return segment->p_type == PT_NOTE || segment->p_type == PT_INTERP ||
-           segment->p_type == PT_GNU_PROPERTY;
-}
-
 static bool is_same_segment(const Checker *checker, const Elf64_Phdr *old, const Elf64_Phdr *new)
 {
     const ElfImage *image = checker->new.image;
@@ -91,11 +86,13 @@ static bool is_same_segment(const Checker *checker, const Elf64_Phdr *old, const
         return false;
     bool is_in_place = image_bytes(image, new->p_vaddr, new->p_filesz) &&
                        image_offset_of(image, new->p_vaddr) == new->p_offset;
+    /* The loader finds its base by this one, and uses that for those that follow. */
     if (old->p_type == PT_PHDR)
-        return is_in_place && new->p_offset == image->header.e_phoff;
+        return is_in_place && new->p_offset == image->header.e_phoff &&new - image->segments ==
+                                  old - checker->old.image->segments;
     if (old->p_type == PT_GNU_EH_FRAME)
         return true;
-    if (may_move(old) && old->p_filesz > 0)
+    if (image_segment_can_move(checker->old.image, old))
         return is_in_place && old->p_filesz == new->p_filesz &&has_same_content(
                                                    checker, segment_span(old), new->p_vaddr);
     bool is_same_tls = old->p_align == new->p_align && old->p_filesz == new->p_filesz;
@@ -118,7 +115,7 @@ static bool check_other_segments(Checker *checker)
             if (!is_same_segment(checker, old, &rewritten->segments[j]))
                 continue;
             is_found = is_known[j] = true;
-            if (may_move(old) && old->p_filesz > 0)
+            if (image_segment_can_move(original, old))
                 accept_move(checker, segment_span(old), rewritten->segments[j].p_vaddr);
         }
         if (!is_found)
@@ -189,6 +186,7 @@ static bool check_dynamic_tables(Checker *checker)
 
 bool check_headers(Checker *checker)
 {
+    address_set_add_span(&checker->explained, image_build_id(checker->old.image));
     return check_file_header(checker) && check_loads(checker) && check_other_segments(checker) &&
            check_dynamic_tables(checker);
 }

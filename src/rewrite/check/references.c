@@ -133,27 +133,45 @@ static bool is_under_entry_jump(Scan *scan, uint64_t field)
     return decoded && entry_jump_over(scan->checker, decoded->span.start);
 }
 
+/* The loader's tables are large, and many numbers fall within them. No program refers to them. */
+static bool is_programs_own(const ElfImage *image, uint64_t address)
+{
+    const Section *section = image_section_at(image, address);
+    return section &&
+           (section->header.sh_type == SHT_PROGBITS || section->header.sh_type == SHT_NOTE);
+}
+
+/* A function's address may stand anywhere, and a label's in a word of data. */
+static void try_moved_number(Scan *scan, uint64_t field, uint32_t value, bool is_word)
+{
+    Checker *checker = scan->checker;
+    const FrameRange *frame = frames_find(&checker->old.frames, value);
+    if ((is_word || (frame && frame->code.start == value)) &&
+        !checker_bytes_differ(checker, (Span){field, field + 4}) &&
+        !is_under_entry_jump(scan, field))
+        checker_note_address(checker, value, value);
+}
+
 /* Without relocations, any number may be an address. */
 static void try_numbers(Scan *scan, const Section *section, const uint8_t *bytes)
 {
     Checker *checker = scan->checker;
+    const ElfImage *image = checker->old.image;
     Span span = section_span(section);
+    bool is_data = !section_is_code(section) && section->header.sh_type == SHT_PROGBITS &&
+                   !g_str_has_prefix(section->name, ".eh_");
     for (uint64_t field = span.start; field + 4 <= span.end; field++) {
         uint32_t value;
         memcpy(&value, bytes + (field - span.start), sizeof value);
-        if (!span_holds(checker->old.image->code, value))
+        bool has_moved = address_set_has(&checker->moved, value);
+        if (!has_moved && !address_set_has(&checker->lost, value))
             continue;
-        if (address_set_has(&checker->moved, value) &&
-            !checker_bytes_differ(checker, (Span){field, field + 4}) &&
-            !is_under_entry_jump(scan, field))
-            checker_note_address(checker, value, value);
-        if (!address_set_has(&checker->lost, value))
-            continue;
-        if (section_is_code(section))
+        bool is_word = is_data && field % 8 == 0 && image_u64(image, field) == value;
+        if (has_moved)
+            try_moved_number(scan, field, value, is_word);
+        else if (section_is_code(section) && is_programs_own(image, value))
             try_constant(scan, field, value);
-        else if (field % 8 == 0 && image_u64(checker->old.image, field) == value &&
-                 section->header.sh_type == SHT_PROGBITS &&
-                 !g_str_has_prefix(section->name, ".eh_"))
+        else if (is_word && is_programs_own(image, value))
             refer_to(checker, value);
     }
 }

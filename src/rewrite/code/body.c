@@ -2,7 +2,6 @@
 
 #include "base/order.h"
 #include "rewrite/code/tables.h"
-#include "rewrite/elf/encoded.h"
 #include "rewrite/elf/probes.h"
 
 static Obstacle read_frame(const Program *program, Body *body)
@@ -19,11 +18,6 @@ static Obstacle read_frame(const Program *program, Body *body)
         if (instruction_is_call(call) && instruction_end(call) > body->exceptions.known_end)
             return OBSTACLE_EXCEPTION_TABLE;
     }
-    /* The loader would have to relocate the copy. */
-    bool has_absolute_types =
-        body->exceptions.type_count > 0 && !encoded_is_relative(body->exceptions.type_encoding);
-    if (has_absolute_types && image_is_position_independent(image))
-        return OBSTACLE_EXCEPTION_TABLE;
     return OBSTACLE_NONE;
 }
 
@@ -41,16 +35,15 @@ static Obstacle judge_call(const Body *body, size_t index)
 }
 
 /* Nothing says how to unwind after its last instruction, unless that leaves the stack alone. */
-static bool runs_on(const Program *program, const Body *body)
+static bool runs_on(const Body *body)
 {
     const Instruction *last = block_last(body, body_block(body, body->blocks->len - 1));
-    return last->flow == FLOW_PLAIN && instruction_end(last) == body->function->code.end &&
-           *image_bytes(program->image, last->address, 1) != INT3;
+    return last->flow == FLOW_PLAIN && instruction_end(last) == body->function->code.end;
 }
 
-static Obstacle judge_instructions(const Program *program, const Body *body)
+static Obstacle judge_instructions(const Body *body)
 {
-    if (runs_on(program, body))
+    if (runs_on(body))
         return OBSTACLE_RUNS_ON;
     for (size_t i = 0; i < body->instructions->len; i++) {
         const Instruction *instruction = body_instruction(body, i);
@@ -68,19 +61,37 @@ static bool is_system_call(const Program *program, const Instruction *instructio
            memcmp(image_bytes(program->image, instruction->address, 2), "\x0f\x05", 2) == 0;
 }
 
-/* Collectors and signal handlers look code up by its address, in tables that would miss the copy.
- */
-static Obstacle judge_pointers(const Program *program, const Body *body)
+/* Labels are compared with each other, so all words that equal one move, or none. */
+static bool has_other_label_words(const Program *program, const Body *body)
 {
+    const uint32_t *words = (const uint32_t *)program->words->data;
+    size_t count = program->words->len;
     g_auto(AddressSet) labels = address_set_over(body->function->code);
-    size_t pointers = 0;
+    size_t equal_words = 0;
     for (size_t i = 0; i < body->slots->len; i++) {
         const TableSlot *slot = &g_array_index(body->slots, TableSlot, i);
-        pointers += slot->base == 0;
+        if (!slot->is_label || address_set_has(&labels, slot->target))
+            continue;
         address_set_add(&labels, slot->target);
+        equal_words += COUNT_LEADING(j, count, words[j] <= slot->target) -
+                       COUNT_LEADING(j, count, words[j] < slot->target);
     }
-    if (pointers < body->function->inner_pointers)
+    size_t patched = 0;
+    for (size_t i = 0; i < body->slots->len; i++) {
+        const TableSlot *slot = &g_array_index(body->slots, TableSlot, i);
+        patched += !slot->is_distance && address_set_has(&labels, slot->target);
+    }
+    return patched < equal_words + body->function->inner_pointers;
+}
+
+/* Collectors and signal handlers look code up by its address, in tables that would miss a copy. */
+static Obstacle judge_pointers(const Program *program, const Body *body)
+{
+    if (has_other_label_words(program, body))
         return OBSTACLE_INNER_POINTER;
+    g_auto(AddressSet) labels = address_set_over(body->function->code);
+    for (size_t i = 0; i < body->slots->len; i++)
+        address_set_add(&labels, g_array_index(body->slots, TableSlot, i).target);
     /* Without relocations many numbers look like pointers, so only return addresses count. */
     for (size_t i = 0; i + 1 < body->instructions->len; i++) {
         const Instruction *instruction = body_instruction(body, i);
@@ -130,6 +141,20 @@ static void link_blocks(Body *body)
     }
 }
 
+/* Code that nothing leads to is reached, if at all, by adding to the function's address. */
+static bool has_hidden_blocks(const Program *program, const Body *body)
+{
+    for (size_t i = 1; i < body->blocks->len; i++) {
+        const Block *before = body_block(body, i - 1);
+        const Instruction *first = block_first(body, body_block(body, i));
+        Span way_in = {instruction_end(block_last(body, before)), first->address + 1};
+        if (before->next == NO_BLOCK && !address_set_meets(&program->entered, way_in) &&
+            first->flow != FLOW_TRAP)
+            return true;
+    }
+    return false;
+}
+
 static Obstacle read_body(const Program *program, Body *body)
 {
     if (!instructions_decode(program->image, body->function->code, body->instructions))
@@ -140,7 +165,7 @@ static Obstacle read_body(const Program *program, Body *body)
         return OBSTACLE_UNDECODABLE;
     link_blocks(body);
     body->slots = tables_find(program, body->function, body->instructions);
-    return judge_instructions(program, body) ?: judge_pointers(program, body) ?: read_frame(program, body);
+    return judge_instructions(body) ?: judge_pointers(program, body) ?: read_frame(program, body);
 }
 
 Body *body_read(const Program *program, Function *function)
@@ -153,7 +178,12 @@ Body *body_read(const Program *program, Function *function)
     body->blocks = g_array_new(FALSE, FALSE, sizeof(Block));
     body->transfers = g_array_new(FALSE, FALSE, sizeof(Transfer));
     function->obstacle = read_body(program, body);
-    return function->obstacle == OBSTACLE_NONE ? g_steal_pointer(&body) : NULL;
+    if (function->obstacle != OBSTACLE_NONE)
+        return NULL;
+    function->keeps_address |= has_hidden_blocks(program, body);
+    for (size_t i = 0; i < body->slots->len; i++)
+        body->has_labels |= g_array_index(body->slots, TableSlot, i).is_label;
+    return g_steal_pointer(&body);
 }
 
 void body_free(Body *body)

@@ -36,6 +36,7 @@ typedef struct {
     GArray *slots;        /* of TableSlot */
     GArray *transfers;    /* of Transfer, by instruction */
     uint64_t entry_count; /* from code that does not move */
+    bool has_labels;      /* among its slots */
 } Body;
 
 /* NULL if the function must stay, and then it has an obstacle. */

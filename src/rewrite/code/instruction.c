@@ -38,6 +38,7 @@ static Flow flow_of(const ZydisDecodedInstruction *decoded)
         return FLOW_RETURN;
     case ZYDIS_MNEMONIC_UD2:
     case ZYDIS_MNEMONIC_HLT:
+    case ZYDIS_MNEMONIC_INT3:
         return FLOW_TRAP;
     default:
         return FLOW_PLAIN;

@@ -8,11 +8,11 @@ typedef enum {
     FLOW_NOP,
     FLOW_CALL,
     FLOW_INDIRECT_CALL,
-    FLOW_CONDITIONAL, /* this and those below end a block */
+    FLOW_TRAP, /* a signal handler may go on after it. This and those below end a block. */
+    FLOW_CONDITIONAL,
     FLOW_JUMP,
     FLOW_INDIRECT_JUMP,
     FLOW_RETURN,
-    FLOW_TRAP,
     FLOW_ODD_BRANCH, /* loop, jrcxz and xbegin, which have no form that reaches far */
 } Flow;
 
@@ -35,7 +35,7 @@ typedef struct {
     uint8_t condition; /* of a conditional branch, as in its opcode */
 } Instruction;
 
-enum { JUMP_BYTES = 5, INT3 = 0xcc };
+enum { JUMP_BYTES = 5 };
 
 static inline uint64_t instruction_end(const Instruction *instruction)
 {
@@ -56,7 +56,7 @@ static inline bool instruction_is_call(const Instruction *instruction)
 
 static inline bool instruction_ends_block(const Instruction *instruction)
 {
-    return instruction->flow >= FLOW_CONDITIONAL;
+    return instruction->flow >= FLOW_TRAP;
 }
 
 static inline bool instruction_may_run_on(const Instruction *instruction)

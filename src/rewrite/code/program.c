@@ -49,6 +49,7 @@ Program *program_new(const ElfImage *image, GError **error)
     program->rulebook = rulebook_new();
     program->functions = g_array_new(FALSE, FALSE, sizeof(Function));
     program->sites = g_array_new(FALSE, FALSE, sizeof(AddressSite));
+    program->words = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     program->names = names_read(image);
     program->probes = probes_read(image);
     program->entered = address_set_over(image->code);
@@ -72,6 +73,7 @@ void program_free(Program *program)
     address_set_clear(&program->held);
     address_set_clear(&program->referenced);
     rulebook_free(program->rulebook);
+    g_array_unref(program->words);
     frames_clear(&program->frames);
     g_clear_pointer(&program->relocations, g_array_unref);
     g_array_unref(program->probes);

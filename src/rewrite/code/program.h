@@ -40,6 +40,7 @@ typedef struct {
     AddressSet entered;  /* code that anything may branch to, point to or read; more, never less */
     AddressSet referenced; /* data that code or a pointer refers to */
     AddressSet held;       /* in a file without relocations: code whose address a number equals */
+    GArray *words; /* of uint32_t, sorted: there too, each word of data that may point to code */
 } Program;
 
 /* Finds the functions. program_read() fills in the rest. `image` must outlive the program. */

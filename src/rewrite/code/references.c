@@ -14,6 +14,8 @@ enum {
     /* Compilers also take addresses just outside an array, and those may lie in a table. */
     MOST_ADDRESSES_IN_A_TABLE = 8,
     FEWEST_IN_FUNCTION_TABLE = 3,
+    /* Other data has words that seem to point to code too, but far fewer. */
+    MOST_BYTES_FOR_A_LISTED_ADDRESS = 32,
 };
 
 /* Data whose address a lea takes. */
@@ -300,22 +302,56 @@ static bool is_programs_data(const Section *section)
     return is_data && !section_is_code(section) && !g_str_has_prefix(section->name, ".eh_frame");
 }
 
+static uint64_t word_at(const Search *search, const Section *section, uint64_t address)
+{
+    Span span = section_span(section);
+    uint64_t word = 0;
+    memcpy(&word, search->image->bytes + section->header.sh_offset + (address - span.start),
+           MIN(sizeof word, span.end - address));
+    return word;
+}
+
 static void search_data(Search *search, const Section *section)
 {
     Span span = section_span(section);
-    const uint8_t *bytes = image_bytes(search->image, span.start, span_size(span));
-    /* The kernel restarts code between addresses that these descriptors give. */
-    bool is_restartable = g_str_has_prefix(section->name, "__rseq_cs");
     for (uint64_t address = align_up(span.start, 4); address + 4 <= span.end; address += 4) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + (address - span.start), MIN(sizeof word, span.end - address));
+        uint64_t word = word_at(search, section, address);
         pin(search, address + (int32_t)word);
         if (!search->is_absolute || address % 8 != 0)
             continue;
-        address_set_add(&search->program->entered, word);
-        address_set_add(&search->program->held, word);
-        if (is_restartable)
-            note_label(search, word);
+        note_address(search, word);
+        if (!span_holds(search->image->code, word))
+            continue;
+        uint32_t value = (uint32_t)word;
+        address_set_add(&search->program->held, value);
+        g_array_append_val(search->program->words, value);
+    }
+}
+
+static bool has_usual_name(const Section *section)
+{
+    return g_regex_match_simple(
+        "^\\.(l?(ro)?data|tdata|got|gcc_except_table|(pre)?init_array|fini_array)", section->name,
+        G_REGEX_RAW, 0);
+}
+
+/* Fault handlers and the kernel's restartable sequences list code in sections of their own. */
+static void search_code_list(Search *search, const Section *section)
+{
+    Span span = section_span(section);
+    g_autoptr(GArray) listed = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (uint64_t address = align_up(span.start, 4); address + 4 <= span.end; address += 4) {
+        uint64_t word = word_at(search, section, address);
+        uint64_t target = search->is_absolute && span_holds(search->image->code, word)
+                              ? word
+                              : address + (int32_t)word;
+        if (span_holds(search->image->code, target))
+            g_array_append_val(listed, target);
+    }
+    bool is_list = listed->len * MOST_BYTES_FOR_A_LISTED_ADDRESS >= span_size(span);
+    for (size_t i = 0; is_list && i < listed->len; i++) {
+        note_address(search, g_array_index(listed, uint64_t, i));
+        note_label(search, g_array_index(listed, uint64_t, i));
     }
 }
 
@@ -392,6 +428,8 @@ static void search_addresses(Search *search)
         const Section *section = image->mapped->pdata[i];
         if (is_programs_data(section))
             search_data(search, section);
+        if (is_programs_data(section) && !has_usual_name(section))
+            search_code_list(search, section);
         if (!search->is_absolute || section->header.sh_type == SHT_DYNSYM)
             continue;
         if (is_programs_data(section) && !image_section(image, ".rela.text"))
@@ -415,6 +453,11 @@ static void pin_doubtful_sites(Program *program)
         if (!holder || !holder->is_understood || holder == function)
             function->keeps_address = true;
     }
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return larger_first(*(const uint32_t *)right, *(const uint32_t *)left);
 }
 
 static void find_references(Program *program)
@@ -445,6 +488,7 @@ static void find_references(Program *program)
     search_probes(&search);
     search_addresses(&search);
     pin_doubtful_sites(program);
+    g_array_sort(program->words, by_value);
 }
 
 Program *program_read(const ElfImage *image, GError **error)

@@ -126,7 +126,7 @@ static void take_distances(TableSearch *search, uint64_t table)
         Span bytes = {MAX(field, table + 1), field + 4};
         uint64_t target = table + image_s32(program->image, field);
         if (address_set_meets(&program->referenced, bytes) ||
-            !take_slot(search, (TableSlot){field, table}, target))
+            !take_slot(search, (TableSlot){field, table, .is_distance = true}, target))
             return;
     }
 }
@@ -148,9 +148,10 @@ static void take_pointers(TableSearch *search, uint64_t table)
         uint64_t target = field ? image_u64(program->image, field) : 0;
         /* An interpreter's table has holes for the opcodes that it lacks. */
         bool is_hole = slot > table && target == 0 && image_u64(program->image, slot) == 0;
-        if (slot > table && address_set_has(&program->referenced, slot) && is_relocated)
+        if (address_set_meets(&program->referenced, (Span){MAX(slot, table + 1), slot + 8}))
             return;
-        if (!is_new(search, slot) || !(is_hole || take_slot(search, (TableSlot){field}, target)))
+        if (!is_new(search, slot) ||
+            !(is_hole || take_slot(search, (TableSlot){field, table}, target)))
             return;
     }
 }
@@ -183,6 +184,26 @@ static void take_tables(TableSearch *search, size_t index, uint32_t table_regist
     take_unrelocated_pointers(search, instruction->immediate);
 }
 
+/* Code that has a table's address for anything but a jump may load, store and compare its slots. */
+static void mark_labels(const TableSearch *search)
+{
+    g_autoptr(GHashTable) loaded = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < search->instructions->len; i++) {
+        const Instruction *user = instruction_number(search, i);
+        if (user->flow != FLOW_INDIRECT_JUMP && user->operand != OPERAND_NONE)
+            g_hash_table_add(loaded, GUINT_TO_POINTER(user->target));
+        if (user->immediate)
+            g_hash_table_add(loaded, GUINT_TO_POINTER(user->immediate));
+    }
+    bool is_relocated = image_is_position_independent(search->program->image);
+    for (size_t i = 0; i < search->slots->len; i++) {
+        TableSlot *slot = &g_array_index(search->slots, TableSlot, i);
+        slot->is_label =
+            !slot->is_distance &&
+            (is_relocated || g_hash_table_contains(loaded, GUINT_TO_POINTER(slot->table)));
+    }
+}
+
 GArray *tables_find(const Program *program, const Function *function, const GArray *instructions)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -198,5 +219,7 @@ GArray *tables_find(const Program *program, const Function *function, const GArr
     }
     for (size_t i = 0; dispatches && i < instructions->len; i++)
         take_tables(&search, i, table_registers);
+    if (slots->len > 0)
+        mark_labels(&search);
     return slots;
 }

@@ -7,9 +7,11 @@
 #include "rewrite/code/program.h"
 
 typedef struct {
-    uint32_t field;  /* of the four bytes that hold `target - base` */
-    uint32_t base;   /* the table's address, or 0 if the slot is a pointer */
-    uint32_t target; /* an instruction of the function */
+    uint32_t field; /* of the four bytes that give the target */
+    uint32_t table;
+    uint32_t target;  /* an instruction of the function */
+    bool is_distance; /* from the table; else the slot is a pointer */
+    bool is_label;    /* code can hold its value, and not only jump through it */
 } TableSlot;
 
 /* Of TableSlot, each once. */

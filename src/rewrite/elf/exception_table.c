@@ -71,8 +71,10 @@ static bool measure_actions(const ElfImage *image, ExceptionTable *table)
     if (table->type_count == 0 && table->lists_size == 0)
         return true;
     uint64_t types_size = table->type_count * encoded_size(table->type_encoding);
+    /* Where the loader would have to relocate them, the file does not hold the addresses. */
+    bool is_absolute = !(table->type_encoding & 0x70) && !image_is_position_independent(image);
     bool is_known = encoded_size(table->type_encoding) >= 4 &&
-                    (encoded_is_relative(table->type_encoding) || !(table->type_encoding & 0x70));
+                    (encoded_is_relative(table->type_encoding) || is_absolute);
     return table->types && is_known && table->type_count <= MOST_TYPES &&
            image_bytes(image, table->types - types_size, types_size + table->lists_size);
 }
@@ -82,7 +84,7 @@ static bool measure_actions(const ElfImage *image, ExceptionTable *table)
  * the first entry that makes no sense ends the table. Returns how far the code is covered.
  */
 static uint64_t read_sites(const ElfImage *image, Cursor entries, uint8_t encoding, Span code,
-                       uint64_t pad_base, GArray *sites)
+                           uint64_t pad_base, GArray *sites)
 {
     for (uint64_t previous_end = code.start; cursor_left(&entries) > 0;) {
         uint64_t start = code.start + encoded_read(image, &entries, encoding);
@@ -108,7 +110,9 @@ bool exception_table_read(const ElfImage *image, const Fde *fde, ExceptionTable 
     uint8_t base_encoding = cursor_u8(&cursor);
     uint64_t pad_base = fde->code.start;
     if (base_encoding != DW_EH_PE_omit) {
-        cursor.failed |= (base_encoding & DW_EH_PE_indirect) != 0;
+        bool needs_relocation =
+            image_is_position_independent(image) && !encoded_is_relative(base_encoding);
+        cursor.failed |= needs_relocation || (base_encoding & DW_EH_PE_indirect);
         pad_base = encoded_read(image, &cursor, base_encoding);
     }
     table->type_encoding = cursor_u8(&cursor);

@@ -303,3 +303,19 @@ Span image_build_id(const ElfImage *image)
     }
     return (Span){0};
 }
+
+bool image_segment_can_move(const ElfImage *image, const Elf64_Phdr *segment)
+{
+    Cursor rest = image_cursor(image, segment->p_vaddr);
+    Cursor notes = cursor_slice(&rest, segment->p_filesz);
+    if (notes.failed || notes.size == 0)
+        return false;
+    if (segment->p_type != PT_NOTE && segment->p_type != PT_GNU_PROPERTY)
+        return segment->p_type == PT_INTERP;
+    for (Note note; cursor_left(&notes) > 0;) {
+        if (!cursor_note(&notes, &note) ||
+            !(g_str_equal(note.owner, ELF_NOTE_GNU) || g_str_equal(note.owner, "FDO")))
+            return false;
+    }
+    return true;
+}

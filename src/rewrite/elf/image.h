@@ -110,3 +110,6 @@ bool cursor_note(Cursor *notes, Note *note);
 
 /* Where the bytes of the build id are; empty if there is none in memory. */
 Span image_build_id(const ElfImage *image);
+
+/* The loader's name, and notes of the toolchain. Other notes may hold distances to data. */
+bool image_segment_can_move(const ElfImage *image, const Elf64_Phdr *segment);

@@ -1,5 +1,7 @@
 #include "rewrite/output/encode.h"
 
+enum { INT3 = 0xcc };
+
 static void encode_copy(const ElfImage *image, const GByteArray *file, const Piece *piece,
                         GByteArray *out)
 {

@@ -3,7 +3,7 @@
 #include "rewrite/elf/buffer.h"
 
 /* No table or note asks for more. */
-enum { TABLE_ALIGNMENT = 8, NOTE_HEADER_BYTES = 16 };
+enum { TABLE_ALIGNMENT = 8 };
 
 static const int64_t table_tags[] = {DT_HASH,   DT_GNU_HASH, DT_SYMTAB, DT_STRTAB,
                                      DT_VERSYM, DT_VERDEF,   DT_VERNEED};
@@ -18,20 +18,20 @@ static Span movable_span(const Program *program, const Section *section)
 {
     const ElfImage *image = program->image;
     Span span = section_span(section);
-    /* A linker script can give a program the address of its build id. */
-    if (address_set_has(&program->referenced, span.start) ||
-        address_set_has(&program->referenced, span.start + NOTE_HEADER_BYTES) ||
-        span.end > segment_span(first_segment(image)).end)
+    if (span.end > segment_span(first_segment(image)).end)
         return (Span){0};
-    for (size_t i = 0; i < image->header.e_phnum; i++) {
-        const Elf64_Phdr *segment = &image->segments[i];
-        if ((segment->p_type == PT_NOTE || segment->p_type == PT_INTERP) &&
-            segment->p_vaddr == span.start && image_bytes(image, span.start, segment->p_filesz))
-            return (Span){span.start, MAX(span.end, segment_span(segment).end)};
-    }
     for (size_t i = 0; i < G_N_ELEMENTS(table_tags); i++) {
         if (image_dynamic_value(image, table_tags[i]) == span.start)
             return span;
+    }
+    for (size_t i = 0; i < image->header.e_phnum; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_vaddr != span.start || !image_segment_can_move(image, segment))
+            continue;
+        span.end = MAX(span.end, segment_span(segment).end);
+        bool is_free = span.end <= segment_span(first_segment(image)).end &&
+                       !address_set_meets(&program->referenced, span);
+        return is_free ? span : (Span){0};
     }
     return (Span){0};
 }

@@ -115,8 +115,10 @@ static void add_block(Placing *placing, uint32_t index, uint32_t following)
         add_conditional(placing, index, following);
         return;
     }
-    bool is_needless =
-        last->flow == FLOW_JUMP && following != NO_BLOCK && block->taken == following;
+    /* A block whose address a program can hold must not share it with the next. */
+    bool needs_own_address = block->first == block->last && (index == 0 || body->has_labels);
+    bool is_needless = last->flow == FLOW_JUMP && following != NO_BLOCK &&
+                       block->taken == following && !needs_own_address;
     if (first <= block->last && !is_needless)
         add_instruction(placing, last);
     /* Also after a call that ends the function: nothing here says that it cannot return. */

@@ -46,7 +46,8 @@ static void patch_slots(const NewCode *code, const Body *body, GByteArray *file)
 {
     for (size_t i = 0; i < body->slots->len; i++) {
         const TableSlot *slot = &g_array_index(body->slots, TableSlot, i);
-        write_field(code, file, slot->field, new_code_address(code, slot->target) - slot->base);
+        uint64_t base = slot->is_distance ? slot->table : 0;
+        write_field(code, file, slot->field, new_code_address(code, slot->target) - base);
     }
 }
 
@@ -77,7 +78,7 @@ static bool has_padding(const NewCode *code, const Body *body, uint64_t end)
         if (address >= section_span(section).end || program_function_at(program, address) ||
             !instruction_decode(program->image, address, &padding))
             return false;
-        if (padding.flow != FLOW_NOP && *image_bytes(program->image, address, 1) != INT3)
+        if (padding.flow != FLOW_NOP && padding.flow != FLOW_TRAP)
             return false;
     }
     return end <= section_span(section).end;

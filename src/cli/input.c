@@ -33,6 +33,10 @@ const GOptionEntry *input_options(Input *input)
         {"thread", 0, 0, many, &filter->threads, "Only samples of this thread", "TID|NAME"},
         {"cgroup", 0, 0, many, &filter->cgroups, "Only samples beneath this cgroup", "PATH"},
         {"function", 0, 0, many, &filter->functions, "Only stacks with this function", "NAME"},
+        {"time", 0, 0, one, &filter->time,
+         "Only this range of a recording, in seconds from its start", "FROM..TO"},
+        {"no-idle", 0, 0, G_OPTION_ARG_NONE, &filter->without_idle,
+         "Leave out the threads that hardly ran, by their wall time"},
         {"symfs", 0, 0, one, &input->symfs, "Look for binaries beneath this folder", "DIR"},
         {"debug-dir", 0, 0, many, &input->debug_directories, "Look for debug files here", "DIR"},
         {"kallsyms", 0, 0, one, &input->kallsyms, "The recorded kernel's symbols", "FILE"},
@@ -108,12 +112,15 @@ char *input_describe_selection(const Input *input)
         {"--thread", filter->threads},
         {"--cgroup", filter->cgroups},
         {"--function", filter->functions},
+        {"--time", (char *[]){filter->time, NULL}},
     };
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (size_t i = 0; i < G_N_ELEMENTS(given); i++) {
         for (char **value = given[i].values; value && *value; value++)
             g_strv_builder_add_many(builder, given[i].option, *value, NULL);
     }
+    if (filter->without_idle)
+        g_strv_builder_add(builder, "--no-idle");
     g_auto(GStrv) words = g_strv_builder_end(builder);
     return *words ? text_join_command(words) : NULL;
 }
@@ -159,8 +166,10 @@ static Profile *read_one(Input *input, Cli *cli, const char *operand, GError **e
     Source source = {
         .symbolizer = input->symbolizer,
         .monitor = &cli->monitor,
-        .ignores_ids = input->ignores_ids && !input->filter.pids && !input->filter.threads,
+        .ignores_ids = input->ignores_ids && !input->filter.pids && !input->filter.threads &&
+                       !input->filter.without_idle,
         .ignores_addresses = input->ignores_addresses && can_name_early(input),
+        .keeps_time = input->keeps_time || input->filter.time,
     };
     return format_read_path(operand, source, error);
 }
@@ -215,7 +224,8 @@ static void warn_that_nothing_passes(Cli *cli)
 
 static Profile *filter_profile(Input *input, Cli *cli, const Profile *whole, GError **error)
 {
-    if (!check_events(&input->filter, whole, error))
+    if (!check_events(&input->filter, whole, error) ||
+        !filter_check_profile(&input->filter, whole, error))
         return NULL;
     Profile *kept = filter_apply(&input->filter, whole);
     if (kept->samples->len == 0 && whole->samples->len > 0)

@@ -19,6 +19,7 @@ typedef struct {
     bool needs_code;        /* so that a stored profile comes with its functions' code */
     bool ignores_ids;       /* the view does not tell processes or threads apart */
     bool ignores_addresses; /* nor the addresses within a function */
+    bool keeps_time;        /* the view shows when things happened */
     SourceOptions sources;
     char *symfs;
     char *kallsyms;

@@ -22,6 +22,7 @@ typedef struct {
     const Monitor *monitor;
     bool ignores_ids; /* a reader may leave out pids and tids, which makes far fewer samples */
     bool ignores_addresses; /* likewise, it may give all of a function one location */
+    bool keeps_time;        /* the caller wants time slices, which make reading slower */
 } Source;
 
 typedef struct {
@@ -54,6 +55,7 @@ typedef struct {
     bool is_binary;   /* not for a terminal */
     bool needs_lines;
     bool shows_only_names; /* no address within a function, no process and no thread */
+    bool shows_time;
     bool takes_baseline;
     bool chooses_binary; /* by Export.binary, which then filters no samples */
     GBytes *(*write)(const Export *export, GError **error);

@@ -2,8 +2,6 @@
 
 #include "base/cursor.h"
 
-#define PART_NAME "calls"
-
 /* The layout is in docs/trace.md. */
 enum { PART_VERSION = 1, FLAG_LIBRARY_CALL = 1 };
 
@@ -48,12 +46,12 @@ void profile_set_calls(Profile *profile, const CallFigures *functions, size_t co
         append_number(out, function->is_library_call ? FLAG_LIBRARY_CALL : 0);
     }
     g_autoptr(GBytes) part = g_byte_array_free_to_bytes(out);
-    profile_set_part(profile, PART_NAME, part);
+    profile_set_part(profile, CALLS_PART, part);
 }
 
 GArray *profile_calls(const Profile *profile)
 {
-    GBytes *part = profile_part(profile, PART_NAME);
+    GBytes *part = profile_part(profile, CALLS_PART);
     if (!part)
         return NULL;
     Cursor cursor = cursor_over(g_bytes_get_data(part, NULL), g_bytes_get_size(part));

@@ -7,6 +7,7 @@
 
 #include "profile/profile.h"
 
+#define CALLS_PART "calls"
 #define CALLS_METRIC "traced-time"
 /* The module of the pseudo-calls that stand for time off the CPU. */
 #define CALLS_SCHEDULER "[scheduler]"

@@ -2,6 +2,9 @@
 
 #include "profile/grouping.h"
 #include "profile/merge.h"
+#include "profile/time_range.h"
+#include "profile/time_slices.h"
+#include "profile/wall.h"
 
 void filter_clear(Filter *filter)
 {
@@ -9,13 +12,15 @@ void filter_clear(Filter *filter)
                      filter->cgroups,  filter->events,   filter->functions};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
+    g_free(filter->time);
     *filter = (Filter){0};
 }
 
 bool filter_is_empty(const Filter *filter)
 {
     return !filter->binaries && !filter->commands && !filter->pids && !filter->threads &&
-           !filter->cgroups && !filter->events && !filter->functions;
+           !filter->cgroups && !filter->events && !filter->functions && !filter->time &&
+           !filter->without_idle;
 }
 
 static bool is_list_of_numbers(const char *text)
@@ -33,7 +38,17 @@ bool filter_check(const Filter *filter, GError **error)
             return fail(error, ERROR_USAGE, "--pid: no process has so large a number as in '%s'",
                         *pid);
     }
-    return true;
+    return !filter->time || time_range_parse(filter->time, &(TimeRange){0}, error);
+}
+
+bool filter_check_profile(const Filter *filter, const Profile *profile, GError **error)
+{
+    if (filter->without_idle && profile_find_metric(profile, WALL_METRIC) == ID_NONE)
+        return fail(error, ERROR_NOT_FOUND,
+                    "only wall time tells which threads are idle; 'perfsmith record --wall' "
+                    "records it");
+    g_autoptr(TimeSlices) slices = filter->time ? time_slices_require(profile, error) : NULL;
+    return slices || !filter->time;
 }
 
 static bool matches_name(const char *pattern, const char *name)
@@ -196,19 +211,24 @@ static bool keeps_sample(const Profile *profile, const Sample *sample, void *dat
 
 Profile *filter_apply(const Filter *filter, const Profile *profile)
 {
+    g_autofree bool *is_idle = filter->without_idle ? wall_find_idle(profile) : NULL;
     g_autofree bool *metrics = g_new0(bool, profile->metrics->len);
     for (MetricId id = 0; id < profile->metrics->len; id++)
         metrics[id] = filter_passes_metric(filter, profile_metric(profile, id));
     g_autofree bool *labels = g_new0(bool, profile->labels->len);
     for (LabelsId id = 0; id < profile->labels->len; id++)
-        labels[id] = filter_passes_labels(filter, profile_labels(profile, id));
+        labels[id] =
+            filter_passes_labels(filter, profile_labels(profile, id)) && !(is_idle && is_idle[id]);
     g_autofree bool *modules = g_new0(bool, profile->modules->len);
     for (ModuleId id = 0; id < profile->modules->len; id++)
         modules[id] = filter_passes_module(filter, profile_module(profile, id));
     g_autofree bool *locations = filter->functions ? judge_locations(filter, profile) : NULL;
 
     Verdicts verdicts = {filter, metrics, labels, modules, locations};
-    Profile *kept = profile_new();
+    g_autoptr(Profile) kept = profile_new();
     profile_merge(kept, profile, &(MergeOptions){.keep_sample = keeps_sample, .data = &verdicts});
-    return kept;
+    TimeRange range;
+    if (filter->time && time_range_parse(filter->time, &range, NULL))
+        return time_range_apply(&range, kept);
+    return g_steal_pointer(&kept);
 }

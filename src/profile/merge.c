@@ -1,5 +1,8 @@
 #include "profile/merge.h"
 
+#include "profile/sample_index.h"
+#include "profile/time_slices.h"
+
 /* Each map takes an id of `from` to the id in `into` plus one, or holds 0 before its first use. */
 typedef struct {
     Profile *into;
@@ -203,9 +206,32 @@ static void merge_facts_and_parts(Profile *into, const Profile *from)
             profile_set_fact(into, g_tree_node_key(node), g_tree_node_value(node));
     }
     for (GTreeNode *node = g_tree_node_first(from->parts); node; node = g_tree_node_next(node)) {
-        if (!profile_part(into, g_tree_node_key(node)))
+        if (!profile_part(into, g_tree_node_key(node)) &&
+            !g_str_equal(g_tree_node_key(node), TIME_SLICES_PART))
             profile_set_part(into, g_tree_node_key(node), g_tree_node_value(node));
     }
+}
+
+static void copy_time_slices(const Merger *merger)
+{
+    const Profile *from = merger->from;
+    const MergeOptions *options = merger->options;
+    g_autoptr(TimeSlices) slices = time_slices_of(from);
+    if (!slices)
+        return;
+    g_autofree uint32_t *indexes = g_new(uint32_t, from->samples->len);
+    for (size_t i = 0; i < from->samples->len; i++) {
+        Sample sample = *profile_sample(from, i);
+        indexes[i] = ID_NONE;
+        if (options->keep_sample && !options->keep_sample(from, &sample, options->data))
+            continue;
+        sample.stack = merger->stacks[sample.stack] - 1;
+        sample.labels = merger->labels[sample.labels] - 1;
+        sample.metric =
+            profile_find_metric(merger->into, profile_metric(from, sample.metric)->name);
+        indexes[i] = profile_find_sample(merger->into, &sample);
+    }
+    time_slices_attach(slices, indexes, merger->into);
 }
 
 void profile_merge(Profile *into, const Profile *from, const MergeOptions *options)
@@ -221,7 +247,11 @@ void profile_merge(Profile *into, const Profile *from, const MergeOptions *optio
         .labels = g_new0(uint32_t, from->labels->len),
         .batch_locations = g_array_new(FALSE, FALSE, sizeof(LocationId)),
     };
+    bool is_copy = into->samples->len == 0 && !merger.options->without_ids;
+    g_tree_remove(into->parts, TIME_SLICES_PART);
     merge_samples(&merger);
+    if (is_copy)
+        copy_time_slices(&merger);
     if (!merger.options->without_branches) {
         merge_edges(&merger, &into->branches, &from->branches);
         merge_edges(&merger, &into->ranges, &from->ranges);

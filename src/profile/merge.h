@@ -16,6 +16,7 @@ typedef struct {
 /*
  * Adds `from` to `into`, with only the modules and locations that the kept samples and branches
  * use. The time span becomes the one that covers both. Of two facts or parts with one name, the
- * one in `into` stays. `options` may be NULL.
+ * one in `into` stays. Time slices are kept only if `into` was empty, and keeps its ids.
+ * `options` may be NULL.
  */
 void profile_merge(Profile *into, const Profile *from, const MergeOptions *options);

@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "profile/sample_index.h"
+
 /* Reserved space keeps `data` from being NULL, so that an empty slice has an address. */
 #define NEW_ARRAY(Type) g_array_sized_new(FALSE, FALSE, sizeof(Type), 16)
 
@@ -297,11 +299,6 @@ LabelsId profile_add_labels(Profile *profile, const Labels *labels)
             known->cgroup == added.cgroup)
             return id;
     }
-}
-
-static uint64_t sample_key(const Sample *sample)
-{
-    return (uint64_t)sample->stack << 32 | sample->labels;
 }
 
 void profile_add_samples(Profile *profile, const Sample *samples, size_t count)

@@ -1,6 +1,7 @@
 #include "record/cpu_event.h"
 
 #include "events/collector.h"
+#include "profile/wall.h"
 #include "record/tracker.h"
 #include "symbols/unwind/unwind.h"
 
@@ -68,12 +69,16 @@ bool cpu_event_choose(const RecorderOptions *options, struct perf_event_attr *at
     tracker_ask_for_changes(&options->target, attr);
     if (!ask_for_stacks(options, attr, error) || !perf_event_fit(attr, error))
         return false;
-    prefer_hardware(attr, options->hardware_branches);
+    attr->context_switch = options->wall;
+    if (!options->wall)
+        prefer_hardware(attr, options->hardware_branches);
     return true;
 }
 
 Metric cpu_event_metric(const struct perf_event_attr *attr)
 {
+    if (attr->context_switch)
+        return (Metric){.name = WALL_METRIC, .unit = "nanoseconds"};
     if (attr->type == PERF_TYPE_HARDWARE)
         return (Metric){.name = "cycles", .unit = "count"};
     return (Metric){.name = "cpu-clock", .unit = "nanoseconds"};

@@ -22,6 +22,7 @@ struct EventSet {
     EventSet *first;      /* which owns those two, if this one is beside it; or NULL */
     EventSet *beside;     /* or NULL */
     OpenEvents events;
+    GPtrArray *shared_rings; /* its own and those beside it, if it drains both; or NULL */
 
     GMutex lock; /* of what follows */
     bool is_running;
@@ -93,11 +94,26 @@ EventSet *event_set_new_beside(EventSet *first, size_t ring_size, GError **error
     return open_rings(set, ring_size, error) ? g_steal_pointer(&set) : NULL;
 }
 
+void event_set_drain_too(EventSet *first, EventSet *beside)
+{
+    first->shared_rings = g_ptr_array_new();
+    g_ptr_array_extend(first->shared_rings, first->events.rings, NULL, NULL);
+    g_ptr_array_extend(first->shared_rings, beside->events.rings, NULL, NULL);
+    for (size_t i = 0; i < beside->events.rings->len; i++)
+        ((Ring *)beside->events.rings->pdata[i])->may_overflow = true;
+}
+
+static const GPtrArray *drained_rings(const EventSet *set)
+{
+    return set->shared_rings ?: set->events.rings;
+}
+
 void event_set_free(EventSet *set)
 {
     open_events_clear(&set->events);
     if (set->first) {
         set->first->beside = NULL;
+        g_clear_pointer(&set->first->shared_rings, g_ptr_array_unref);
     } else {
         g_clear_pointer(&set->target, open_target_free);
         g_clear_pointer(&set->cgroup, target_cgroup_free);
@@ -240,7 +256,7 @@ RecorderStop event_set_wait(EventSet *set, double seconds, bool watch_rings, int
     OpenTarget *target = set->target;
     if (target->pids->len && !target->exit_fds->len)
         return RECORDER_TARGET_ENDED;
-    size_t count = FIRST_RING + (watch_rings ? set->events.rings->len : 0);
+    size_t count = FIRST_RING + (watch_rings ? drained_rings(set)->len : 0);
     g_autofree struct pollfd *waits = g_new0(struct pollfd, count);
     waits[CANCEL].fd = monitor_cancel_fd(monitor);
     waits[EXIT].fd = open_target_exit_fd(target);
@@ -248,7 +264,7 @@ RecorderStop event_set_wait(EventSet *set, double seconds, bool watch_rings, int
     for (size_t i = 0; i < count; i++) {
         waits[i].events = POLLIN;
         if (i >= FIRST_RING)
-            waits[i].fd = ((const Ring *)set->events.rings->pdata[i - FIRST_RING])->fd;
+            waits[i].fd = ((const Ring *)drained_rings(set)->pdata[i - FIRST_RING])->fd;
     }
     poll(waits, count, (int)ceil(CLAMP(seconds * 1000, 0, G_MAXINT)));
 
@@ -346,10 +362,10 @@ static void handle_if_admitted(void *data, const PerfRecord *record)
 void event_set_drain(EventSet *set, const EventLayout *layout, RecordHandler handle, void *data)
 {
     if (!set->is_by_cgroup) {
-        rings_drain(set->events.rings, layout, handle, data);
+        rings_drain(drained_rings(set), layout, handle, data);
         return;
     }
-    rings_drain(set->events.rings, layout, handle_if_admitted,
+    rings_drain(drained_rings(set), layout, handle_if_admitted,
                 &(Filter){set->cgroup, layout, handle, data});
     if (!set->is_running || !has_left_cgroup(set))
         return;

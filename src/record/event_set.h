@@ -31,6 +31,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventSet, event_set_free)
  */
 EventSet *event_set_new_beside(EventSet *first, size_t ring_size, GError **error);
 
+/* Has `first` wait on and drain the rings of `beside` after all. Their overflow is no loss. */
+void event_set_drain_too(EventSet *first, EventSet *beside);
+
 /* Opens an event that started as perf_event_software() for all of the target, on every CPU. */
 bool event_set_add(EventSet *set, const struct perf_event_attr *attr, GError **error);
 

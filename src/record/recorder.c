@@ -7,6 +7,7 @@
 #include "record/cpu_event.h"
 #include "record/not_sampled.h"
 #include "record/tracker.h"
+#include "record/waits.h"
 
 #include <inttypes.h>
 
@@ -35,6 +36,11 @@ struct Recorder {
     Collector *collector;
     MetricId metric;
     LookAhead *look_ahead; /* or NULL */
+    Waits *waits;          /* or NULL; and so is the next */
+    WallClock *wall_clock;
+    bool keeps_time;
+    TimeLog *times;            /* or NULL */
+    uint64_t profile_start_ns; /* monotonic */
     uint64_t samples_unaccounted;
     bool counts_unsampled;
     bool has_command_ended;
@@ -43,12 +49,33 @@ struct Recorder {
     GHashTable *mapped_code; /* the caller's, or NULL */
 };
 
+static void begin_timing(Recorder *recorder)
+{
+    if (recorder->keeps_time)
+        recorder->times = time_log_new(recorder->profile_start_ns);
+    if (!recorder->waits || recorder->stopped_ns)
+        return;
+    recorder->wall_clock =
+        wall_clock_new(recorder->profile, collector_locator(recorder->collector), recorder->times);
+    waits_seed(recorder->waits, recorder->wall_clock, recorder->profile,
+               recorder->profile_start_ns);
+}
+
+static void end_timing(Recorder *recorder)
+{
+    recorder->profile_start_ns = recorder->stopped_ns ?: clock_ns(CLOCK_MONOTONIC);
+    if (recorder->wall_clock)
+        wall_clock_finish(recorder->wall_clock, recorder->profile_start_ns);
+    g_clear_pointer(&recorder->wall_clock, wall_clock_free);
+}
+
 static void begin_profile(Recorder *recorder)
 {
     Profile *profile = recorder->profile = profile_new();
     Metric metric = cpu_event_metric(&recorder->attr);
     recorder->metric = profile_add_metric(profile, &metric);
     recorder->collector = tracker_begin_profile(recorder->tracker, profile);
+    begin_timing(recorder);
     g_autofree char *frequency = g_strdup_printf("%u", (unsigned)recorder->attr.sample_freq);
     profile_set_fact(profile, "frequency", frequency);
     profile_set_fact(profile, "modes", recorder->attr.exclude_kernel ? "user" : "user and kernel");
@@ -83,6 +110,14 @@ static bool choose_event(Recorder *recorder, const RecorderOptions *options, Bra
     return cpu_event_choose(&chosen, &recorder->attr, error);
 }
 
+/* Switch records tell the time of the shortest thread, so there is no need for a cgroup. */
+static bool open_wall_events(Recorder *recorder, GError **error)
+{
+    recorder->waits =
+        waits_new(recorder->event_set, &recorder->attr, LARGEST_RING, recorder->monitor, error);
+    return recorder->waits && event_set_add(recorder->event_set, &recorder->attr, error);
+}
+
 static bool open_events(Recorder *recorder, const RecorderOptions *options, GError **error)
 {
     BranchMethod method = BRANCHES_UNAVAILABLE;
@@ -91,7 +126,10 @@ static bool open_events(Recorder *recorder, const RecorderOptions *options, GErr
     if (!choose_event(recorder, options, method, error))
         return false;
     recorder->layout = event_layout_of(&recorder->attr);
-    recorder->event_set = event_set_new(&options->target, ring_size_for(&recorder->attr), error);
+    size_t ring_size = options->wall ? LARGEST_RING : ring_size_for(&recorder->attr);
+    recorder->event_set = event_set_new(&options->target, ring_size, error);
+    if (recorder->event_set && options->wall)
+        return open_wall_events(recorder, error);
     if (!recorder->event_set || !event_set_cover_short_tasks(recorder->event_set, error) ||
         !event_set_add_sampler(recorder->event_set, &recorder->attr, false, error))
         return false;
@@ -114,14 +152,18 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
 {
     g_autoptr(Recorder) recorder = g_new0(Recorder, 1);
     recorder->monitor = options->monitor;
+    recorder->keeps_time = options->keeps_time;
     recorder->mapped_code = options->mapped_code;
-    recorder->counts_unsampled =
-        !options->user_only && (options->target.command || options->target.pid_count > 0);
+    recorder->counts_unsampled = !options->user_only && !options->wall &&
+                                 (options->target.command || options->target.pid_count > 0);
     if (options->stacks == STACKS_DWARF && !options->symbolizer) {
         set_error(error, ERROR_USAGE, "DWARF stacks need a symbolizer");
         return NULL;
     }
-    if (!open_events(recorder, options, error) || !event_set_begin(recorder->event_set, error))
+    if (!open_events(recorder, options, error))
+        return NULL;
+    recorder->profile_start_ns = clock_ns(CLOCK_MONOTONIC);
+    if (!event_set_begin(recorder->event_set, error))
         return NULL;
     if (options->target.command)
         recorder->command = text_join_command(options->target.command->argv);
@@ -135,6 +177,9 @@ Recorder *recorder_start(const RecorderOptions *options, GError **error)
 void recorder_free(Recorder *recorder)
 {
     g_clear_pointer(&recorder->look_ahead, look_ahead_free);
+    g_clear_pointer(&recorder->wall_clock, wall_clock_free);
+    g_clear_pointer(&recorder->waits, waits_free);
+    g_clear_pointer(&recorder->times, time_log_free);
     g_clear_pointer(&recorder->collector, collector_free);
     g_clear_pointer(&recorder->profile, profile_free);
     g_clear_pointer(&recorder->tracker, tracker_free);
@@ -152,6 +197,32 @@ static void note_mapping(Recorder *recorder, const PerfRecord *record)
         g_hash_table_add(recorder->mapped_code, g_strdup(change.name));
 }
 
+static void follow_thread(Recorder *recorder, const PerfRecord *record)
+{
+    ThreadEvent event;
+    if (!thread_event_decode(record, &recorder->layout, &event))
+        return;
+    if (event.kind == THREAD_RUNS)
+        tracker_meet(recorder->tracker, &(PerfSample){.pid = event.pid});
+    wall_clock_apply(recorder->wall_clock, &event);
+}
+
+static void add_sample(Recorder *recorder, const PerfSample *decoded)
+{
+    tracker_meet(recorder->tracker, decoded);
+    Sample sample = collector_resolve(recorder->collector, decoded, &recorder->layout);
+    if (recorder->wall_clock) {
+        bool is_switch = waits_claim(recorder->waits, decoded);
+        ThreadEvent event = thread_event_of_sample(decoded, sample.stack,
+                                                   is_switch ? THREAD_LEAVES_AT : THREAD_RUNS);
+        wall_clock_apply(recorder->wall_clock, &event);
+        return;
+    }
+    sample.metric = recorder->metric;
+    time_log_add_sample(recorder->times, recorder->profile, &sample, decoded->time, decoded->time);
+    recorder->samples_unaccounted++;
+}
+
 static void handle_record(void *data, const PerfRecord *record)
 {
     Recorder *recorder = data;
@@ -161,17 +232,15 @@ static void handle_record(void *data, const PerfRecord *record)
     } else if (record->type != PERF_RECORD_SAMPLE) {
         if (recorder->look_ahead)
             look_ahead_collect(recorder->look_ahead, record_time(record, &recorder->layout));
+        if (recorder->wall_clock)
+            follow_thread(recorder, record);
         if (recorder->mapped_code)
             note_mapping(recorder, record);
         if (recorder->counts_unsampled && !event_set_is_by_cgroup(recorder->event_set))
             not_sampled_observe(&recorder->causes, record);
         tracker_observe(recorder->tracker, record, &recorder->layout);
     } else if (sample_decode(record, &recorder->layout, &decoded)) {
-        tracker_meet(recorder->tracker, &decoded);
-        Sample sample = collector_resolve(recorder->collector, &decoded, &recorder->layout);
-        sample.metric = recorder->metric;
-        profile_add_sample(recorder->profile, &sample);
-        recorder->samples_unaccounted++;
+        add_sample(recorder, &decoded);
     }
 }
 
@@ -181,6 +250,8 @@ static void drain(Recorder *recorder)
     event_set_drain(recorder->event_set, &recorder->layout, handle_record, recorder);
     if (recorder->look_ahead)
         look_ahead_collect(recorder->look_ahead, start);
+    if (recorder->waits)
+        waits_keep_to_budget(recorder->waits);
     tracker_tidy(recorder->tracker);
     live_jit_tidy(recorder->jit);
 }
@@ -253,10 +324,12 @@ void recorder_stop(Recorder *recorder)
 {
     if (recorder->look_ahead)
         look_ahead_stop(recorder->look_ahead);
+    if (recorder->waits)
+        waits_stop(recorder->waits);
     event_set_stop(recorder->event_set);
+    recorder->stopped_ns = clock_ns(CLOCK_MONOTONIC);
     drain(recorder);
     tracker_count_lost(recorder->tracker);
-    recorder->stopped_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
 /* The counter stops at a set-uid exec, and before a task frees its memory. wait() knows it all. */
@@ -296,10 +369,13 @@ Profile *recorder_take(Recorder *recorder)
     Profile *profile = recorder->profile;
     if (recorder->look_ahead)
         look_ahead_end_profile(recorder->look_ahead);
+    end_timing(recorder);
     collector_note_cut_stacks(recorder->collector);
     collector_free(recorder->collector);
     if (recorder->counts_unsampled)
         add_unsampled_time(recorder);
+    time_log_attach(recorder->times, NULL, profile);
+    g_clear_pointer(&recorder->times, time_log_free);
     int64_t since_stop =
         recorder->stopped_ns ? clock_ns(CLOCK_MONOTONIC) - recorder->stopped_ns : 0;
     tracker_end_profile(recorder->tracker, profile);

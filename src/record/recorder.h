@@ -34,7 +34,9 @@ typedef struct {
     unsigned copied_stack_size; /* bytes, for DWARF stacks */
     bool hardware_branches;     /* also take branch stacks, if the machine has LBR */
     BranchOptions branches;     /* take them in any case, or fail to start */
-    bool user_only;             /* leave kernel code out even where it is allowed */
+    bool wall; /* record wall time, in one profile; not with branches. See wall_name_causes() */
+    bool keeps_time; /* profiles get time slices */
+    bool user_only;  /* leave kernel code out even where it is allowed */
     /* Unwinds DWARF stacks, and is given the binaries that are no longer at their paths. */
     Symbolizer *symbolizer;
     BinaryReader reader;       /* who parses ELF files; zero: this process */

@@ -113,7 +113,8 @@ void rings_drain(const GPtrArray *rings, const EventLayout *layout, RecordHandle
         Front *earliest = fronts;
         for (size_t i = 1; i < count; i++)
             earliest = fronts[i].time < earliest->time ? &fronts[i] : earliest;
-        handle(data, &earliest->record);
+        if (earliest->record.type != PERF_RECORD_LOST || !earliest->ring->may_overflow)
+            handle(data, &earliest->record);
         ring_advance(earliest->ring, &earliest->record);
         if (!load_front(earliest, layout, horizon))
             *earliest = fronts[--count];

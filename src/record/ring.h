@@ -15,6 +15,7 @@ typedef struct {
     size_t size;
     uint64_t head;     /* as of the last ring_refresh() */
     uint64_t position; /* of the next record */
+    bool may_overflow; /* so rings_drain() skips its LOST records */
     uint8_t *joined;   /* for a record that wraps around the end */
 } Ring;
 

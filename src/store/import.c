@@ -76,7 +76,8 @@ static int64_t import_source(const Importer *importer, const Source *source, int
 int64_t import_path(const Importer *importer, const char *path, bool *is_new, GError **error)
 {
     *is_new = false;
-    Source source = {.symbolizer = importer->symbolizer, .monitor = importer->monitor};
+    Source source = {
+        .symbolizer = importer->symbolizer, .monitor = importer->monitor, .keeps_time = true};
     if (!source_open(&source, path, error))
         return -1;
     g_autoptr(GBytes) bytes G_GNUC_UNUSED = source.bytes;

@@ -14,7 +14,9 @@ bool report_parse_by(const char *name, GroupBy *by, GError **error)
         if (!name || g_ascii_strcasecmp(name, BY_NAMES[*by]) == 0)
             return true;
     }
-    return fail(error, ERROR_USAGE, "--by takes function, binary, line, thread or event, not '%s'",
+    return fail(error, ERROR_USAGE,
+                "--by takes function, binary, line, thread or event, and in 'report' state or "
+                "time; not '%s'",
                 name);
 }
 

@@ -1,24 +1,11 @@
 /* The routes of the flame graph and the differential flame graph. */
 #include "profile/flame.h"
+#include "web/flame_function.h"
 #include "web/profile_cache.h"
 
-#include <inttypes.h>
 #include <math.h>
 
-enum { USUAL_RESOLUTION = 2000, FINEST_RESOLUTION = 50000, KEY_BITS = 40 };
-
-/* Stands for a function in a zoom path. It is the same in every profile, so that links last. */
-static uint64_t key_of(const Group *group)
-{
-    uint64_t hash = 0;
-    const char *texts[] = {group->name, group->binary ? group->binary : ""};
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-        for (const char *at = texts[i]; *at; at++)
-            hash = hash_mix(hash, (guchar)*at);
-        hash = hash_mix(hash, 0);
-    }
-    return hash >> (64 - KEY_BITS);
-}
+enum { USUAL_RESOLUTION = 2000, FINEST_RESOLUTION = 50000 };
 
 /* The groups of the keys in `zoom`, up to the first that the profile does not have. */
 static GArray *parse_zoom(const Grouping *grouping, const char *zoom)
@@ -28,7 +15,7 @@ static GArray *parse_zoom(const Grouping *grouping, const char *zoom)
         return path;
     g_auto(IdTable) groups = {0};
     for (GroupId id = 0; id < grouping->groups->len; id++)
-        id_table_intern(&groups, key_of(grouping_group(grouping, id)), 0, id);
+        id_table_intern(&groups, flame_function_key(grouping_group(grouping, id)), 0, id);
     g_auto(GStrv) keys = g_strsplit(zoom, ".", -1);
     for (GStrv key = keys; *key; key++) {
         GroupId id = id_table_find(&groups, g_ascii_strtoull(*key, NULL, 16), 0);
@@ -37,18 +24,6 @@ static GArray *parse_zoom(const Grouping *grouping, const char *zoom)
         g_array_append_val(path, id);
     }
     return path;
-}
-
-static void write_function(Json *json, const Group *group)
-{
-    g_autofree char *key = g_strdup_printf("%" PRIx64, key_of(group));
-    bool is_jit = group->kind == MODULE_JIT || group->kind == MODULE_ANONYMOUS;
-    json_begin_object(json, NULL);
-    json_string(json, "name", group->name);
-    json_string(json, "binary", group->binary);
-    json_string(json, "kind", group->kind == MODULE_KERNEL ? "kernel" : is_jit ? "jit" : "user");
-    json_string(json, "key", key);
-    json_end_object(json);
 }
 
 /* `tested` is how many frames a diff allows for when it tells change from noise. */
@@ -61,7 +36,7 @@ static void write_frames(Json *json, const Grouping *grouping, const GArray *fra
         GroupId group = g_array_index(frames, FlameFrame, i).group;
         size_t fresh = numbers.count;
         if (id_table_intern(&numbers, group, 0, fresh) == fresh)
-            write_function(json, grouping_group(grouping, group));
+            flame_function_write(json, grouping_group(grouping, group));
     }
     json_end_array(json);
     json_begin_array(json, "frames");

@@ -6,6 +6,7 @@
 #include "profile/diff.h"
 #include "profile/filter.h"
 #include "profile/quantity.h"
+#include "profile/time_slices.h"
 #include "profile/totals.h"
 #include "views/numa/functions.h"
 #include "views/numa/report.h"
@@ -101,6 +102,9 @@ static void add_events(Exporter *exporter, const Profile *profile, bool has_base
         for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
             add_answer(exporter, V1 "report", PARAMETERS("event", event, "by", keys[i]));
         add_flame(exporter, V1 "flame", event, "");
+        add_answer(exporter, V1 "tracks", PARAMETERS("event", event));
+        if (profile_part(profile, TIME_SLICES_PART))
+            add_answer(exporter, V1 "moments", PARAMETERS("event", event));
         if (has_baseline)
             add_diffs(exporter, event);
     }
@@ -274,5 +278,6 @@ static GBytes *write_html(const Export *export, GError **error G_GNUC_UNUSED)
     return g_string_free_to_bytes(page_html(packed));
 }
 
-static const Writer writer = {.name = "html", .takes_baseline = true, .write = write_html};
+static const Writer writer = {
+    .name = "html", .shows_time = true, .takes_baseline = true, .write = write_html};
 REGISTER_WRITER(writer);

@@ -86,6 +86,8 @@ static Filter filter_of(const Request *request)
         .threads = one_or_none(request, "thread"),
         .cgroups = one_or_none(request, "cgroup"),
         .functions = one_or_none(request, "function"),
+        .time = g_strdup(request_text(request, "time")),
+        .without_idle = request_flag(request, "no_idle"),
     };
 }
 
@@ -140,12 +142,13 @@ static bool load(Request *request, bool is_baseline, unsigned needs, CachedProfi
                                 with_lines ? NAME_LINES : NAME_FUNCTIONS);
     if (!filter_is_empty(&filter)) {
         Profile *whole = cached->profile;
-        cached->profile = filter_apply(&filter, whole);
+        cached->profile =
+            filter_check_profile(&filter, whole, error) ? filter_apply(&filter, whole) : NULL;
         if (cached->owns_profile)
             profile_free(whole);
         cached->owns_profile = true;
     }
-    return true;
+    return cached->profile != NULL;
 }
 
 /* Also keeps the warnings that the store and the symbolizer give meanwhile. */
@@ -167,9 +170,9 @@ static bool load_with_warnings(Request *request, bool is_baseline, unsigned need
 static CachedProfile *get_side(Request *request, bool is_baseline, unsigned needs, GError **error)
 {
     static const char *const own_names[] = {"id", "since", "until", NULL};
-    static const char *const shared_names[] = {"host",     "service", "binary", "command",
-                                               "cgroup",   "pid",     "thread", "inline",
-                                               "function", "zone",    NULL};
+    static const char *const shared_names[] = {"host", "service", "binary", "command",  "cgroup",
+                                               "pid",  "thread",  "inline", "function", "zone",
+                                               "time", "no_idle", NULL};
     bool is_file = request->site->options.profile != NULL;
     if (request_flag(request, "inline"))
         needs |= NEEDS_LINES;

@@ -33,16 +33,17 @@ def test_speedscope_has_its_schema_and_our_figures(perfsmith, recording):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("run scripts/setup test")
     document = json.loads(perfsmith("export", recording, "--to", "speedscope").stdout)
     pytest.importorskip("jsonschema").validate(document, json.loads(SCHEMA.read_text()))
-    (profile,) = document["profiles"]
+    assert len(document["profiles"]) == 2
     names = [frame["name"] for frame in document["shared"]["frames"]]
     leaves = collections.Counter()
     totals = collections.Counter()
-    for stack, weight in zip(profile["samples"], profile["weights"], strict=True):
-        leaves[names[stack[-1]]] += weight
-        totals.update({names[index]: weight for index in stack})
+    for thread in document["profiles"]:
+        assert (thread["unit"], thread["endValue"]) == ("nanoseconds", sum(thread["weights"]))
+        for stack, weight in zip(thread["samples"], thread["weights"], strict=True):
+            leaves[names[stack[-1]]] += weight
+            totals.update({names[index]: weight for index in stack})
     rows = own_rows(perfsmith, recording)
     assert leaves["leaf"] == rows["leaf"]["self"] and totals[HOSTILE] == rows[HOSTILE]["total"]
-    assert (profile["unit"], profile["endValue"]) == ("nanoseconds", sum(profile["weights"]))
 
 
 def callgrind_costs(perfsmith, path, *options):

@@ -60,6 +60,7 @@ static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, c
     g_auto(GStrv) binaries =
         writer->chooses_binary ? g_steal_pointer(&input->filter.binaries) : NULL;
     NameDetail detail = writer->needs_lines || arguments->inlined ? NAME_LINES : NAME_FUNCTIONS;
+    input->keeps_time = writer->shows_time;
     input->ignores_ids = writer->shows_only_names;
     input->ignores_addresses = writer->shows_only_names && detail == NAME_FUNCTIONS;
     const char *operand = cli->arguments[0];

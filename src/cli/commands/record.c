@@ -5,6 +5,7 @@
 #include "cli/quantities.h"
 #include "profile/recorded_time.h"
 #include "profile/totals.h"
+#include "profile/wall.h"
 #include "record/branches/statistics.h"
 #include "record/interpreters.h"
 #include "record/recorder.h"
@@ -28,6 +29,7 @@ typedef struct {
     GStrv pid_lists;
     GStrv cgroups;
     gboolean stacks;
+    gboolean wall;
     gboolean branches;
     gboolean machine;
     gboolean user_only;
@@ -61,6 +63,8 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
         {"stacks", 'g', 0, G_OPTION_ARG_NONE, &request->stacks, "Record call stacks", NULL},
         {"call-graph", 0, 0, G_OPTION_ARG_FILENAME, &request->call_graph,
          "Record call stacks by dwarf[,SIZE], as -g does, or by fp (frame pointers)", "METHOD"},
+        {"wall", 0, 0, G_OPTION_ARG_NONE, &request->wall,
+         "Record waiting as well as running, with call stacks", NULL},
         {"branches", 0, 0, G_OPTION_ARG_NONE, &request->branches,
          "Record taken branches too, by LBR or else by look-ahead", NULL},
         {"overhead", 0, 0, G_OPTION_ARG_FILENAME, &request->overhead,
@@ -125,7 +129,7 @@ static bool parse_stacks(Request *request, GError **error)
     RecorderOptions *options = &request->options;
     const char *method = request->call_graph;
     if (!method) {
-        options->stacks = request->stacks ? STACKS_WHOLE : STACKS_NONE;
+        options->stacks = request->stacks || request->wall ? STACKS_WHOLE : STACKS_NONE;
         return true;
     }
     if (g_ascii_strcasecmp(method, "fp") == 0) {
@@ -173,6 +177,10 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
         return false;
     if (!cli_check_range("--frequency", request->frequency, 1, INT_MAX, error))
         return false;
+    if (request->wall && (request->branches || request->user_only))
+        return fail(error, ERROR_USAGE, "--wall goes with neither --branches nor --user-only");
+    options->wall = request->wall;
+    options->keeps_time = true;
     options->frequency = MAX(request->frequency, 0);
     request->command = recording_command(cli);
     options->target = (RecordTarget){
@@ -211,6 +219,7 @@ static void summarize(Cli *cli, const Profile *profile)
 static bool save(Cli *cli, const Request *request, Profile *profile, GError **error)
 {
     symbolizer_name_profile(request->options.symbolizer, profile, NAME_FUNCTIONS);
+    wall_name_causes(profile);
     if (request->branches)
         branches_report(profile, &cli->monitor);
     if (request->options.stacks != STACKS_NONE)

@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "profile/quantity.h"
+#include "profile/wall.h"
+#include "views/over_time.h"
 
 enum { ROWS_FOR_PEOPLE = 40 };
 
@@ -136,14 +138,52 @@ static int report_summary(Input *input, Cli *cli, const ReportOptions *options, 
     return EXIT_DONE;
 }
 
+static bool is_by(const Arguments *arguments, const char *key)
+{
+    return arguments->by && g_ascii_strcasecmp(arguments->by, key) == 0;
+}
+
+/* Wall time has the most to say about time, unless -e has left it out. */
+static MetricId metric_over_time(const Profile *profile)
+{
+    g_autofree Amount *wholes = totals_of_metrics(profile);
+    MetricId wall = profile_find_metric(profile, WALL_METRIC);
+    return wall != ID_NONE && wholes[wall].value > 0 ? wall : totals_default_metric(profile);
+}
+
+static int report_over_time(Input *input, Cli *cli, const Arguments *arguments, GError **error)
+{
+    if (arguments->sort || arguments->callers || arguments->callees || arguments->inlined) {
+        set_error(error, ERROR_USAGE, "--by %s takes no --sort, --callers, --callees or --inline",
+                  arguments->by);
+        return CLI_ERROR;
+    }
+    input->keeps_time = is_by(arguments, "time");
+    input->ignores_addresses = true;
+    g_autoptr(Profile) profile = input_load(input, cli, cli->arguments[0], NAME_FUNCTIONS, error);
+    if (!profile)
+        return CLI_ERROR;
+    size_t limit = cli_row_limit(cli, arguments->limit, ROWS_FOR_PEOPLE);
+    size_t left_out = 0;
+    g_autoptr(Table) table = input->keeps_time
+                                 ? slices_table(profile, metric_over_time(profile), limit, error)
+                                 : states_table(profile, limit, &left_out, error);
+    if (!table)
+        return CLI_ERROR;
+    cli_print_table(cli, table, "rows");
+    if (left_out > 0 && cli->format == FORMAT_TABLE)
+        monitor_note(&cli->monitor, "(%s more; --limit 0 shows all)", count_text(left_out).text);
+    return EXIT_DONE;
+}
+
 static int run(Cli *cli, GError **error)
 {
     g_auto(Input) input = {0};
     g_auto(Arguments) arguments = {.limit = -1};
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
-        {"by", 0, 0, text, &arguments.by, "function (default), binary, line, thread or event",
-         "KEY"},
+        {"by", 0, 0, text, &arguments.by,
+         "function (default), binary, line, thread, event, state or time", "KEY"},
         {"sort", 0, 0, text, &arguments.sort, "self (default) or total", "COLUMN"},
         {"callers", 0, 0, text, &arguments.callers, "Show who calls this function", "FUNCTION"},
         {"callees", 0, 0, text, &arguments.callees, "Show what this function calls", "FUNCTION"},
@@ -155,8 +195,11 @@ static int run(Cli *cli, GError **error)
     };
     ReportOptions options;
     if (!cli_parse(cli, error, entries, input_options(&input), NULL) ||
-        !input_complete_operands(&input, cli, 1, 1, error) ||
-        !make_options(&arguments, &options, error))
+        !input_complete_operands(&input, cli, 1, 1, error))
+        return CLI_ERROR;
+    if (is_by(&arguments, "state") || is_by(&arguments, "time"))
+        return report_over_time(&input, cli, &arguments, error);
+    if (!make_options(&arguments, &options, error))
         return CLI_ERROR;
     if (is_summed_up(&input, cli, &options))
         return report_summary(&input, cli, &options, arguments.limit, error);

@@ -112,7 +112,7 @@ static bool serve_store(Cli *cli, Input *input, const Arguments *arguments, GErr
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Input) input = {.needs_code = true};
+    g_auto(Input) input = {.needs_code = true, .keeps_time = true};
     g_auto(Arguments) arguments = {.port = -1};
     const GOptionArg one = G_OPTION_ARG_FILENAME;
     const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;

@@ -8,6 +8,8 @@
 #include "formats/perf_data/event_name.h"
 #include "formats/perf_data/identity.h"
 #include "formats/perf_data/perf_file.h"
+#include "formats/perf_data/switches.h"
+#include "profile/wall.h"
 #include "symbols/function_places.h"
 
 #include <elf.h>
@@ -42,6 +44,8 @@ typedef struct {
     IdTable counter_index;
     GArray *counter_values;
 
+    GArray *thread_events; /* NULL without switch records */
+    TimeLog *times;        /* NULL unless they are wanted */
     uint64_t first_time;
     uint64_t last_time;
     uint64_t orphans; /* samples of no known event */
@@ -61,6 +65,8 @@ static void reading_clear(Reading *reading)
     g_clear_pointer(&reading->changes, g_array_unref);
     g_clear_pointer(&reading->change_text, g_string_chunk_free);
     g_clear_pointer(&reading->counter_values, g_array_unref);
+    g_clear_pointer(&reading->thread_events, g_array_unref);
+    g_clear_pointer(&reading->times, time_log_free);
     g_clear_pointer(&reading->file, perf_file_free);
     id_table_clear(&reading->counter_index);
     g_free(reading->metrics);
@@ -78,12 +84,22 @@ static bool weighs_by_counters(const EventLayout *layout)
     return (layout->sample_type & PERF_SAMPLE_READ) && (layout->read_format & PERF_FORMAT_ID);
 }
 
+static void note_time(Reading *reading, uint64_t time)
+{
+    if (time) {
+        reading->first_time = MIN(reading->first_time, time);
+        reading->last_time = MAX(reading->last_time, time);
+    }
+}
+
 static void note_sampled_events(Reading *reading, const PerfRecord *record)
 {
     const PerfEvent *event = event_of(reading, record);
     if (!event)
         return;
     reading->metrics[event->index] = 0;
+    if (reading->source->keeps_time)
+        note_time(reading, record_time(record, &event->layout));
     PerfSample sample;
     if (!weighs_by_counters(&event->layout) || !sample_decode(record, &event->layout, &sample))
         return;
@@ -127,6 +143,15 @@ static bool keep_change(Reading *reading, const PerfRecord *record, const EventL
     return true;
 }
 
+static void keep_thread_event(Reading *reading, const PerfRecord *record, const EventLayout *layout)
+{
+    ThreadEvent event;
+    if (thread_event_decode(record, layout, &event)) {
+        g_array_append_val(reading->thread_events, event);
+        note_time(reading, event.time);
+    }
+}
+
 static bool survey_record(void *data, const PerfRecord *record, GError **error)
 {
     Reading *reading = data;
@@ -138,6 +163,8 @@ static bool survey_record(void *data, const PerfRecord *record, GError **error)
     const EventLayout *layout = &event_of(reading, record)->layout;
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         note_loss(reading, record, layout);
+    if (reading->thread_events)
+        keep_thread_event(reading, record, layout);
     return !record_is_change(record) || keep_change(reading, record, layout, error);
 }
 
@@ -208,7 +235,21 @@ static void add_for_each_counter(Reading *reading, const PerfEvent *leader, Perf
         sample.metric = reading->metrics[member->index];
         sample.value = counter_gain(reading, &counter, leader->attr.inherit ? decoded->tid : 0);
         if (sample.value && sample.metric != ID_NONE)
-            profile_add_sample(reading->profile, &sample);
+            time_log_add_sample(reading->times, reading->profile, &sample, decoded->time,
+                                decoded->time);
+    }
+}
+
+/* Slower than collector_add(), which holds samples back and so cannot tell their stacks. */
+static void add_with_time(Reading *reading, const PerfEvent *event, const PerfSample *decoded)
+{
+    Sample sample = collector_resolve(reading->collector, decoded, &event->layout);
+    sample.metric = reading->metrics[event->index];
+    time_log_add_sample(reading->times, reading->profile, &sample, decoded->time, decoded->time);
+    ThreadEventKind kind;
+    if (reading->thread_events && switches_take_samples_of(event, &kind)) {
+        ThreadEvent seen = thread_event_of_sample(decoded, sample.stack, kind);
+        g_array_append_val(reading->thread_events, seen);
     }
 }
 
@@ -227,15 +268,14 @@ static bool add_record(void *data, const PerfRecord *record, GError **error G_GN
     PerfSample decoded;
     if (!sample_decode(record, &event->layout, &decoded))
         return false;
-    if (decoded.time) {
-        reading->first_time = MIN(reading->first_time, decoded.time);
-        reading->last_time = MAX(reading->last_time, decoded.time);
-    }
+    note_time(reading, decoded.time);
     if (!reading->has_times)
         decoded.time = reading->sequence;
 
     if (weighs_by_counters(&event->layout))
         add_for_each_counter(reading, event, &decoded);
+    else if (reading->times || reading->thread_events)
+        add_with_time(reading, event, &decoded);
     else
         collector_add(reading->collector, &decoded, &event->layout, reading->metrics[event->index]);
     return true;
@@ -304,6 +344,8 @@ static void begin(Reading *reading)
         reading->has_times &= layout->sample_id_all && (layout->sample_type & PERF_SAMPLE_TIME);
         reading->metrics[i] = ID_NONE;
     }
+    if (reading->has_times && switches_were_recorded(reading->file))
+        reading->thread_events = g_array_new(FALSE, FALSE, sizeof(ThreadEvent));
     reading->jit = begin_jit_replay(reading);
     reading->functions = begin_function_places(reading);
     CollectorOptions options = {
@@ -319,6 +361,15 @@ static void begin(Reading *reading)
         .longest_chain = PERF_MAX_STACK_DEPTH,
     };
     reading->collector = collector_new(reading->profile, &options);
+}
+
+static void add_wall_time(const Reading *reading)
+{
+    switches_add_wall_time(reading->thread_events, reading->profile,
+                           collector_locator(reading->collector), reading->times);
+    if (reading->source->symbolizer)
+        symbolizer_name_profile(reading->source->symbolizer, reading->profile, NAME_FUNCTIONS);
+    wall_name_causes(reading->profile);
 }
 
 static void finish(const Reading *reading)
@@ -353,9 +404,14 @@ static Profile *read_perf_data(const Source *source, GError **error)
     apply_changes(&reading);
     add_metrics(&reading);
     reading.sequence = 0;
+    if (source->keeps_time && reading.has_times && reading.last_time)
+        reading.times = time_log_new(reading.first_time);
     if (!perf_file_walk(reading.file, add_record, &reading, error))
         return NULL;
     collector_flush(reading.collector);
+    if (reading.thread_events)
+        add_wall_time(&reading);
+    time_log_attach(reading.times, NULL, reading.profile);
     finish(&reading);
     return g_steal_pointer(&reading.profile);
 }

@@ -377,6 +377,7 @@ static const Writer pprof_writer = {
     .name = "pprof",
     .is_binary = true,
     .needs_lines = true,
+    .shows_time = true,
     .write = write_pprof,
 };
 REGISTER_WRITER(pprof_writer);

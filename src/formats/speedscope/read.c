@@ -197,16 +197,18 @@ static void read_profile(Reading *reading, const Node *profile)
     const WeightUnit *unit = unit_of(reading, profile);
     Metric metric = {unit->metric, unit->unit, !reading->has_samples};
     reading->scale = unit->scale;
-    if (reading->is_ours && name) {
-        metric.name = name;
+    /* Ours are named "EVENT" or "EVENT: THREAD". */
+    g_auto(GStrv) parts = reading->is_ours && name && *name ? g_strsplit(name, ": ", 2) : NULL;
+    if (parts) {
+        metric.name = parts[0];
     } else if (unit == &UNITS[0] && !reading->has_samples) {
         metric.name = reading->has_fractions ? "thousandths" : "weight";
         reading->scale = reading->has_fractions ? FRACTION_SCALE : 1;
     }
     reading->sample = (Sample){
         .metric = profile_add_metric(reading->profile, &metric),
-        .labels = profile_add_labels(reading->profile,
-                                     &(Labels){.command = reading->is_ours ? NULL : name}),
+        .labels =
+            profile_add_labels(reading->profile, &(Labels){.command = parts ? parts[1] : name}),
     };
     const char *type = document_text(&reading->json, profile, "type");
     if (g_strcmp0(type, "sampled") == 0)

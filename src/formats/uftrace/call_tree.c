@@ -2,6 +2,7 @@
 
 #include "formats/uftrace/short_name.h"
 #include "profile/calls.h"
+#include "profile/sample_index.h"
 
 #include <inttypes.h>
 
@@ -38,6 +39,7 @@ void call_tree_free(CallTree *tree)
     id_table_clear(&tree->children);
     id_table_clear(&tree->function_index);
     g_hash_table_unref(tree->root_labels);
+    g_clear_pointer(&tree->times, time_log_free);
     g_free(tree);
 }
 
@@ -160,7 +162,8 @@ NodeId call_tree_child(CallTree *tree, NodeId parent, const AddressView *view, u
     return child != ID_NONE ? child : add_child(tree, parent, view, address);
 }
 
-static void add_sample(CallTree *tree, const CallNode *leaf, MetricId metric, GArray *stack)
+/* Returns its index. */
+static uint32_t add_sample(CallTree *tree, const CallNode *leaf, MetricId metric, GArray *stack)
 {
     g_array_set_size(stack, leaf->depth);
     const CallNode *node = leaf;
@@ -175,6 +178,7 @@ static void add_sample(CallTree *tree, const CallNode *leaf, MetricId metric, GA
         .value = leaf->self,
     };
     profile_add_sample(tree->profile, &sample);
+    return profile_find_sample(tree->profile, &sample);
 }
 
 /* `figures` is by location. */
@@ -204,11 +208,13 @@ void call_tree_finish(CallTree *tree)
         profile_add_metric(profile, &(Metric){CALLS_METRIC, "nanoseconds", .without_count = true});
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(LocationId));
     g_autofree CallFigures *figures = g_new0(CallFigures, profile->locations->len + 1);
+    g_autofree uint32_t *sample_of_node = g_new(uint32_t, tree->nodes->len + 1);
     for (NodeId id = 0; id < tree->nodes->len; id++) {
+        sample_of_node[id] = ID_NONE;
         const CallNode *node = call_tree_node(tree, id);
         if (node->calls == 0)
             continue;
-        add_sample(tree, node, metric, stack);
+        sample_of_node[id] = add_sample(tree, node, metric, stack);
         add_figures(tree, node, figures);
     }
     for (size_t i = 0; i < tree->functions->len; i++) {
@@ -220,5 +226,6 @@ void call_tree_finish(CallTree *tree)
         if (figures[i].calls > 0)
             figures[count++] = figures[i];
     }
+    time_log_attach(tree->times, sample_of_node, profile);
     profile_set_calls(profile, figures, count);
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "formats/uftrace/tasks.h"
-#include "profile/profile.h"
+#include "profile/time_log.h"
 
 typedef uint32_t NodeId;
 
@@ -50,6 +50,7 @@ typedef struct {
     IdTable children;  /* by key and parent */
     IdTable function_index;
     GHashTable *root_labels;
+    TimeLog *times; /* by node; or NULL */
     uint64_t depth_sum;
     uint32_t unnamed_count;
     bool has_folded;

@@ -16,6 +16,7 @@ typedef struct {
     GTree *threads;   /* by tid */
     GPtrArray *forks; /* of TracedProcess, by the time of their fork */
     size_t next_fork;
+    bool keeps_time;
 } Reading;
 
 static void reading_clear(Reading *reading)
@@ -67,6 +68,17 @@ static bool add_file(Reading *reading, const char *name, GError **error)
     return true;
 }
 
+static TimeLog *begin_time_log(const Reading *reading)
+{
+    uint64_t start = UINT64_MAX;
+    for (GTreeNode *node = g_tree_node_first(reading->threads); node;
+         node = g_tree_node_next(node)) {
+        uint64_t own = traced_thread_start(g_tree_node_value(node));
+        start = MIN(start, own);
+    }
+    return time_log_new(start);
+}
+
 static bool open_files(Reading *reading, Profile *profile, GError **error)
 {
     reading->info = uftrace_info_read(reading->directory, error);
@@ -91,6 +103,8 @@ static bool open_files(Reading *reading, Profile *profile, GError **error)
             return false;
     }
     g_ptr_array_sort(reading->forks, compare_fork_times);
+    if (reading->keeps_time)
+        reading->replay.tree->times = begin_time_log(reading);
     return true;
 }
 
@@ -238,7 +252,8 @@ static bool recognises(const Source *source)
 
 static Profile *read_source(const Source *source, GError **error)
 {
-    return uftrace_read(source->path, source->monitor, error);
+    g_auto(Reading) reading = {source->path, source->monitor, .keeps_time = source->keeps_time};
+    return read_trace(&reading, error);
 }
 
 static const Reader reader = {.name = "uftrace", .recognises = recognises, .read = read_source};

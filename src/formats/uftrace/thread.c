@@ -20,6 +20,7 @@ struct TracedThread {
     CallStack stack;
     SegmentTrail trail;
     bool has_lost_records;
+    uint64_t logged_until;
 
     uint64_t pause_address; /* ADDRESS_SLEEP or ADDRESS_PREEMPTED while off the CPU */
     uint64_t pause_start;
@@ -50,6 +51,33 @@ void traced_thread_free(TracedThread *thread)
     stream_clear(&thread->stream);
     g_free(thread->stack.calls);
     g_free(thread);
+}
+
+uint64_t traced_thread_start(TracedThread *thread)
+{
+    Record first = {UINT64_MAX};
+    if (stream_want(&thread->stream, sizeof first, NULL) &&
+        cursor_left(&thread->stream.window) >= sizeof first) {
+        Cursor ahead = thread->stream.window;
+        cursor_copy(&ahead, &first, sizeof first);
+    }
+    return first.time ?: UINT64_MAX;
+}
+
+static void log_time(TracedThread *thread, NodeId node, uint64_t until)
+{
+    uint64_t from = thread->logged_until;
+    if (!thread->tree->times || until <= from)
+        return;
+    if (from && node != ID_NONE)
+        time_log_add(thread->tree->times, node, from, until, until - from);
+    thread->logged_until = until;
+}
+
+static void log_own_time(TracedThread *thread, uint64_t until)
+{
+    const CallStack *stack = &thread->stack;
+    log_time(thread, stack->depth ? stack->calls[stack->depth].node : ID_NONE, until);
 }
 
 static size_t record_depth(Record record)
@@ -156,6 +184,7 @@ static bool replay_call(TracedThread *thread, Record record)
 {
     bool is_return = (record.fields & TYPE_MASK) == RECORD_EXIT;
     thread->stack.last_time = record.time;
+    log_own_time(thread, record.time);
     if (!(is_return ? leave(thread, record) : enter(thread, record)))
         return false;
     if (segment_log_is_open(thread->replay->segments)) {
@@ -277,7 +306,7 @@ bool traced_thread_advance(TracedThread *thread, uint64_t time, GError **error)
 {
     Stream *stream = &thread->stream;
     for (;;) {
-        if (thread->root != ID_NONE && !thread->delayed.next_entry &&
+        if (thread->root != ID_NONE && !thread->delayed.next_entry && !thread->tree->times &&
             !segment_log_is_open(thread->replay->segments))
             usual_calls_replay(thread->tree, &thread->stack, &stream->window,
                                MIN(time, thread->view.until));
@@ -330,6 +359,7 @@ static bool end_pause(TracedThread *thread, uint64_t time)
         .start = thread->pause_start,
         .node = call_tree_child(thread->tree, caller, &thread->view, address),
     };
+    log_time(thread, pause.node, time);
     if (pause.node != ID_NONE)
         count_call(thread, &pause, time);
     return pause.node != ID_NONE;
@@ -337,6 +367,7 @@ static bool end_pause(TracedThread *thread, uint64_t time)
 
 static void close_calls(TracedThread *thread)
 {
+    log_own_time(thread, thread->stack.last_time);
     if (thread->root != ID_NONE)
         thread->replay->last_time = MAX(thread->replay->last_time, thread->stack.last_time);
     while (thread->stack.depth > 0) {
@@ -357,6 +388,7 @@ bool traced_thread_apply(TracedThread *thread, const ScheduleEvent *event, GErro
     case SCHEDULE_PREEMPT:
         thread->pause_address = event->kind == SCHEDULE_SLEEP ? ADDRESS_SLEEP : ADDRESS_PREEMPTED;
         thread->pause_start = event->time;
+        log_own_time(thread, event->time);
         delay_return(thread);
         return true;
     case SCHEDULE_RESUME:

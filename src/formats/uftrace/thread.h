@@ -24,6 +24,9 @@ typedef struct TracedThread TracedThread;
 TracedThread *traced_thread_open(Replay *replay, uint32_t tid, GError **error);
 void traced_thread_free(TracedThread *thread);
 
+/* The time of its first record; UINT64_MAX if it has none. Call it before any is replayed. */
+uint64_t traced_thread_start(TracedThread *thread);
+
 /* Replays the records up to and including `time`. */
 bool traced_thread_advance(TracedThread *thread, uint64_t time, GError **error);
 

@@ -4,7 +4,7 @@
 
 bool summary_serves(const Filter *filter)
 {
-    return !filter->pids && !filter->functions;
+    return !filter->pids && !filter->functions && !filter->time && !filter->without_idle;
 }
 
 Summary *summary_new(GroupBy by, const Filter *filter)

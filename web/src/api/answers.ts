@@ -102,6 +102,22 @@ export type FlameAnswer = {
   matched?: number;
 };
 
+/** `cells` has three numbers for each: a slice, an index into `states`, and a value. */
+export type Track = { name: string; running: number; is_idle: boolean; cells: number[] };
+export type TracksAnswer = { slice_seconds: number; states: string[]; tracks: Track[] };
+export type MomentsAnswer = {
+  unit: string;
+  slice_seconds: number;
+  functions: FlameFunction[];
+  threads: { name: string; is_idle: boolean }[];
+  /** Pairs of a parent node and a function. */
+  nodes: number[];
+  /** Pairs of a leaf node and a thread. */
+  samples: number[];
+  /** Triples of a slice, a sample and a value. */
+  moments: number[];
+};
+
 export type AnnotatedRow = {
   address?: string;
   text: string | null;
@@ -233,6 +249,7 @@ export type Answers = {
   "v1/calls": CallsAnswer;
   "v1/annotate": { functions: Annotation[]; left_out: number };
   "v1/flame": FlameAnswer;
+  "v1/tracks": TracksAnswer;
   "v1/diff": DiffAnswer;
   "v1/diff-events": DiffEvents;
   "v1/diff-flame": FlameAnswer;

@@ -1,10 +1,12 @@
 // Asks the server or, in a one-file report, the answers that the server's code wrote into it.
 import type { Answers } from "./answers";
 import type { Params } from "./params";
+import { withRanges } from "./file_range";
 import { openReportFile } from "./report_file";
 import { askServer } from "./server";
 
-const reportFile = openReportFile();
+const keptAnswers = openReportFile();
+const reportFile = keptAnswers && withRanges(keptAnswers);
 export const hasServer = reportFile === null;
 
 export function ask<Route extends keyof Answers>(route: Route, params: Params = {}) {

@@ -43,6 +43,7 @@ import {
   warningsOf,
 } from "./selection";
 import { command, showsStore, site } from "./site";
+import { tracksCard } from "./tracks";
 
 type ProfileView = { selection: Params; by: string; unit: string; shortName: ShortName };
 
@@ -140,7 +141,8 @@ async function profileViews(params: Params, profile: ProfileAnswer) {
   }
   const { name, event } = chooseEvent(profile.events, params);
   const events = eventField(namesOf(profile.events), name);
-  if (!event) return [fieldRow(events), noSamples(name)];
+  const tracks = name && (await tracksCard(params, name));
+  if (!event) return [tracks, fieldRow(events), noSamples(name)];
   const selection = { ...pick(params, SELECTION), event: event.name };
   const shortName = shortNames(profile.binaries);
   const askFor = (more: Params) =>
@@ -165,6 +167,7 @@ async function profileViews(params: Params, profile: ProfileAnswer) {
   );
   return [
     profileSummary(profile, event),
+    tracks,
     card("", controls, flame.element),
     card("", fieldRow(h("span", { class: "note" }, "By"), groupingSwitch(params)), table.element),
     (params.id || !showsStore()) && factsCard(profile),

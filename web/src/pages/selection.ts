@@ -1,6 +1,6 @@
 // What chooses the samples of a page: a recording or a range of the store, filters and the event.
 import type { ProfileEvent, StoredProfile } from "../api/answers";
-import { ask } from "../api/ask";
+import { ask, hasServer } from "../api/ask";
 import { type Params, pick } from "../api/params";
 import { addressOf, goWith, pin } from "../ui/address";
 import { emptyState, h, warningList } from "../ui/dom";
@@ -10,7 +10,7 @@ import { command, showsStore, site } from "./site";
 
 const SAMPLE_FILTERS = ["binary", "command", "cgroup", "function", "thread", "pid"];
 const FILTERS = [...SAMPLE_FILTERS, "host", "service"];
-export const SELECTION = ["id", "since", "until", "inline", ...FILTERS];
+export const SELECTION = ["id", "since", "until", "inline", "time", "no_idle", ...FILTERS];
 export const BASELINE = ["base_id", "base_since", "base_until"];
 
 /** The value and the text of each profile in a menu. */
@@ -36,7 +36,15 @@ export function sourceFields(
   const [id, since, until] = ["id", "since", "until"].map((name) => prefix + name);
   const chosen = params[id];
   const choose = (value: string) =>
-    goWith({ [id]: value, [since]: value ? "" : "1d", [until]: "", zoom: "", event: "" });
+    goWith({
+      [id]: value,
+      [since]: value ? "" : "1d",
+      [until]: "",
+      time: "",
+      no_idle: "",
+      zoom: "",
+      event: "",
+    });
   const choices = [["", "A range of time"], ...profileChoices(profiles, chosen)];
   return fieldRow(
     selectField(id, label, choices, chosen, choose),
@@ -64,10 +72,10 @@ export function filterFields(params: Params) {
 
 /** The options that the command was given, and the filters of a page that has no fields. */
 export function selectionNote(params: Params = {}) {
-  const own = offeredFilters(params)
+  const own = [...offeredFilters(params), "time"]
     .filter((name) => params[name])
     .map((name) => `--${name} ${shellWord(params[name] || "")}`);
-  const options = [site.selection, ...own].filter(Boolean).join(" ");
+  const options = [site.selection, ...own, params.no_idle && "--no-idle"].filter(Boolean).join(" ");
   return options && h("p", { id: "selection" }, "Only the samples of ", h("code", {}, options));
 }
 
@@ -136,5 +144,13 @@ export function codeAddress(
   more: Params = {},
 ) {
   if (!binary || name === "[unknown]") return "";
-  return addressOf("code", { ...pick(params, [...SELECTION, "event"]), name, in: binary, ...more });
+  // A one-file report has each function's code only for the whole recording.
+  const whole = hasServer ? {} : { time: "", no_idle: "" };
+  return addressOf("code", {
+    ...pick(params, [...SELECTION, "event"]),
+    ...whole,
+    name,
+    in: binary,
+    ...more,
+  });
 }

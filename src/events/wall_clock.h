@@ -1,0 +1,46 @@
+/*
+ * Accounts for each thread's life as the event "wall" (profile/wall.h). Switch records give the
+ * times exactly. Samples give the stacks: one on the CPU stands for the running time since the one
+ * before, and a wait without a sample takes the stack of the thread's last wait of similar length.
+ */
+#pragma once
+
+#include "events/locator.h"
+#include "profile/time_log.h"
+
+typedef enum {
+    THREAD_BORN,
+    THREAD_EXECS,
+    THREAD_RUNS,      /* with a stack, if this is a sample */
+    THREAD_LEAVES_AT, /* the stack of the switch that follows */
+    THREAD_PREEMPTED,
+    THREAD_BLOCKS,
+    THREAD_ENDS,
+} ThreadEventKind;
+
+typedef struct {
+    uint64_t time;
+    uint64_t cgroup; /* or 0 */
+    uint32_t pid;
+    uint32_t tid;
+    StackId stack; /* or ID_NONE */
+    ThreadEventKind kind;
+} ThreadEvent;
+
+/* False for a record that tells nothing of a thread's state. It does not take samples. */
+bool thread_event_decode(const PerfRecord *record, const EventLayout *layout, ThreadEvent *event);
+
+ThreadEvent thread_event_of_sample(const PerfSample *sample, StackId stack, ThreadEventKind kind);
+
+typedef struct WallClock WallClock;
+
+/* Adds the metric. All three must outlive it; `times` may be NULL. */
+WallClock *wall_clock_new(Profile *profile, Locator *locator, TimeLog *times);
+void wall_clock_free(WallClock *clock);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WallClock, wall_clock_free)
+
+/* Events must come in time order. */
+void wall_clock_apply(WallClock *clock, const ThreadEvent *event);
+
+/* Accounts for the threads that still live at `time`. */
+void wall_clock_finish(WallClock *clock, uint64_t time);

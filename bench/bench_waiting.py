@@ -1,12 +1,16 @@
-"""What `record --wall` costs its target. Arguments name the cases to run: planted, postgres."""
+"""`record --wall` and `top`. Arguments name the cases to run: planted, postgres, top."""
 import contextlib
 import json
+import os
+import pty
 import random
 import re
+import select
 import shlex
 import signal
 import subprocess
 import tempfile
+import termios
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +21,7 @@ from common import PERFSMITH, Command, figure, measure, run_cases
 from timing import estimate
 
 ROUNDS = 10
+TOP_SECONDS = 10
 CAUSES = {"sleeper": "sleep", "locker": "lock", "reader": "network", "worker": "running"}
 
 
@@ -93,5 +98,38 @@ def postgres() -> None:
         figure(f"  the recorder's own CPU, in % of a core: {name}", str(estimate(shares)))
 
 
+def cpu_share_on_terminal(command: Command) -> float:
+    """Of one core, once it has started."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (50, 120))
+
+    def watch(seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            if select.select([ours], [], [], 0.1)[0]:
+                os.read(ours, 1 << 16)
+
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs,
+                          env={**os.environ, "TERM": "xterm"}) as viewer:
+        watch(3)
+        before = cpu_seconds(viewer.pid)
+        watch(TOP_SECONDS)
+        used = cpu_seconds(viewer.pid) - before
+        if viewer.poll() is not None:
+            raise RuntimeError(f"{command} ended early")
+        viewer.kill()
+    os.close(ours)
+    os.close(theirs)
+    return used / TOP_SECONDS
+
+
+def top() -> None:
+    with running([subjects.sqlite(), "1000000000", "1"]) as target:
+        ours = cpu_share_on_terminal([PERFSMITH, "top", "-p", str(target.pid)])
+        theirs = cpu_share_on_terminal(["perf", "top", "-p", str(target.pid)])
+    figure("top on SQLite", f"{ours:.2%} of a core", "< 1%", ours < 0.01)
+    figure("  perf top", f"{theirs:.2%} of a core", "more than ours", theirs > ours)
+
+
 if __name__ == "__main__":
-    run_cases({case.__name__: case for case in (planted, postgres)})
+    run_cases({case.__name__: case for case in (planted, postgres, top)})

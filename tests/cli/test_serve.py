@@ -64,7 +64,7 @@ def test_a_report_file_has_the_servers_answers(recorded):
     options = ["store:2", "--baseline", "store:1", "--command", "spin*", "--source-root", SUBJECTS]
     answers = report_answers(recorded("export", *options, "--to", "html").stdout)
     assert {path.removeprefix("api/v1/") for path, _, _ in answers} == {
-        "site", "profile", "warnings", "report", "flame", "calls", "annotate", "diff",
+        "site", "profile", "warnings", "report", "flame", "calls", "annotate", "moments", "tracks", "diff",
         "diff-events", "diff-flame"}
     with serving(recorded, *options) as server:
         for path, parameters, answer in answers:

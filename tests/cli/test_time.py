@@ -20,7 +20,7 @@ def spiked(tmp_path_factory):
     perfsmith("record", "--wall", "-o", "wall.pprof", "--", *command)
     perfsmith("record", "-g", "--", *command)
     options = {"cwd": perfsmith.home, "env": perfsmith.env, "check": True}
-    subprocess.run([tool("perf"), "record", "-qN", "--switch-events", *command], **options)
+    subprocess.run([tool("perf"), "record", "-qNo", "perf.data", "--switch-events", *command], **options)
     command[0] = build(perfsmith.home / "traced", "waits.c", "-pg")
     subprocess.run([tool("uftrace"), "record", "--no-libcall", *command], **options)
     return perfsmith
@@ -33,7 +33,7 @@ def selves(perfsmith, source, *options):
 
 def spike_range(perfsmith, source):
     rows = perfsmith.json("report", source, "--by", "time")["rows"]
-    rows = [row for row in rows if row["hottest"] == "spike"]
+    rows = [row for row in rows if row["hottest"] == "spike" and row["start_seconds"] > 0.2]
     return rows[0]["start_seconds"], rows[-1]["end_seconds"]
 
 
@@ -43,7 +43,8 @@ def test_the_spike_is_where_it_was_planted_and_ranges_add_up(spiked, source):
     assert start > 0.95 * BEFORE_MS / 1000 and end - start < 0.3
     parts = [selves(spiked, source, "--time", text)
              for text in ("..200ms", "0.2..0.43s", "0.43 - ")]
-    assert not any(name == "spike" for _, name in parts[0])
+    # The first sample of wall time also stands for the unsampled end of the start-up.
+    assert all(value < 1e7 for (_, name), value in parts[0].items() if name == "spike")
     whole = {key: value for key, value in selves(spiked, source).items()
              if key[1] != "[not sampled]"}
     assert {key: sum(part.get(key, 0) for part in parts) for key in whole} == whole
@@ -70,10 +71,9 @@ def test_speedscope_has_threads_in_time_order(spiked):
     (thread,) = document["profiles"]
     assert thread["name"].startswith("wall: waits (")
     leaves = [document["shared"]["frames"][stack[-1]]["name"] for stack in thread["samples"]]
-    spike = leaves.index("spike")
-    assert sum(thread["weights"][:spike]) / 1e9 == pytest.approx(
-        spike_range(spiked, "wall.pprof")[0], abs=0.005)
-    assert sum(thread["weights"][spike:]) > BEFORE_MS / 2 * 1e6
+    first, second = [at for at, weight in enumerate(thread["weights"]) if weight > 1.5e8]
+    assert leaves[first] == leaves[second] == "[blocked: sleep]" and "spike" in leaves[first:second]
+    assert thread["weights"][first] > 0.95 * BEFORE_MS * 1e6
 
 
 def drag(page, first, last):

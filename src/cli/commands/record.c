@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/quantities.h"
+#include "cli/target_options.h"
 #include "profile/recorded_time.h"
 #include "profile/totals.h"
 #include "profile/wall.h"
@@ -26,18 +27,14 @@ typedef struct {
     char *overhead;
     int frequency;  /* negative if not given */
     int burst_rate; /* likewise */
-    GStrv pid_lists;
-    GStrv cgroups;
+    TargetOptions target;
     gboolean stacks;
     gboolean wall;
     gboolean branches;
-    gboolean machine;
     gboolean user_only;
     gboolean without_switches;
 
     double seconds;
-    GArray *pids;
-    ChildOptions command;
     RecorderOptions options;
 } Request;
 
@@ -47,9 +44,7 @@ static void request_clear(Request *request)
     g_free(request->call_graph);
     g_free(request->duration);
     g_free(request->overhead);
-    g_strfreev(request->pid_lists);
-    g_strfreev(request->cgroups);
-    g_array_unref(request->pids);
+    target_options_clear(&request->target);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
@@ -74,41 +69,12 @@ static bool parse_words(Cli *cli, Request *request, GError **error)
          "Look ahead this often for each second of CPU time, whatever it costs", "HZ"},
         {"duration", 0, 0, G_OPTION_ARG_FILENAME, &request->duration,
          "Stop after this time, such as 30 or 5min", "DURATION"},
-        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->pid_lists,
-         "Record running processes", "PID[,PID...]"},
-        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->cgroups,
-         "Record a cgroup and those beneath it; may be repeated", "PATH"},
-        {"all", 'a', 0, G_OPTION_ARG_NONE, &request->machine, "Record the whole machine", NULL},
         {"user-only", 0, 0, G_OPTION_ARG_NONE, &request->user_only, "Leave kernel code out", NULL},
         {"no-jit-switches", 0, 0, G_OPTION_ARG_NONE, &request->without_switches,
          "Do not ask PyPy, node, Java and Python for the names of their JIT code", NULL},
         {0},
     };
-    return cli_parse(cli, error, entries, NULL);
-}
-
-static bool add_pid(GArray *pids, const char *word, GError **error)
-{
-    int64_t number;
-    if (!cli_parse_number("--pid", word, INT_MAX, &number, error) ||
-        !cli_check_range("--pid", number, 1, INT_MAX, error))
-        return false;
-    g_array_append_vals(pids, &(pid_t){(pid_t)number}, 1);
-    return true;
-}
-
-static bool parse_pids(Request *request, GError **error)
-{
-    for (char **list = request->pid_lists; list && *list; list++) {
-        /* Spaces and line ends too, as from pidof and pgrep. */
-        g_auto(GStrv) words = g_strsplit_set(*list, ", \n", -1);
-        for (char **word = words; *word; word++) {
-            if (**word && !add_pid(request->pids, *word, error))
-                return false;
-        }
-    }
-    return !request->pid_lists || request->pids->len > 0 ||
-           fail(error, ERROR_USAGE, "--pid was given no process id");
+    return cli_parse(cli, error, entries, target_options_entries(&request->target), NULL);
 }
 
 static bool parse_copied_size(const char *text, unsigned *size, GError **error)
@@ -170,8 +136,7 @@ static bool parse_branches(const Cli *cli, Request *request, GError **error)
 static bool parse_request(Cli *cli, Request *request, GError **error)
 {
     RecorderOptions *options = &request->options;
-    if (!parse_words(cli, request, error) || !parse_pids(request, error) ||
-        !parse_stacks(request, error) ||
+    if (!parse_words(cli, request, error) || !parse_stacks(request, error) ||
         !cli_parse_positive_duration("--duration", request->duration, &request->seconds, error) ||
         !parse_branches(cli, request, error))
         return false;
@@ -182,28 +147,10 @@ static bool parse_request(Cli *cli, Request *request, GError **error)
     options->wall = request->wall;
     options->keeps_time = true;
     options->frequency = MAX(request->frequency, 0);
-    request->command = recording_command(cli);
-    options->target = (RecordTarget){
-        .command = cli->workload ? &request->command : NULL,
-        .pids = (const pid_t *)request->pids->data,
-        .pid_count = request->pids->len,
-        .cgroups = request->cgroups,
-        .machine = request->machine,
-    };
     options->hardware_branches = true;
     options->user_only = request->user_only;
     options->monitor = &cli->monitor;
-    return target_check(&options->target, error);
-}
-
-static char *describe_target(const Request *request)
-{
-    if (request->command.argv)
-        return text_join_command(request->command.argv);
-    if (request->machine)
-        return g_strdup("the whole machine");
-    g_autofree char *list = g_strjoinv(",", request->cgroups ?: request->pid_lists);
-    return g_strconcat(request->cgroups ? "cgroup " : "process ", list, NULL);
+    return target_options_resolve(&request->target, cli, &options->target, error);
 }
 
 static void summarize(Cli *cli, const Profile *profile)
@@ -225,7 +172,7 @@ static bool save(Cli *cli, const Request *request, Profile *profile, GError **er
     if (request->options.stacks != STACKS_NONE)
         interpreters_advise(profile, &cli->monitor);
     summarize(cli, profile);
-    g_autofree char *name = describe_target(request);
+    g_autofree char *name = target_options_describe(&request->target);
     Recording recording = {profile, NULL, request->options.symbolizer, name, "report"};
     return destination_save(&request->destination, cli, &recording, error);
 }
@@ -251,7 +198,7 @@ static JitSwitches *switch_on_jit_names(Cli *cli, Request *request)
     RecorderOptions *options = &request->options;
     options->jit_switches =
         jit_switches_new(cli->workload, options->stacks != STACKS_NONE, &cli->monitor);
-    request->command.envp = jit_switches_environment(options->jit_switches);
+    request->target.command.envp = jit_switches_environment(options->jit_switches);
     return options->jit_switches;
 }
 
@@ -263,8 +210,7 @@ static bool has_left_processes(Child *ended)
 
 static int run(Cli *cli, GError **error)
 {
-    g_auto(Request) request = {
-        .frequency = -1, .burst_rate = -1, .pids = g_array_new(FALSE, FALSE, sizeof(pid_t))};
+    g_auto(Request) request = {.frequency = -1, .burst_rate = -1};
     if (!parse_request(cli, &request, error) ||
         !destination_prepare(&request.destination, cli, error))
         return CLI_ERROR;

@@ -10,19 +10,19 @@ from xml.etree import ElementTree
 
 import subjects
 from bench_rewrite import open_folder
-from common import PERFSMITH, figure, measure, run_cases
+from common import PERFSMITH, Command, figure, measure, run_cases
 from rewrite_subjects import NOBODY, SQLITE_LIBRARY
 
 SWEPT_FILES = 200
 LARGEST_SWEPT_FILE = 20 << 20
 REFUSED = 3
 PYTHON_TESTS = """
-    array ast bigmem binascii bisect builtin bytes call class cmath codecs collections compile complex
-    contextlib copy coroutines csv ctypes dataclasses decimal deque descr dict dis enum exceptions
-    float format fractions fstring functools gc generators grammar hashlib heapq int itertools json
-    list long marshal math memoryview operator patma pickle pyexpat random range re scope set sort
-    sqlite3 string struct super sys_settrace threading_local time traceback tuple types typing
-    unicode unicodedata weakref with xml_etree_c zlib""".split()
+    array ast bigmem binascii bisect builtin bytes call class cmath codecs collections compile
+    complex contextlib copy coroutines csv ctypes dataclasses decimal deque descr dict dis enum
+    exceptions float format fractions fstring functools gc generators grammar hashlib heapq int
+    itertools json list long marshal math memoryview operator patma pickle pyexpat random range re
+    scope set sort sqlite3 string struct super sys_settrace threading_local time traceback tuple
+    types typing unicode unicodedata weakref with xml_etree_c zlib""".split()
 
 
 def tool(name: str) -> Path:
@@ -33,7 +33,9 @@ def tool(name: str) -> Path:
 
 def mutations() -> None:
     move_all, mutate = tool("move-all"), tool("mutate")
-    source = ["g++", "-O2", "-std=c++14", "-w", "-DLARGE", subjects.TEST_SUBJECTS / "exceptions.cpp"]
+    source: Command = [
+        "g++", "-O2", "-std=c++14", "-w", "-DLARGE", subjects.TEST_SUBJECTS / "exceptions.cpp"
+    ]
     files = [subjects.cached("exceptions-not-pie", [*source, "-fno-pie", "-no-pie"]),
              subjects.cached("exceptions-clang", ["clang++-14", *source[1:], "-fuse-ld=lld"])]
     caught: Counter[str] = Counter()
@@ -41,7 +43,8 @@ def mutations() -> None:
     with open_folder() as folder:
         for seed, file in enumerate(files):
             measure([move_all, file, folder / "moved", str(seed)])
-            for line in measure([mutate, file, folder / "moved", "1000", str(seed)]).stdout.splitlines():
+            for line in measure([mutate, file, folder / "moved", "1000",
+                                 str(seed)]).stdout.splitlines():
                 kind, found, count = line.split()
                 caught[kind] += int(found)
                 tried[kind] += int(count)
@@ -73,15 +76,20 @@ def choose_files() -> tuple[list[Path], list[Path]]:
 
 def behaviour(folder: Path, name: str) -> list[tuple[int, bytes, bytes]] | None:
     """What a program answers, as nobody and without a network; None if it does not end."""
-    confine = ["unshare", "--net", "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    confine = [
+        "unshare", "--net", "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"
+    ]
     try:
-        runs = [subprocess.run([*confine, "env", "-i", "LD_LIBRARY_PATH=lib", f"bin/{name}", option], cwd=folder,
-                               stdin=subprocess.DEVNULL, capture_output=True, timeout=10, start_new_session=True)
-                for option in ("--version", "--help")]
+        runs = [
+            subprocess.run([*confine, "env", "-i", "LD_LIBRARY_PATH=lib", f"bin/{name}", option],
+                           cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=10,
+                           start_new_session=True) for option in ("--version", "--help")
+        ]
     except subprocess.TimeoutExpired:
         return None
     here = bytes(folder)
-    return [(run.returncode, run.stdout.replace(here, b""), run.stderr.replace(here, b"")) for run in runs]
+    return [(run.returncode, run.stdout.replace(here, b""), run.stderr.replace(here, b""))
+            for run in runs]
 
 
 def move_files(files: list[Path], part: str, folder: Path, totals: Counter[str]) -> None:
@@ -122,18 +130,29 @@ def sweep() -> None:
            "no crash", totals["crashed"] == 0)
     figure("moved", f"{totals['functions']} functions, {totals['instructions']} instructions")
     figure("functions that stay for the check", str(totals["alarms"]))
-    figure("programs that answer as before", f"{totals['same']} of {totals['same'] + totals['differ']}",
-           "all", totals["differ"] == 0)
+    figure("programs that answer as before",
+           f"{totals['same']} of {totals['same'] + totals['differ']}", "all", totals["differ"] == 0)
 
 
 def python_results(folder: Path) -> dict[str, list[str]]:
     """For each test case, how it ended."""
-    measure([folder / "python3.11", "-m", "test", "--junit-xml", folder / "results.xml",
-             *(f"test_{name}" for name in PYTHON_TESTS)],
-            {"LD_LIBRARY_PATH": str(folder), "PYTHONHOME": "/usr", "PYTHONDONTWRITEBYTECODE": "1",
-             "PYTHONHASHSEED": "1", "PATH": os.environ["PATH"], "TMPDIR": str(folder)}, folder, check=False)
-    return {case.get("name", ""): [part.tag for part in case if part.tag in ("failure", "error", "skipped")]
-            for case in ElementTree.parse(folder / "results.xml").iter("testcase")}
+    measure(
+        [
+            folder / "python3.11", "-m", "test", "--junit-xml", folder / "results.xml",
+            *(f"test_{name}" for name in PYTHON_TESTS)
+        ], {
+            "LD_LIBRARY_PATH": str(folder),
+            "PYTHONHOME": "/usr",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONHASHSEED": "1",
+            "PATH": os.environ["PATH"],
+            "TMPDIR": str(folder)
+        }, folder, check=False)
+    return {
+        case.get("name", ""):
+        [part.tag for part in case if part.tag in ("failure", "error", "skipped")]
+        for case in ElementTree.parse(folder / "results.xml").iter("testcase")
+    }
 
 
 def cpython() -> None:
@@ -142,10 +161,13 @@ def cpython() -> None:
         for file in (Path("/usr/bin/python3.11"), SQLITE_LIBRARY):
             measure([move_all, shutil.copy(file, old), new / file.name, "1"])
         before, after = python_results(old), python_results(new)
-    differing = [name for name in before.keys() | after.keys() if before.get(name) != after.get(name)]
+    differing = [
+        name for name in before.keys() | after.keys() if before.get(name) != after.get(name)
+    ]
     passed = sum(not ending for ending in before.values())
     figure(f"CPython, {len(PYTHON_TESTS)} modules: cases that end otherwise",
-           f"{len(differing)} of {len(before)} ({passed} pass)", "none", not differing and passed > 0)
+           f"{len(differing)} of {len(before)} ({passed} pass)", "none", not differing
+           and passed > 0)
     for name in differing[:10]:
         figure(f"  {name}", f"{before.get(name)} / {after.get(name)}")
 

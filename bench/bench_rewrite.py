@@ -45,9 +45,12 @@ def recording(subject: Subject) -> Path:
     path = CACHE / f"{subject.name}.branches"
     if not path.exists():
         with open_folder() as folder:
-            command = subject.command(copy_alone(subject.file, subject.file.name, folder / "copy"), True)
-            measure([PERFSMITH, "record", "--branches", "--burst-rate", "997", "-o", path, "--", "sh", "-c",
-                     "; ".join([command] * subject.training_runs)], isolated(folder))
+            command = subject.command(copy_alone(subject.file, subject.file.name, folder / "copy"),
+                                      True)
+            measure([
+                PERFSMITH, "record", "--branches", "--burst-rate", "997", "-o", path, "--", "sh",
+                "-c", "; ".join([command] * subject.training_runs)
+            ], isolated(folder))
     return path
 
 
@@ -71,24 +74,29 @@ def rewrite(subject: Subject, file: Path, folder: Path) -> Rewritten:
     wrapper.write_text(f"#!/bin/sh\nexec /usr/bin/time -f '%U %S %M' -o {folder}/usage "
                        f"{checks[0]['detail'].split(' at ')[1]} \"$@\"\n")
     wrapper.chmod(0o755)
-    child = subprocess.Popen([PERFSMITH, "optimize", "--from", recording(subject), "--binary", original,
-                              "--bolt", wrapper, "-o", folder / "rewritten"], env=env,
-                             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen([
+        PERFSMITH, "optimize", "--from",
+        recording(subject), "--binary", original, "--bolt", wrapper, "-o", folder / "rewritten"
+    ], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     cpu, peak = peak_mb_alone(child)
     attempt = json.loads(measure([PERFSMITH, "attempts", "1", "--format", "json"], env).stdout)
     if child.returncode != 0:
         raise RuntimeError(attempt["reason"])
     user, system, bolt_peak = map(float, (folder / "usage").read_text().split())
-    return Rewritten(folder / "rewritten", attempt, cpu - user - system, peak, user + system, bolt_peak / 1024)
+    return Rewritten(folder / "rewritten", attempt, cpu - user - system, peak, user + system,
+                     bolt_peak / 1024)
 
 
 def cpu_seconds_together(subject: Subject, files: Sequence[Path]) -> list[float]:
-    """Fresh copies start at once on one core, so that all meet the same noise. Outputs must agree."""
+    """Fresh copies start at once on one core, to meet the same noise. Outputs must agree."""
     core = {random.choice(sorted(os.sched_getaffinity(0)))}
     order = random.sample(range(len(files)), len(files))
     with open_folder() as folder:
-        commands = {index: subject.command(copy_alone(files[index], subject.file.name, folder / str(index)), False)
-                    for index in order}
+        commands = {
+            index: subject.command(copy_alone(files[index], subject.file.name, folder / str(index)),
+                                   False)
+            for index in order
+        }
         children = {index: subprocess.Popen(f"{commands[index]} >{folder}/{index}.out", shell=True,
                                             stderr=subprocess.DEVNULL,
                                             preexec_fn=lambda: os.sched_setaffinity(0, core))
@@ -96,7 +104,8 @@ def cpu_seconds_together(subject: Subject, files: Sequence[Path]) -> list[float]
         seconds = []
         for index, file in enumerate(files):
             _, children[index].returncode, usage = os.wait4(children[index].pid, 0)
-            if children[index].returncode or (folder / f"{index}.out").read_bytes() != (folder / "0.out").read_bytes():
+            if children[index].returncode or (folder / f"{index}.out").read_bytes() != (
+                    folder / "0.out").read_bytes():
                 raise RuntimeError(f"{file} failed, or its output differs")
             seconds.append(usage.ru_utime + usage.ru_stime)
     return seconds
@@ -112,7 +121,8 @@ def show_shares(subject: Subject, ours: Rewritten) -> None:
     moved = ours.attempt["moved"]
     figure(f"{subject.name}: moved", moved.splitlines()[0])
     alarms = sum(map(float, re.findall(r"([\d.]+)% stayed: its copy failed", moved)))
-    figure(f"{subject.name}: time that stays for the check", f"{alarms:.1f}%", "under 0.5%", alarms < 0.5)
+    figure(f"{subject.name}: time that stays for the check", f"{alarms:.1f}%", "under 0.5%",
+           alarms < 0.5)
 
 
 def beside_bolt(subject: Subject) -> None:
@@ -121,10 +131,14 @@ def beside_bolt(subject: Subject) -> None:
         measure(["strip", "-o", folder / "bare", subject.file])
         stripped = rewrite(subject, folder / "bare", folder / "stripped")
         whole = rewrite(subject, subject.file, folder / "whole")
-        measure([PERFSMITH, "export", recording(subject), "--to", "bolt", "--binary", subject.file, "-o",
-                 folder / "pairs"], isolated(folder))
-        alone = measure([folder / "whole" / "bolt", subject.file, "-o", folder / "alone", "-pa", "-p",
-                         folder / "pairs", *whole.attempt["bolt_flags"].split()])
+        measure([
+            PERFSMITH, "export",
+            recording(subject), "--to", "bolt", "--binary", subject.file, "-o", folder / "pairs"
+        ], isolated(folder))
+        alone = measure([
+            folder / "whole" / "bolt", subject.file, "-o", folder / "alone", "-pa", "-p",
+            folder / "pairs", *whole.attempt["bolt_flags"].split()
+        ])
         *ours, bolts = speedups(subject, [stripped.path, whole.path, folder / "alone"])
     show_shares(subject, stripped)
     figure(f"{subject.name}: speedup by BOLT alone, %", str(estimate(bolts)))
@@ -152,20 +166,26 @@ def cost() -> None:
         runs = [rewrite(subject, subject.file, folder / str(run)) for run in range(3)]
     ours = sorted(runs, key=lambda run: run.own_cpu / run.bolt_cpu)[1]
     ratio = ours.own_cpu / ours.bolt_cpu
-    figure("cc1plus: CPU time, ours / BOLT's", f"{ours.own_cpu:.1f} s / {ours.bolt_cpu:.1f} s = {ratio:.2f}",
-           "under 0.25", ratio < 0.25)
-    figure("cc1plus: peak memory, ours / BOLT's", f"{ours.own_peak_mb:.0f} MB / {ours.bolt_peak_mb:.0f} MB",
-           "less", ours.own_peak_mb < ours.bolt_peak_mb)
+    figure("cc1plus: CPU time, ours / BOLT's",
+           f"{ours.own_cpu:.1f} s / {ours.bolt_cpu:.1f} s = {ratio:.2f}", "under 0.25",
+           ratio < 0.25)
+    figure("cc1plus: peak memory, ours / BOLT's",
+           f"{ours.own_peak_mb:.0f} MB / {ours.bolt_peak_mb:.0f} MB", "less",
+           ours.own_peak_mb < ours.bolt_peak_mb)
 
 
-def case(compare: Callable[[Subject], None], make: Callable[[], Subject]) -> tuple[str, Callable[[], None]]:
+def case(compare: Callable[[Subject], None],
+         make: Callable[[], Subject]) -> tuple[str, Callable[[], None]]:
     return make.__name__, lambda: compare(make())
 
 
 if __name__ == "__main__":
-    run_cases(dict([
-        *(case(beside_bolt, make) for make in (rewrite_subjects.sqlite, rewrite_subjects.lua, rewrite_subjects.clang)),
-        *(case(of_distribution, make) for make in (rewrite_subjects.libsqlite3, rewrite_subjects.postgres,
-                                                   rewrite_subjects.cc1plus, rewrite_subjects.gdb)),
-        ("cost", cost),
-    ]))
+    run_cases(
+        dict([
+            *(case(beside_bolt, make)
+              for make in (rewrite_subjects.sqlite, rewrite_subjects.lua, rewrite_subjects.clang)),
+            *(case(of_distribution, make)
+              for make in (rewrite_subjects.libsqlite3, rewrite_subjects.postgres,
+                           rewrite_subjects.cc1plus, rewrite_subjects.gdb)),
+            ("cost", cost),
+        ]))

@@ -28,7 +28,8 @@ class Subject:
 
 def linked(name: str, program: Path, training: list[str], timing: list[str], rounds: int,
            training_runs: int = 1) -> Subject:
-    return Subject(name, program, lambda copy, trains: shlex.join([str(copy), *(training if trains else timing)]),
+    return Subject(name, program,
+                   lambda copy, trains: shlex.join([str(copy), *(training if trains else timing)]),
                    rounds, training_runs)
 
 
@@ -47,10 +48,11 @@ def clang() -> Subject:
 
 
 def libsqlite3() -> Subject:
-    program = subjects.cached("sqlite-shared", ["gcc", "-O2", subjects.TEST_SUBJECTS / "sqlite_workload.c",
-                                                "-lsqlite3"])
-    return Subject("libsqlite3", SQLITE_LIBRARY, lambda copy, trains:
-                   f"LD_LIBRARY_PATH={copy.parent} {program} {'12000 1' if trains else '1500 2'}", 16)
+    program = subjects.cached(
+        "sqlite-shared", ["gcc", "-O2", subjects.TEST_SUBJECTS / "sqlite_workload.c", "-lsqlite3"])
+    return Subject(
+        "libsqlite3", SQLITE_LIBRARY, lambda copy, trains:
+        f"LD_LIBRARY_PATH={copy.parent} {program} {'12000 1' if trains else '1500 2'}", 16)
 
 
 def cc1plus() -> Subject:
@@ -102,16 +104,18 @@ def statements(seed: int, count: int) -> list[str]:
 def postgres() -> Subject:
     """In single-user mode. It refuses to run as root."""
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    as_user = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups " if os.geteuid() == 0 else ""
+    as_user = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups " if os.geteuid(
+    ) == 0 else ""
 
     def command(copy: Path, trains: bool) -> str:
         data = copy.parent / "data"
         data.mkdir(mode=0o700)
         if as_user:
             shutil.chown(data, NOBODY, NOBODY)
-        subprocess.run(f"{as_user}{programs}/initdb --no-sync --locale=C {data}", shell=True, check=True,
-                       cwd=data, capture_output=True)
-        script = write_input(f"postgres-{trains}.sql", statements(trains, 25000 if trains else 3000))
+        subprocess.run(f"{as_user}{programs}/initdb --no-sync --locale=C {data}", shell=True,
+                       check=True, cwd=data, capture_output=True)
+        script = write_input(f"postgres-{trains}.sql", statements(trains,
+                                                                  25000 if trains else 3000))
         return f"cd {data} && {as_user}{copy} --single -F -D {data} postgres <{script}"
 
     return Subject("postgres", programs / "postgres", command, 8)

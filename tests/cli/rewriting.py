@@ -47,7 +47,8 @@ def moved(path):
 
 
 def offset_of(path, address):
-    for offset, start, size in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", output_of("readelf", "-lW", path)):
+    for offset, start, size in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)",
+                                          output_of("readelf", "-lW", path)):
         if 0 <= address - int(start, 16) < int(size, 16):
             return address - int(start, 16) + int(offset, 16)
     raise AssertionError(f"{address:#x} is not in {path}")

@@ -38,12 +38,13 @@ def with_lying_section(content):
 
 
 def copy_of(name):
-    return lambda path: shutil.copy(re.search(rf"(/\S*{name}\S*)", output_of("ldd", tool("sh")))[1], path)
+    return lambda path: shutil.copy(
+        re.search(rf"(/\S*{name}\S*)", output_of("ldd", tool("sh")))[1], path)
 
 
 def with_text_relocations(path):
-    build(path, "planted.c", "-DLIBRARY=1", "-shared", "-fno-pic", "-mcmodel=large", "-fstack-protector-all",
-          "-Wl,-z,notext")
+    build(path, "planted.c", "-DLIBRARY=1", "-shared", "-fno-pic", "-mcmodel=large",
+          "-fstack-protector-all", "-Wl,-z,notext")
 
 
 REFUSED = {
@@ -77,8 +78,12 @@ def test_doctor_and_optimize_give_one_true_reason(perfsmith, tmp_path, words):
 def test_it_says_how_much_of_a_stripped_file_could_move(perfsmith, tmp_path):
     path = compiled(tmp_path / "subject", "gcc", *HAZARDS, "-s")
     rows = perfsmith.json("doctor", path)["checks"]
-    details = {check: [row["detail"] for row in rows if row["check"] == check] for check in ("movable", "stays")}
-    movable, functions = re.match(r"([\d.]+)% of its code, in (\d+) ", details["movable"][0]).groups()
+    details = {
+        check: [row["detail"] for row in rows if row["check"] == check]
+        for check in ("movable", "stays")
+    }
+    movable, functions = re.match(r"([\d.]+)% of its code, in (\d+) ",
+                                  details["movable"][0]).groups()
     assert int(functions) == perfsmith.json("verify", path, move_all(path))["functions"]
     assert any("labels" in detail for detail in details["stays"])
     shares = [float(movable), *(float(detail.split("%")[0]) for detail in details["stays"])]

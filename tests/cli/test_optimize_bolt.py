@@ -113,12 +113,14 @@ def test_one_binary_that_breaks_bolt_does_not_fail_the_other(perfsmith, tmp_path
     first, second = planted(tmp_path / "first"), planted(tmp_path / "second", COST=99)
     run = script(tmp_path / "run", f"{first} 50000; {second} 50000")
     perfsmith("record", "-o", "profile", "--", run)
-    wrapper = script(tmp_path / "bolt", f'[ "$1" != --version ] && mkdir {tmp_path}/once || exec {bolt("19")} "$@"')
+    wrapper = script(tmp_path / "bolt",
+                     f'[ "$1" != --version ] && mkdir {tmp_path}/once || exec {bolt("19")} "$@"')
     results = perfsmith.json("optimize", "--from", "profile", "--top", "2", "--bolt", wrapper)
     assert {"rejected", "unverified"} <= {result["verdict"] for result in results["results"]}
 
 
-@pytest.mark.parametrize("flags", [[], ["-static"], ["-fno-pie", "-no-pie", "-fcf-protection"]], ids=str)
+@pytest.mark.parametrize("flags", [[], ["-static"], ["-fno-pie", "-no-pie", "-fcf-protection"]],
+                         ids=str)
 def test_instrumented_copy_behaves_as_the_original_and_counts_exactly(perfsmith, tmp_path, flags):
     program = compiled(tmp_path / "hazards", "gcc", *HAZARDS, *flags)
 
@@ -130,7 +132,8 @@ def test_instrumented_copy_behaves_as_the_original_and_counts_exactly(perfsmith,
             behaviour(program, rounds)[1].splitlines())
         return int(re.search(r"counted (\d+) branches", done.stderr)[1])
 
-    assert counted(30_000) - counted(10_000) == pytest.approx(2 * (counted(20_000) - counted(10_000)), abs=200)
+    assert counted(30_000) - counted(10_000) == pytest.approx(
+        2 * (counted(20_000) - counted(10_000)), abs=200)
     assert "switches" in rewritten_functions(candidate_of(perfsmith, {"attempt_id": 1}))
 
 
@@ -141,17 +144,20 @@ def test_profile_of_a_result_maps_back_and_gives_the_same_layout(perfsmith, tmp_
     perfsmith(*record, "first", "--", program, 30_000_000)
     optimize(perfsmith, "--from", "first", "--bolt", version, "-o", "fast")
     perfsmith(*record, "second", "--", tmp_path / "fast", 30_000_000)
-    again = optimize(perfsmith, "--from", "second", "--binary", program, "--bolt", version, "-o", "again")
+    again = optimize(perfsmith, "--from", "second", "--binary", program, "--bolt", version, "-o",
+                     "again")
     assert "stale" not in perfsmith.json("attempts", again["attempt_id"])["bolt_log"]
     assert moved(tmp_path / "again")["switches"][1] == moved(tmp_path / "fast")["switches"][1]
     assert behaviour(tmp_path / "again") == behaviour(program)
-    optimize(perfsmith, "--from", "second", "--binary", program, "--profile", "samples", "-o", "third")
+    optimize(perfsmith, "--from", "second", "--binary", program, "--profile", "samples", "-o",
+             "third")
     assert "switches" in moved(tmp_path / "third")
 
 
 def test_attempt_says_what_moved_and_what_stayed(perfsmith, tmp_path):
     program = build(tmp_path / "program", "planted.c", "-s")
-    perfsmith("record", "--branches", "--burst-rate", "997", "-o", "profile", "--", program, "50000")
+    perfsmith("record", "--branches", "--burst-rate", "997", "-o", "profile", "--", program,
+              "50000")
     result = optimize(perfsmith, "--from", "profile", "-o", "out")
     attempt = perfsmith.json("attempts", result["attempt_id"])
     checked = perfsmith.json("verify", program, "out")["instructions"]
@@ -206,12 +212,13 @@ def test_lua_pie_needs_no_flags(perfsmith, tmp_path, version):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_flags_that_change_instructions_have_bolt_rewrite_the_whole_file(perfsmith, tmp_path, version):
+def test_flags_that_change_instructions_have_bolt_rewrite_the_whole_file(
+        perfsmith, tmp_path, version):
     program = planted(tmp_path / "program", "-g", "-gz")
     record = ["record", "--branches", "--burst-rate", "997", "-o"]
     perfsmith(*record, "profile", "--", program, "50000")
-    done = perfsmith("optimize", "--from", "profile", "--bolt", version, "--bolt-flags=-peepholes=all",
-                     "--unchecked", "-o", "out")
+    done = perfsmith("optimize", "--from", "profile", "--bolt", version,
+                     "--bolt-flags=-peepholes=all", "--unchecked", "-o", "out")
     assert "-gz=none" in done.stderr and output_of(tmp_path / "out") == "42\n"
     assert perfsmith.json("attempts")["attempts"][0]["check"] == "unchecked"
 

@@ -144,10 +144,13 @@ def test_rust_panics_and_unwinds(tmp_path):
         impl Drop for Noisy { fn drop(&mut self) { println!("dropped {}", self.0); } }
         fn main() {
             for index in 0..3 {
-                let caught = std::panic::catch_unwind(|| { let _kept = Noisy(index); vec![7, 8][index as usize] });
+                let caught = std::panic::catch_unwind(|| {
+                    let _kept = Noisy(index);
+                    vec![7, 8][index as usize]
+                });
                 println!("{:?}", caught.ok());
             }
-        }""".replace("caught = std", "caught =\n std"))
+        }""")
     program = compiled(tmp_path / "panics", "rustc", "-O", "-Cstrip=symbols", source)
     assert "dropped 2\nNone" in behaviour(program)[1]
     assert behaviour(move_all(program)) == behaviour(program)
@@ -181,7 +184,9 @@ def test_a_library_calls_through_the_got_and_can_still_be_interposed(tmp_path, b
     output_of(*shared, tmp_path / "other.so", tmp_path / "other.c")
     output_of("gcc", tmp_path / "main.c", library, "-o", tmp_path / "main")
     shutil.move(move_all(library), library)
-    assert any(re.match(r"call +\*.*%rip", text) for _, text in instructions(library, *moved(library)["outer"]))
+    assert any(
+        re.match(r"call +\*.*%rip", text) for _, text in instructions(library,
+                                                                      *moved(library)["outer"]))
     assert behaviour(tmp_path / "main")[0] == 111
     interposed = {**os.environ, "LD_PRELOAD": str(tmp_path / "other.so")}
     assert behaviour(tmp_path / "main", env=interposed)[0] == 112
@@ -189,7 +194,8 @@ def test_a_library_calls_through_the_got_and_can_still_be_interposed(tmp_path, b
 
 @once
 def test_a_distributions_library_and_program_work_with_every_function_moved(tmp_path):
-    program = compiled(tmp_path / "sqlite", "gcc", "-O2", SUBJECTS / "sqlite_workload.c", "-lsqlite3")
+    program = compiled(tmp_path / "sqlite", "gcc", "-O2", SUBJECTS / "sqlite_workload.c",
+                       "-lsqlite3")
     library = tmp_path / "libsqlite3.so.0"
     shutil.copy(re.search(r"=> (\S+libsqlite3\S+)", output_of("ldd", program))[1], library)
     shutil.move(move_all(library), library)

@@ -6,9 +6,11 @@ import pytest
 
 from harness import SUBJECTS, once, tool
 from optimizing import build_id, output_of
-from rewriting import EXCEPTIONS, HAZARDS, behaviour, compiled, instructions, move_all, moved, symbols
+from rewriting import (EXCEPTIONS, HAZARDS, behaviour, compiled, instructions, move_all, moved,
+                       symbols)
 
-STRIPPERS = [["strip"], ["strip", "-g"], ["objcopy", "--strip-unneeded"], ["eu-strip"], ["llvm-strip"]]
+STRIPPERS = [["strip"], ["strip", "-g"], ["objcopy", "--strip-unneeded"], ["eu-strip"],
+             ["llvm-strip"]]
 
 
 def exceptions(tmp_path, *flags, compiler="g++"):
@@ -16,11 +18,13 @@ def exceptions(tmp_path, *flags, compiler="g++"):
 
 
 def gdb(program, *commands):
-    return output_of(tool("gdb"), "-q", "-batch", "-nx", *(f"-ex={text}" for text in commands), program)
+    return output_of(tool("gdb"), "-q", "-batch", "-nx", *(f"-ex={text}" for text in commands),
+                     program)
 
 
-@pytest.mark.parametrize("build", [["gcc"], ["gcc", "-no-pie", "-Wl,--emit-relocs"], ["gcc", "-static"],
-                                   ["musl-gcc", "-static"], ["clang", "-fuse-ld=lld"]], ids=" ".join)
+@pytest.mark.parametrize("build",
+                         [["gcc"], ["gcc", "-no-pie", "-Wl,--emit-relocs"], ["gcc", "-static"],
+                          ["musl-gcc", "-static"], ["clang", "-fuse-ld=lld"]], ids=" ".join)
 def test_it_survives_every_stripper_and_still_passes_the_check(perfsmith, tmp_path, build):
     program = compiled(tmp_path / "hazards", build[0], *HAZARDS, "-g", *build[1:])
     rewritten = move_all(program)
@@ -80,7 +84,9 @@ def test_every_instruction_keeps_its_file_line_and_inlined_calls(tmp_path, compi
 
     inlines = [] if "-gsplit-dwarf" in flags else ["-i", "-f"]
     for name in ("main", "_Z7catchesi"):
-        old = [part for other, part in symbols(program, ".text").items() if other.split(".")[0] == name]
+        old = [
+            part for other, part in symbols(program, ".text").items() if other.split(".")[0] == name
+        ]
         new = [part for other, part in moved(rewritten).items() if other.split(".")[0] == name]
         for symbolizer in ([tool("llvm-addr2line"), *inlines], [tool("eu-addr2line")]):
             if symbolizer[0].endswith("eu-addr2line") and compiler == "clang++":
@@ -124,11 +130,13 @@ def test_perf_and_perfsmith_unwind_through_it_and_name_it(perfsmith, tmp_path):
     data = tmp_path / "perf.data"
     output_of(tool("perf"), "record", "-N", "-e", "cpu-clock", "--call-graph", "dwarf", "-F", "499",
               "-o", data, rewritten, 50_000_000)
-    stacks = [stack for stack in output_of("perf", "script", "--no-inline", "-i", data, "-F", "ip,sym").split("\n\n")
-              if "switches" in stack]
+    stacks = [
+        stack for stack in output_of("perf", "script", "--no-inline", "-i", data, "-F",
+                                     "ip,sym").split("\n\n") if "switches" in stack
+    ]
     assert len(stacks) > 10 and all("main" in stack and "__libc_start" in stack for stack in stacks)
-    assert "hazards.c:" in output_of("perf", "report", "-i", data, "--stdio", "--no-children", "-g", "none",
-                                     "--sort", "srcline", "--symbols", "switches")
+    assert "hazards.c:" in output_of("perf", "report", "-i", data, "--stdio", "--no-children", "-g",
+                                     "none", "--sort", "srcline", "--symbols", "switches")
 
     perfsmith("record", "--call-graph", "dwarf", "-o", "profile", "--", rewritten, 50_000_000)
     folded = perfsmith("export", "profile", "--to", "folded").stdout.splitlines()

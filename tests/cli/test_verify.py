@@ -44,9 +44,11 @@ def test_a_call_to_another_function_is_found(perfsmith, pair):
     program, rewritten = pair
     new = moved(rewritten)
     call = next(at for name in ("switches", "switches.cold") if name in new
-                for at, text in instructions(rewritten, *new[name]) if re.match(r"call .*<twice>", text))
+                for at, text in instructions(rewritten, *new[name])
+                if re.match(r"call .*<twice>", text))
     overwrite(rewritten, call + 1, struct.pack("<i", new["compared"][0] - call - 5))
-    assert [(name, rule) for name, _, rule in faults(perfsmith, *pair)] == [("switches", "call-target")]
+    assert [(name, rule)
+            for name, _, rule in faults(perfsmith, *pair)] == [("switches", "call-target")]
 
 
 @pytest.mark.parametrize("name", ["entered_inside", "is_read", "tiny"])
@@ -66,7 +68,8 @@ def test_an_entry_jump_that_loops_is_found(perfsmith, pair):
 def test_an_address_that_moves_only_in_one_place_is_found(perfsmith, pair):
     program, rewritten = pair
     old, new = symbols(program, ".text")["compared"][0], moved(rewritten)["compared"][0]
-    rewritten.write_bytes(rewritten.read_bytes().replace(struct.pack("<QQ", 8, new), struct.pack("<QQ", 8, old), 1))
+    rewritten.write_bytes(rewritten.read_bytes().replace(struct.pack("<QQ", 8, new),
+                                                         struct.pack("<QQ", 8, old), 1))
     assert faults(perfsmith, *pair) == [("compared", 0, "address")]
 
 
@@ -86,7 +89,8 @@ def test_two_functions_that_get_one_address_are_found(perfsmith, tmp_path):
 
 def test_a_way_through_memory_that_cannot_run_is_found(perfsmith, pair):
     program, rewritten = pair
-    build_id = re.search(r"\.note\.gnu\.build-id +NOTE +(\w+)", output_of("readelf", "-SW", rewritten))
+    build_id = re.search(r"\.note\.gnu\.build-id +NOTE +(\w+)",
+                         output_of("readelf", "-SW", rewritten))
     detour, old = int(build_id[1], 16) + 16, symbols(program, ".text")["after_tiny"][0]
     overwrite(rewritten, detour, jump(detour, moved(rewritten)["after_tiny"][0]))
     overwrite(rewritten, old, jump(old, detour))
@@ -106,7 +110,8 @@ def test_program_headers_out_of_order_or_less_aligned_are_found(perfsmith, pair)
 def test_data_that_was_taken_for_a_slot_is_found(perfsmith, pair):
     program, rewritten = pair
     code = instructions(program, *symbols(program, ".text")["table_then_data"])
-    table = next(int(text.split("# ")[1].split()[0], 16) for _, text in code if text.startswith("lea"))
+    table = next(
+        int(text.split("# ")[1].split()[0], 16) for _, text in code if text.startswith("lea"))
     overwrite(rewritten, table + 8, bytes_at(rewritten, table + 4, 4))
     assert faults(perfsmith, *pair) == [("table_then_data", 0, "table-slot")]
 

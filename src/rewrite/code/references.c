@@ -244,7 +244,8 @@ static void search_relocations(Search *search)
         if (relocation_is_pointer(relocation)) {
             note_pointer(search, relocation);
         } else if (relocation->type == R_X86_64_64 && relocation->addend != 0 &&
-                   dynamic_symbol_read(search->image, relocation->symbol, &symbol)) {
+                   dynamic_symbol_read(search->image, relocation->symbol, &symbol) &&
+                   symbol.st_value != 0) {
             pin(search, symbol.st_value);
             pin(search, symbol.st_value + relocation->addend);
             note_address(search, symbol.st_value + relocation->addend);

@@ -46,8 +46,9 @@ Mutator *mutator_new(const ElfImage *original, const ElfImage *rewritten, GRand 
     mutator->patches = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_assert_true(origin_read(rewritten, &mutator->origin, NULL));
     g_assert_true(frames_read(rewritten, &mutator->frames, NULL));
-    while (g_array_index(mutator->frames.by_start, FrameRange, mutator->first_new_frame).code.start <
-           original->loaded.end)
+    while (
+        g_array_index(mutator->frames.by_start, FrameRange, mutator->first_new_frame).code.start <
+        original->loaded.end)
         mutator->first_new_frame++;
     for (size_t i = 0; i < original->mapped->len; i++)
         list_changes(mutator, original->mapped->pdata[i]);
@@ -148,7 +149,8 @@ static char *describe_part(const Mutator *mutator, const ElfImage *image, const 
     Dwarf_CFI *tables = file ? dwarf_getcfi_elf(elf_file_handle(file)) : NULL;
     Fde fde;
     g_auto(ExceptionTable) table = {0};
-    bool has_table = fde_read(image, part->record, &fde) && exception_table_read(image, &fde, &table);
+    bool has_table =
+        fde_read(image, part->record, &fde) && exception_table_read(image, &fde, &table);
     Instruction next;
     for (uint64_t address = part->code.start; address < part->code.end; address += next.length) {
         g_assert_true(instruction_decode(mutator->rewritten, address, &next));
@@ -173,7 +175,8 @@ static Span bytes_of(const Mutator *mutator, const FrameRange *part, MutationKin
         return (Span){part->record + 8, part->record + 4 + image_s32(image, part->record)};
     Fde fde;
     g_auto(ExceptionTable) table = {0};
-    if (!fde_read(image, part->record, &fde) || !exception_table_read(image, &fde, &table) || !table.sites)
+    if (!fde_read(image, part->record, &fde) || !exception_table_read(image, &fde, &table) ||
+        !table.sites)
         return (Span){0};
     return (Span){fde.exceptions.value, MAX(table.actions + table.actions_size, table.types)};
 }
@@ -208,7 +211,8 @@ GBytes *mutator_next(Mutator *mutator, MutationKind kind, uint64_t *address)
         const GArray *changes = kind == MUTATE_TABLE ? mutator->slots : mutator->patches;
         if (changes->len == 0)
             return NULL;
-        *address = g_array_index(changes, uint64_t, g_rand_int_range(mutator->random, 0, (int)changes->len));
+        *address = g_array_index(changes, uint64_t,
+                                 g_rand_int_range(mutator->random, 0, (int)changes->len));
         return flip_bit(mutator, *address);
     }
     GBytes *mutant = NULL;

@@ -57,7 +57,8 @@ static void add_relocations(SectionList *sections, GByteArray *file, size_t symb
         if (target)
             g_array_append_val(relocations, slot);
     }
-    append_relocations(sections, file, ".rela.rodata", OUTLINE_TABLES_SECTION, symbols, relocations);
+    append_relocations(sections, file, ".rela.rodata", OUTLINE_TABLES_SECTION, symbols,
+                       relocations);
 }
 
 GBytes *outline_file_write(const GByteArray *code, const GByteArray *tables, SymbolList *symbols)

@@ -71,7 +71,8 @@ static void check_call_site(Checker *checker, const Decoded *old, const Decoded 
     uint64_t address = old->span.start;
     const CallSite *before = exception_table_site(old_table, lookup_address(old));
     const CallSite *after = exception_table_site(new_table, lookup_address(new));
-    if (lookup_address(old) != address && (old->span.end > old_table->known_end || new->span.end > new_table->known_end))
+    if (lookup_address(old) != address &&
+        (old->span.end > old_table->known_end || new->span.end > new_table->known_end))
         checker_fault(checker, address, CHECK_ACTIONS, "its call site cannot be read");
     if (before == checker->compared_sites[0] && after == checker->compared_sites[1])
         return;

@@ -13,7 +13,7 @@ typedef struct {
 } CallSite;
 
 typedef struct {
-    GArray *sites; /* of CallSite, by address; NULL if the function has no table */
+    GArray *sites;      /* of CallSite, by address; NULL if the function has no table */
     uint64_t known_end; /* what the table says of code from here on could not be read */
     uint64_t actions;
     uint64_t types; /* type N stands N entries before this, and lists of types stand after it */

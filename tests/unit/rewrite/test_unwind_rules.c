@@ -37,7 +37,8 @@ static void compare_register(Dwarf_Frame *frame, int number, RegisterRule rule)
 static size_t compare_function(Dwarf_CFI *tables, const Fde *fde, const UnwindRules *rules)
 {
     size_t rows = 0;
-    for (Dwarf_Addr address = fde->code.start, end; address < fde->code.end; address = end, rows++) {
+    for (Dwarf_Addr address = fde->code.start, end; address < fde->code.end;
+         address = end, rows++) {
         Dwarf_Frame *frame;
         g_assert_cmpint(dwarf_cfi_addrframe(tables, address, &frame), ==, 0);
         dwarf_frame_info(frame, NULL, &end, NULL);

@@ -19,6 +19,7 @@ struct Rewriter {
     ElfImage *image; /* this and the program are read when they are first needed */
     Program *program;
     GPtrArray *counted; /* the bodies of the instrumented copy */
+    bool was_counted;   /* the profile is from that copy */
     GStringChunk *strings;
 };
 
@@ -88,7 +89,9 @@ CodeProfile *rewriter_read_counts(Rewriter *rewriter, const char *counts_folder,
     if (!rewriter->counted)
         return whole_file_read_counts(rewriter->elf, counts_folder, error);
     g_autofree char *path = g_build_filename(counts_folder, "counters", NULL);
-    return instrument_read(rewriter->counted, path, error);
+    CodeProfile *profile = instrument_read(rewriter->counted, path, error);
+    rewriter->was_counted = profile && profile->branches->len > 0;
+    return profile;
 }
 
 static CodeProfile *map_to_original(Rewriter *rewriter, const CodeProfile *profile,
@@ -126,8 +129,12 @@ static bool rewrite_unchecked(Rewriter *rewriter, const CodeProfile *profile, Re
 
 static void describe_shares(Rewriter *rewriter, const GArray *shares, Rewrite *rewrite)
 {
-    g_autofree char *lines = shares_describe(rewriter->program, shares);
-    rewrite->moved = keep(rewriter, lines);
+    g_autoptr(GArray) by_size = rewriter->was_counted ? shares_of_code(rewriter->program) : NULL;
+    g_autofree char *lines = shares_describe(rewriter->program, by_size ? by_size : shares);
+    g_autofree char *text = g_strconcat(
+        by_size ? "Instrumenting does not see time. By size, had all code been hot:\n" : "", lines,
+        NULL);
+    rewrite->moved = keep(rewriter, text);
 }
 
 static bool explain_nothing_moves(Rewriter *rewriter, const GArray *shares, GError **error)
@@ -142,10 +149,14 @@ static bool explain_nothing_moves(Rewriter *rewriter, const GArray *shares, GErr
 static void summarize(Rewriter *rewriter, const Share *moved, const CheckReport *report,
                       Rewrite *rewrite)
 {
+    /* Only functions that can move have counters, so those say nothing of the rest's time. */
+    g_autofree char *share =
+        rewriter->was_counted
+            ? g_strdup("")
+            : g_strdup_printf(", with %.1f%% of the file's time", 100 * moved->share);
     g_autofree char *summary = g_strdup_printf(
-        "%zu %s moved, with %.1f%% of the file's time; %" PRIu64 " instructions checked",
-        moved->functions, moved->functions == 1 ? "function" : "functions", 100 * moved->share,
-        report->instructions);
+        "%zu %s moved%s; %" PRIu64 " instructions checked", moved->functions,
+        moved->functions == 1 ? "function" : "functions", share, report->instructions);
     rewrite->moved_summary = keep(rewriter, summary);
     monitor_note(rewriter->bolt.monitor, "%s", summary);
     if (image_section(rewriter->image, ".gnu_debuglink"))

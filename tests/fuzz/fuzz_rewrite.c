@@ -17,7 +17,7 @@ static void rewrite(const ElfImage *image)
         return;
     g_autoptr(GArray) layout = layout_unchanged(bodies);
     g_auto(CheckReport) report = {0};
-    g_autoptr(GBytes) file = candidate_make(program, bodies, layout, NULL, &report, NULL, NULL);
+    g_bytes_unref(candidate_make(program, bodies, layout, NULL, &report, NULL, NULL));
 }
 
 /* An input may be two files: an original, and after it what claims to be made from that. */

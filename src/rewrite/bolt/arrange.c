@@ -100,7 +100,7 @@ static GArray *read_layout(const Outline *outline, const ElfImage *output, const
                            GPtrArray *bodies, bool splits)
 {
     g_autoptr(GArray) layout = layout_new();
-    g_autofree Placement *placements = g_new(Placement, bodies->len);
+    g_autofree Placement *placements = g_new0(Placement, bodies->len);
     g_autofree bool *is_placed = g_new0(bool, outline->blocks->len);
     for (size_t i = 0; i < bodies->len; i++)
         placements[i] = (Placement){NO_PART, NO_PART};

@@ -61,3 +61,9 @@ def test_no_source_files_need_each_other():
     for source, needed in needs:
         order.add(source, needed)
     order.prepare()  # names the files of a cycle
+
+
+def test_the_check_shares_only_the_readers_with_the_rewriter():
+    for path in (ROOT / "src" / "rewrite" / "check").iterdir():
+        for included in re.findall(r'^#include "(.*)"', path.read_text(), re.MULTILINE):
+            assert included.startswith(("rewrite/check/", "rewrite/elf/", "base/")), path

@@ -64,8 +64,8 @@ def test_a_report_file_has_the_servers_answers(recorded):
     options = ["store:2", "--baseline", "store:1", "--command", "spin*", "--source-root", SUBJECTS]
     answers = report_answers(recorded("export", *options, "--to", "html").stdout)
     assert {path.removeprefix("api/v1/") for path, _, _ in answers} == {
-        "site", "profile", "warnings", "report", "flame", "calls", "annotate", "moments", "tracks", "diff",
-        "diff-events", "diff-flame"}
+        "site", "profile", "warnings", "report", "flame", "calls", "annotate", "diff",
+        "diff-events", "diff-flame", "moments", "tracks"}
     with serving(recorded, *options) as server:
         for path, parameters, answer in answers:
             if path != "api/v1/warnings":  # It has those of the questions so far.

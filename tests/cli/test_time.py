@@ -20,7 +20,8 @@ def spiked(tmp_path_factory):
     perfsmith("record", "--wall", "-o", "wall.pprof", "--", *command)
     perfsmith("record", "-g", "--", *command)
     options = {"cwd": perfsmith.home, "env": perfsmith.env, "check": True}
-    subprocess.run([tool("perf"), "record", "-qNo", "perf.data", "--switch-events", *command], **options)
+    subprocess.run([tool("perf"), "record", "-qNo", "perf.data", "--switch-events", *command],
+                   **options)
     command[0] = build(perfsmith.home / "traced", "waits.c", "-pg")
     subprocess.run([tool("uftrace"), "record", "--no-libcall", *command], **options)
     return perfsmith
@@ -92,7 +93,8 @@ def running_shares(page):
     return page.script("""
         const canvas = document.querySelector("#tracks");
         const row = canvas.getContext("2d").getImageData(0, 42, canvas.width, 1).data;
-        return [...Array(canvas.width).keys()].filter((x) => row[4 * x] > 200 && row[4 * x + 2] < 90)
+        return [...Array(canvas.width).keys()]
+            .filter((x) => row[4 * x] > 200 && row[4 * x + 2] < 90)
             .map((x) => x / canvas.width)""")
 
 

@@ -8,10 +8,15 @@ import termios
 
 import pytest
 
-from harness import wait_until
-from test_record import pytestmark, samples, spin  # noqa: F401
+from harness import build, wait_until
+from test_record import pytestmark, samples  # noqa: F401
 
 ENTER_SCREEN, LEAVE_SCREEN = "\033[?1049h", "\033[?7h\033[?25h\033[?1049l"
+
+
+@pytest.fixture(scope="module")
+def spin(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("spin") / "spin", "spin.c")
 
 
 class Screen:

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from harness import build, needs_root, tool
-from test_record import PARANOID, pytestmark, spin, waiting  # noqa: F401
+from test_record import PARANOID, pytestmark, waiting  # noqa: F401
 
 CAUSES = {"sleeper": "sleep", "locker": "lock", "reader": "network", "worker": "running"}
 STATES = ["running", "ready", "lock", "sleep", "disk", "network", "page_fault", "other"]
@@ -51,8 +51,8 @@ def test_planted_waits_have_their_times_causes_and_stacks(perfsmith, waits):
 @needs_root
 def test_perf_data_with_switch_events_gives_the_same(perfsmith, waits):
     output = subprocess.check_output(
-        [tool("perf"), "record", "-qNo", "perf.data", "--switch-events", "-e", "cpu-clock/freq=199/", "-e",
-         "context-switches/period=1/", "--call-graph", "dwarf", waits, "planted"],
+        [tool("perf"), "record", "-qNo", "perf.data", "--switch-events", "--call-graph", "dwarf",
+         "-e", "cpu-clock/freq=199/", "-e", "context-switches/period=1/", waits, "planted"],
         cwd=perfsmith.home, env=perfsmith.env, text=True)
     check_planted(perfsmith, output, "perf.data")
 
@@ -77,8 +77,8 @@ def test_a_high_switch_rate_is_sampled_and_still_adds_up(perfsmith, waits):
     assert taken["rows"][0]["samples"] < 2500 + 2000 * seconds
 
 
-def test_a_thread_that_never_wakes_is_there_and_can_be_left_out(perfsmith, spin):
-    with waiting(spin, "wait", 0) as subject:
+def test_a_thread_that_never_wakes_is_there_and_can_be_left_out(perfsmith):
+    with waiting(build(perfsmith.home / "spin", "spin.c"), "wait", 0) as subject:
         perfsmith("record", "--wall", "-o", "r.pprof", "-p", subject.pid, "--duration", "300ms")
     (row,) = states(perfsmith).values()
     assert row["life"] >= 0.29e9 and row["network"] + row["other"] > 0.5 * row["life"]

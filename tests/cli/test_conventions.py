@@ -32,7 +32,7 @@ OPERANDS = {
 NUMBERS = {"N", "M", "ID", "HZ", "PORT", "PID", "P", "PERCENT", "DURATION", "SIZE"}
 CHOICES = {"FORMAT", "KEY", "COLUMN", "WHAT", "KIND", "SOURCE", "METHOD", "TIME"}
 ZERO_MEANS_SOMETHING = {"--limit", "--port", "--core", "--min-allocation", "--keep-windows",
-                        "--keep-history", "--max-size"}
+                        "--keep-history", "--max-size", "--min-gain"}
 INSTANT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 KEY = re.compile(r"(parameters\.)?[a-z][a-z0-9_]*")
 OTHER_SPELLINGS = re.compile(

@@ -54,7 +54,8 @@ def accepted(host, moods):
     (host.home / "store" / "blobs" / candidate).write_bytes(moods[1].read_bytes())
     sql(host, "INSERT INTO blobs VALUES (?, ?, 0, 0)", candidate, moods[1].stat().st_size)
     sql(host, "INSERT INTO attempts (time_ns, host, uid, profile_id, verdict, original_hash,"
-        " candidate_hash) VALUES (1, 'h', 0, 0, 'accepted', ?, ?)", sha256(moods[0]), candidate)
+        " candidate_hash, check_state) VALUES (1, 'h', 0, 0, 'accepted', ?, ?, 'checked')",
+        sha256(moods[0]), candidate)
     sql(host, "INSERT INTO attempt_evidence (id) VALUES (1)")
     return host
 

@@ -180,6 +180,9 @@ static void load_state(Machine *machine, const BurstStart *start)
     flags_set(flags_of(machine), start->rflags, FLAGS_ALL);
     machine->registers.strings_go_down = start->rflags & FLAG_DIRECTION;
     machine->registers.has_shadow_stack = start->has_shadow_stack;
+    machine->registers.rounds_to_nearest = start->rounds_to_nearest;
+    machine->registers.x87_control = start->x87_control;
+    machine->registers.time_stamp = 0;
     machine->registers.vectors[VECTOR_ZERO].known = UINT64_MAX;
 }
 

@@ -10,6 +10,9 @@
 
 enum { PAGE_BYTES = 4096, GENERAL_REGISTERS = 16 };
 
+/* As a process starts. */
+enum { DEFAULT_X87_CONTROL = 0x37f };
+
 /* In the order of their encoding. */
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8 };
 
@@ -19,6 +22,8 @@ typedef struct {
     uint64_t rflags;
     uint64_t fs_base; /* 0 if not known */
     bool has_shadow_stack;
+    bool rounds_to_nearest; /* else only exact results of floating point are known */
+    uint16_t x87_control;   /* 0 if not known */
 } BurstStart;
 
 typedef enum {
@@ -34,6 +39,7 @@ typedef struct {
     void *data;
     /* Names one state of one address space's stable code. Never use a number for two. */
     uint64_t code_version;
+    uint64_t (*read_time_stamp)(void); /* for rdtsc; NULL or 0 leaves that unknown */
 } MemorySource;
 
 typedef struct {

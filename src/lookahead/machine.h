@@ -48,6 +48,9 @@ typedef struct {
     Flags flags;
     bool strings_go_down;
     bool has_shadow_stack;
+    bool rounds_to_nearest;
+    uint16_t x87_control; /* 0 if not known */
+    uint64_t time_stamp;  /* as last read, or 0 */
     Vector vectors[VECTOR_COUNT];
 } Registers;
 

@@ -6,6 +6,7 @@ void translator_init(Translator *translator)
         MOVE_RULES,           ARITHMETIC_RULES,  SHIFT_RULES,       BIT_RULES,
         CONTROL_RULES,        STRING_RULES,      VECTOR_MOVE_RULES, VECTOR_SHUFFLE_RULES,
         VECTOR_INTEGER_RULES, VECTOR_TEXT_RULES, FLOAT_RULES,       MASK_RULES,
+        ENVIRONMENT_RULES,
     };
     *translator = (Translator){.block = g_malloc(sizeof(Block) + MAX_BLOCK_OPS * sizeof(Op))};
     ZydisDecoderInit(&translator->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);

@@ -26,6 +26,30 @@ static Exit run_forget_general(Machine *machine, const Op *op)
     return next(machine, op);
 }
 
+static Exit run_forget_rounding(Machine *machine, const Op *op)
+{
+    machine->registers.rounds_to_nearest = false;
+    machine->registers.x87_control = 0;
+    return next(machine, op);
+}
+
+static bool may_change_rounding(ZydisMnemonic mnemonic)
+{
+    switch (mnemonic) {
+    case ZYDIS_MNEMONIC_LDMXCSR:
+    case ZYDIS_MNEMONIC_VLDMXCSR:
+    case ZYDIS_MNEMONIC_FLDCW:
+    case ZYDIS_MNEMONIC_FLDENV:
+    case ZYDIS_MNEMONIC_FRSTOR:
+    case ZYDIS_MNEMONIC_FNINIT:
+    case ZYDIS_MNEMONIC_FNSAVE:
+    case ZYDIS_MNEMONIC_FNSTENV:
+        return true;
+    default:
+        return false;
+    }
+}
+
 static Exit run_forget_memory(Machine *machine, const Op *op)
 {
     Value address = address_of(machine, op);
@@ -49,8 +73,7 @@ static bool extension_only_computes(ZydisISAExt extension)
         ZYDIS_ISA_EXT_AVXAES,     ZYDIS_ISA_EXT_VAES,      ZYDIS_ISA_EXT_PCLMULQDQ,
         ZYDIS_ISA_EXT_VPCLMULQDQ, ZYDIS_ISA_EXT_SHA,       ZYDIS_ISA_EXT_GFNI,
         ZYDIS_ISA_EXT_BMI1,       ZYDIS_ISA_EXT_BMI2,      ZYDIS_ISA_EXT_ADOX_ADCX,
-        ZYDIS_ISA_EXT_RDRAND,     ZYDIS_ISA_EXT_RDSEED,    ZYDIS_ISA_EXT_RDTSCP,
-        ZYDIS_ISA_EXT_RDPID,
+        ZYDIS_ISA_EXT_RDRAND,     ZYDIS_ISA_EXT_RDSEED,    ZYDIS_ISA_EXT_RDPID,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(COMPUTING); i++)
         if (extension == COMPUTING[i])
@@ -62,8 +85,6 @@ static bool has_only_listed_effects(const ZydisDecodedInstruction *instruction)
 {
     switch (instruction->meta.category) {
     case ZYDIS_CATEGORY_SYSTEM:
-        return instruction->mnemonic == ZYDIS_MNEMONIC_RDTSC ||
-               instruction->mnemonic == ZYDIS_MNEMONIC_RDTSCP;
     case ZYDIS_CATEGORY_IO:
     case ZYDIS_CATEGORY_IOSTRINGOP:
     case ZYDIS_CATEGORY_STRINGOP:
@@ -137,6 +158,8 @@ void translate_unmodelled(Translation *translation)
         emit_end(translation, END_INSTRUCTION);
         return;
     }
+    if (may_change_rounding(instruction->mnemonic))
+        emit(translation, (Op){run_forget_rounding});
     const ZydisAccessedFlags *flags = instruction->cpu_flags;
     if (flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined))
         emit(translation, (Op){run_forget_flags, FLAGS_ALL});

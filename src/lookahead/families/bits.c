@@ -1,4 +1,4 @@
-/* Testing, counting and picking bits: BT and its kin, the scans, BMI1 and BMI2. */
+/* Testing, counting and picking bits: BT and its kin, the scans, BMI1, BMI2 and CRC32. */
 #include "lookahead/translation.h"
 
 enum { KEEP, SET, RESET, COMPLEMENT };
@@ -131,6 +131,17 @@ static Exit run_by_mask(Machine *machine, const Op *op)
     return finish(machine, op, value_if(both_known(value, mask, op->size), result));
 }
 
+static Exit run_checksum(Machine *machine, const Op *op)
+{
+    static const uint32_t CASTAGNOLI = 0x82f63b78;
+    Value sum = get(machine, op->left);
+    Value data = get(machine, op->right);
+    uint64_t bits = (uint32_t)sum.bits ^ (data.bits & size_mask(op->lane));
+    for (unsigned i = 0; i < 8U * op->lane; i++)
+        bits = bits >> 1 ^ (-(bits & 1) & CASTAGNOLI);
+    return finish(machine, op, value_if(is_known(sum, op->size) && is_known(data, op->lane), bits));
+}
+
 static Exit run_change_carry(Machine *machine, const Op *op)
 {
     FlagBits old = flags_get(flags_of(machine));
@@ -163,7 +174,19 @@ static bool translate_from_sources(Translation *translation)
     return true;
 }
 
+static bool translate_checksum(Translation *translation)
+{
+    Op op = rule_op(translation);
+    op.left = read_integer(translation, 0);
+    op.right = read_integer(translation, 1);
+    op.size = sizeof(uint32_t);
+    op.lane = operand_size(translation, 1);
+    emit_to_integer(translation, 0, op);
+    return true;
+}
+
 const Rule BIT_RULES[] = {
+    {ZYDIS_MNEMONIC_CRC32, translate_checksum, run_checksum},
     {ZYDIS_MNEMONIC_BT, translate_bit_test, run_bit_test, KEEP},
     {ZYDIS_MNEMONIC_BTS, translate_bit_test, run_bit_test, SET},
     {ZYDIS_MNEMONIC_BTR, translate_bit_test, run_bit_test, RESET},

@@ -33,6 +33,7 @@ static LookAhead *look_ahead_new(void)
     ReadersState *shared = &look_ahead->shared;
     shared->processes = processes_new();
     shared->cache = code_cache_new(CODE_CACHE_BYTES);
+    shared->clock_pages = clock_pages_find();
     shared->stop_fd = eventfd(0, EFD_CLOEXEC);
     g_rw_lock_init(&shared->cache_use);
     g_mutex_init(&shared->lock);

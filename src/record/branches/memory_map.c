@@ -54,6 +54,20 @@ static void parse_regions(MemoryMap *map)
     }
 }
 
+static void find_clock_pages(MemoryMap *map, pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/ns/time", tid);
+    g_autofree char *theirs = g_file_read_link(path, NULL);
+    g_autofree char *ours = g_file_read_link("/proc/self/ns/time", NULL);
+    if (g_strcmp0(theirs, ours) != 0)
+        return;
+    for (size_t i = 0; i < map->regions->len && !map->clock_pages; i++) {
+        const Region *region = &g_array_index(map->regions, Region, i);
+        if (g_str_has_prefix(region->name, CLOCK_PAGES_PREFIX))
+            map->clock_pages = region->start;
+    }
+}
+
 MemoryMap *memory_map_read(pid_t pid, pid_t tid, bool with_flags)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, with_flags ? "smaps" : "maps");
@@ -69,6 +83,7 @@ MemoryMap *memory_map_read(pid_t pid, pid_t tid, bool with_flags)
     map->has_flags = with_flags;
     read_status(map, tid);
     parse_regions(map);
+    find_clock_pages(map, tid);
     return map;
 }
 

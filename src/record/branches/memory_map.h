@@ -5,6 +5,8 @@
 
 #include <sys/types.h>
 
+#define CLOCK_PAGES_PREFIX "[vvar"
+
 typedef struct {
     uint64_t start, end;
     uint64_t inode;
@@ -20,6 +22,7 @@ typedef struct {
     char *text;
     GArray *regions; /* of Region, by address */
     uint64_t resident_bytes;
+    uint64_t clock_pages; /* where they start; 0 unless its clocks are ours. See clock_pages.h. */
     bool has_shadow_stack;
     bool has_flags;         /* without them, no region is known to have a fault handler */
     bool has_fault_handler; /* in any region */

@@ -55,6 +55,8 @@ static bool read_page(void *data, uint64_t address, uint8_t *bytes)
             return false;
         reader->sure_branches = interpreter_progress(reader->interpreter);
     }
+    if (clock_pages_read(&reader->shared->clock_pages, reader->memory.map, address, bytes))
+        return true;
     if (!page_forecast_read(&reader->forecast, &reader->memory, address, bytes))
         return false;
     compare_stack(reader, address, bytes);
@@ -74,7 +76,10 @@ static Burst interpret(BurstReader *reader, uint64_t code_version)
     start->fs_base = thread_block_find(&reader->thread_blocks, &reader->memory, code_version,
                                        start->general[RSP]);
     start->has_shadow_stack = reader->memory.map->has_shadow_stack;
-    MemorySource source = {read_page, code_kind, reader, code_version};
+    /* A sample does not tell. Few programs change these, and a last bit seldom changes a path. */
+    start->rounds_to_nearest = true;
+    start->x87_control = DEFAULT_X87_CONTROL;
+    MemorySource source = {read_page, code_kind, reader, code_version, clock_read_counter};
     reader->stack_differs = false;
     reader->pages_read = reader->sure_branches = 0;
     page_forecast_begin(&reader->forecast, &reader->memory);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/branches/budget.h"
+#include "record/branches/clock_pages.h"
 #include "record/branches/processes.h"
 
 /* All that is kept of a burst: code addresses. */
@@ -22,6 +23,7 @@ typedef struct {
     Processes *processes;
     CodeCache *cache;
     GRWLock cache_use; /* held for writing only to empty it */
+    ClockPages clock_pages;
     int stop_fd;
 
     GMutex lock;   /* of the rest */

@@ -1,9 +1,11 @@
 #include "record/branches/statistics.h"
 
+#include "base/clock.h"
 #include "record/branches/options.h"
 #include "record/branches/richness.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define FACT_KEPT "bursts kept"
 #define FACT_DROPPED "bursts dropped"
@@ -13,7 +15,7 @@
 #define FACT_UNMODELLED "instructions not modelled"
 #define FACT_OVERHEAD "overhead percent"
 
-enum { COMMONEST_UNMODELLED = 8 };
+enum { COMMONEST_UNMODELLED = 8, SECONDS_PER_MINUTE = 60 };
 
 static const char *const DROP_REASONS[BURST_FATES] = {
     [DROPPED_LATE] = "thread did not stop in time",
@@ -136,6 +138,18 @@ static void report_bursts(const Profile *profile, const Monitor *monitor)
                               "as root or with CAP_SYS_PTRACE");
 }
 
+/* New branches get rarer as more are seen, so the estimate is on the long side. */
+static void forecast(const Profile *profile, const Richness *richness, const Monitor *monitor)
+{
+    if (richness->is_enough || richness->progress <= 0 || profile->duration_ns <= 0)
+        return;
+    double seconds = ceil((double)profile->duration_ns / NS_PER_SECOND / richness->progress);
+    bool in_minutes = seconds > 2 * SECONDS_PER_MINUTE;
+    monitor_note(
+        monitor, "  at this load and overhead, a recording of about %.0f %s would be enough",
+        in_minutes ? ceil(seconds / SECONDS_PER_MINUTE) : seconds, in_minutes ? "min" : "s");
+}
+
 void branches_report(const Profile *profile, const Monitor *monitor)
 {
     if (profile_fact(profile, FACT_KEPT))
@@ -148,6 +162,7 @@ void branches_report(const Profile *profile, const Monitor *monitor)
         g_autofree char *verdict = richness_describe(richness);
         monitor_note(monitor, "the branch profile of %s is %s",
                      profile_module(profile, richness->module)->path, verdict);
+        forecast(profile, richness, monitor);
     }
     if (!binaries->len)
         monitor_warn(monitor,

@@ -115,6 +115,10 @@ static void choose_inputs(Bench *bench)
     state->integer.fs_base = FS_BASE;
     state->integer.rflags = g_rand_int(bench->random) & (FLAGS_ALL | FLAG_DIRECTION);
     state->float_mode = MASKED_EXCEPTIONS | (g_rand_int(bench->random) & ROUNDING_AND_FLUSHING);
+    if (g_rand_boolean(bench->random))
+        state->float_mode &= ~MXCSR_ROUNDING;
+    state->integer.rounds_to_nearest = !(state->float_mode & MXCSR_ROUNDING);
+    state->integer.x87_control = DEFAULT_X87_CONTROL;
 
     /* Around the border of the two pages, and mostly aligned. */
     uint32_t bits = g_rand_int(bench->random);

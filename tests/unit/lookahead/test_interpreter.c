@@ -59,7 +59,10 @@ static void put_code(Program *program, size_t offset, const char *hex)
 
 static Burst run_from(Program *program, size_t offset)
 {
-    BurstStart start = {.general[RSP] = program->base + STACK, .rip = program->base + offset};
+    BurstStart start = {.general[RSP] = program->base + STACK,
+                        .rip = program->base + offset,
+                        .rounds_to_nearest = true,
+                        .x87_control = DEFAULT_X87_CONTROL};
     MemorySource source = {read_page, code_kind, program, program->version};
     Burst burst = interpreter_run(program->interpreter, &start, &source, program->branches, LIMIT);
     interpreter_forget(program->interpreter);
@@ -110,6 +113,10 @@ TEST(what_can_be_known_decides_a_branch)
         "c5 fb 92 c8  62 e1 7f 29 7f 24 24  39 04 24",
         /* vpternlogd zmm1, zmm1, zmm1, 255; vmovd eax, xmm1; inc eax */
         "62 f3 75 48 25 c9 ff  c5 f9 7e c8  ff c0",
+        "f2 0f 38 f1 c1  85 c0",       /* crc32 eax, ecx; test eax, eax */
+        "d9 3c 24  66 81 3c 24 7f 03", /* fnstcw [rsp]; cmp word [rsp], 0x37f */
+        /* xorps xmm0, xmm0; addpd; subpd; vfmadd231sd; cmpneqsd; movd eax, xmm0; test eax, eax */
+        "0f 57 c0  66 0f 58 c0  66 0f 5c c0  c4 e2 f9 b9 c0  f2 0f c2 c0 04  66 0f 7e c0  85 c0",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(SETTING_ZERO_FLAG); i++) {
         g_autoptr(Program) program = program_new();
@@ -127,12 +134,12 @@ static void count_mnemonic(void *data, const char *mnemonic, uint64_t count)
 TEST(an_unknown_value_that_decides_nothing_is_only_counted)
 {
     g_autoptr(Program) program = program_new();
-    put_code(program, 0, "0f 31 50 58 31 c0 74 f8"); /* rdtsc; push; pop; xor eax, eax; je */
+    put_code(program, 0, "0f c7 f0 50 58 31 c0 74 f7"); /* rdrand; push; pop; xor eax, eax; je */
     g_assert_cmpuint(run_from(program, 0).branch_count, ==, LIMIT);
     g_autoptr(GString) counts = g_string_new(NULL);
     interpreter_take_unmodelled(program->interpreter, count_mnemonic, counts);
     interpreter_take_unmodelled(program->interpreter, count_mnemonic, counts);
-    g_assert_cmpstr(counts->str, ==, "rdtsc 10;");
+    g_assert_cmpstr(counts->str, ==, "rdrand 10;");
 }
 
 TEST(stores_are_private_to_their_burst)

@@ -140,6 +140,9 @@ CpuState tracee_state(pid_t pid)
         memcpy(&state.integer.general[i], (char *)&registers + GENERAL_OFFSETS[i],
                sizeof(uint64_t));
     }
+    memcpy(&state.integer.x87_control, saved, sizeof state.integer.x87_control);
+    memcpy(&state.float_mode, saved + XSAVE_MXCSR, sizeof state.float_mode);
+    state.integer.rounds_to_nearest = !(state.float_mode & MXCSR_ROUNDING);
     transfer_vectors(&state, saved, from_area);
     return state;
 }
@@ -159,6 +162,8 @@ void tracee_set_state(pid_t pid, const CpuState *state)
                sizeof(uint64_t));
     }
     memcpy(saved + XSAVE_MXCSR, &state->float_mode, sizeof state->float_mode);
+    memcpy(saved, &state->integer.x87_control, sizeof state->integer.x87_control);
+    saved[XSAVE_IN_USE] |= 1; /* x87 */
     CpuState source = *state;
     saved[XSAVE_IN_USE] |= transfer_vectors(&source, saved, to_area);
     g_assert_no_errno(ptrace(PTRACE_SETREGS, pid, NULL, &registers));

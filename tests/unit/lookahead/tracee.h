@@ -8,6 +8,8 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+enum { MXCSR_ROUNDING = 0x6000 };
+
 typedef struct {
     BurstStart integer;
     uint8_t vectors[VECTOR_REGISTERS][ZMM_BYTES];

@@ -2,12 +2,15 @@
 
 #define UPPER_HALF (UINT64_C(1) << 63)
 
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
 /* What holds from a time on: for a process its maps, for a thread its name. */
 typedef struct {
     uint64_t since;
     MapTree *maps;
     uint64_t maps_serial;
-    char *name; /* a GRefString */
+    uint64_t program; /* the serial of the first file that it mapped, or 0 */
+    char *name;       /* a GRefString */
 } State;
 
 struct TaskTable {
@@ -97,19 +100,23 @@ static State *state_to_change(const TaskTable *tasks, GHashTable *table, uint32_
     State next = {.since = time};
     if (last) {
         next.maps = map_tree_ref(last->maps);
+        next.program = last->program;
         next.name = last->name ? g_ref_string_acquire(last->name) : NULL;
     }
     g_array_append_val(states, next);
     return last_state(states);
 }
 
-/* Takes the reference to `maps`. */
-static void set_maps(TaskTable *tasks, const Change *change, MapTree *maps, uint64_t serial)
+/* To those of `parent`, or to none if that is NULL. */
+static void set_maps(TaskTable *tasks, const Change *change, const State *parent)
 {
+    State inherited = parent ? *parent : (State){0};
+    MapTree *maps = map_tree_ref(inherited.maps);
     State *state = state_to_change(tasks, tasks->processes, change->pid, change->time);
     map_tree_unref(state->maps);
     state->maps = maps;
-    state->maps_serial = serial;
+    state->maps_serial = inherited.maps_serial;
+    state->program = inherited.program;
 }
 
 static void set_name(TaskTable *tasks, const Change *change, const char *name)
@@ -118,6 +125,20 @@ static void set_name(TaskTable *tasks, const Change *change, const char *name)
     State *state = state_to_change(tasks, tasks->threads, change->tid, change->time);
     g_clear_pointer(&state->name, g_ref_string_release);
     state->name = kept;
+}
+
+/*
+ * Programs copy their code to huge pages, and move those into its place. The kernel reports no
+ * unmapping, so what lies where a library was may also be a JIT's code, unless it has that shape.
+ */
+static bool is_copy_of_file(const State *state, const Mapping *mapping)
+{
+    const Mapping *file = map_tree_find(state->maps, mapping->start);
+    if (!mapping->image || mapping->image->module.kind != MODULE_ANONYMOUS || !file ||
+        file->image->module.kind != MODULE_ELF || mapping->end > file->end)
+        return false;
+    return file->image->serial == state->program ||
+           (mapping->start | mapping->end) % HUGE_PAGE_BYTES == 0;
 }
 
 static void apply_map(TaskTable *tasks, const Change *change)
@@ -134,6 +155,10 @@ static void apply_map(TaskTable *tasks, const Change *change)
         return;
     }
     State *state = state_to_change(tasks, tasks->processes, change->pid, change->time);
+    if (is_copy_of_file(state, &mapping))
+        return;
+    if (!state->program && mapping.image && mapping.image->module.kind == MODULE_ELF)
+        state->program = mapping.image->serial;
     state->maps = map_tree_replace(state->maps, &mapping);
     state->maps_serial = tasks->revision;
 }
@@ -148,9 +173,7 @@ static void apply_fork(TaskTable *tasks, const Change *change)
     }
     if (was_running || change->pid == change->parent_pid)
         return;
-    const State *parent = present_state(tasks->processes, change->parent_pid);
-    set_maps(tasks, change, parent ? map_tree_ref(parent->maps) : NULL,
-             parent ? parent->maps_serial : 0);
+    set_maps(tasks, change, present_state(tasks->processes, change->parent_pid));
 }
 
 void task_table_apply(TaskTable *tasks, const Change *change)
@@ -164,7 +187,7 @@ void task_table_apply(TaskTable *tasks, const Change *change)
         apply_fork(tasks, change);
         break;
     case CHANGE_EXEC:
-        set_maps(tasks, change, NULL, 0);
+        set_maps(tasks, change, NULL);
         set_name(tasks, change, change->name);
         break;
     case CHANGE_NAME:

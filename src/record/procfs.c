@@ -133,16 +133,53 @@ static void load_map(TaskTable *tasks, pid_t pid, const MapsEntry *entry)
     task_table_apply(tasks, &map);
 }
 
+static void clear_entry(void *entry)
+{
+    g_free(((MapsEntry *)entry)->name);
+}
+
+static uint64_t load_bias(const MapsEntry *entry)
+{
+    return entry->start - entry->file_offset;
+}
+
+/* Anonymous code that fills a hole in a file's mappings is that file's, moved to huge pages. */
+static MapsEntry as_it_was_loaded(const MapsEntry *before, MapsEntry entry, const MapsEntry *after)
+{
+    bool is_anonymous = !entry.inode || g_str_has_prefix(entry.name, "/anon_hugepage");
+    bool fills_hole = before->inode && before->inode == after->inode &&
+                      before->end == entry.start && entry.end == after->start &&
+                      before->file_offset < after->file_offset;
+    /* Some linkers give each segment a bias of its own. */
+    bool has_bias =
+        before->executable || after->executable || load_bias(before) == load_bias(after);
+    if (!is_anonymous || !fills_hole || !has_bias || g_str_has_prefix(before->name, "/memfd:"))
+        return entry;
+    MapsEntry file = before->executable ? *before : *after;
+    file.file_offset = entry.start - load_bias(&file);
+    file.start = entry.start;
+    file.end = entry.end;
+    return file;
+}
+
 /* False if the thread has no memory: it is the kernel's, or has ended. */
 static bool load_maps(TaskTable *tasks, pid_t pid, pid_t tid)
 {
     g_autoptr(ProcMaps) maps = proc_maps_open(pid, tid);
-    bool found = false;
-    for (MapsEntry entry; proc_maps_next(maps, &entry); found = true) {
-        if (entry.executable)
-            load_map(tasks, pid, &entry);
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(MapsEntry));
+    g_array_set_clear_func(entries, clear_entry);
+    for (MapsEntry entry; proc_maps_next(maps, &entry);) {
+        entry.name = g_strdup(entry.name);
+        g_array_append_val(entries, entry);
     }
-    return found;
+    for (size_t i = 0; i < entries->len; i++) {
+        const MapsEntry *entry = &g_array_index(entries, MapsEntry, i);
+        bool is_inner = i > 0 && i + 1 < entries->len;
+        MapsEntry loaded = is_inner ? as_it_was_loaded(entry - 1, *entry, entry + 1) : *entry;
+        if (entry->executable)
+            load_map(tasks, pid, &loaded);
+    }
+    return entries->len > 0;
 }
 
 void procfs_load_process(TaskTable *tasks, pid_t pid)

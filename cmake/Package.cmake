@@ -37,5 +37,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "bolt-19 | bolt-22, libcap2, libcurl4, libdebuginfod1, libmicrohttpd12, libpq5, libseccomp2")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, uftrace")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, binutils-multiarch, postgresql")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, binutils-multiarch, llvm, postgresql")
 include(CPack)

@@ -161,6 +161,8 @@ static Profile *read_one(Input *input, Cli *cli, const char *operand, GError **e
         set_error(error, ERROR_USAGE, "the history keeps no pids; use --command or --cgroup");
         return NULL;
     }
+    if (operand_is_range(operand) && input->needs_branches)
+        return range_load_branches(&input->range, cli, operand, error);
     if (g_str_has_prefix(operand, STORE_PREFIX))
         return range_load(&input->range, cli, operand, input->needs_code, error);
     Source source = {

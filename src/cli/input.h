@@ -17,6 +17,7 @@ typedef struct {
     Filter filter;
     Range range;
     bool needs_code;        /* so that a stored profile comes with its functions' code */
+    bool needs_branches;    /* and a range of the store with its branches instead */
     bool ignores_ids;       /* the view does not tell processes or threads apart */
     bool ignores_addresses; /* nor the addresses within a function */
     bool keeps_time;        /* the view shows when things happened */

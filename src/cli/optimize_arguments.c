@@ -1,6 +1,7 @@
 #include "cli/optimize_arguments.h"
 
 #include "base/text.h"
+#include "cli/export_code.h"
 #include "cli/quantities.h"
 #include "optimize/training.h"
 
@@ -43,13 +44,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Texts, texts_clear)
 
 void optimize_arguments_clear(OptimizeArguments *arguments)
 {
-    char *texts[] = {arguments->from, arguments->output,   arguments->source,
-                     arguments->bolt, arguments->maximize, arguments->minimize};
+    char *texts[] = {arguments->output, arguments->source, arguments->bolt, arguments->maximize,
+                     arguments->minimize};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
-    GStrv lists[] = {arguments->workload_words, arguments->candidates, arguments->guards,
-                     arguments->test,           arguments->bench,      arguments->server,
-                     arguments->setup,          arguments->ready,      arguments->bolt_flags};
+    GStrv lists[] = {arguments->from,       arguments->profiled,  arguments->workload_words,
+                     arguments->candidates, arguments->guards,    arguments->test,
+                     arguments->bench,      arguments->server,    arguments->setup,
+                     arguments->ready,      arguments->bolt_flags};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
     g_clear_pointer(&arguments->binaries, g_ptr_array_unref);
@@ -97,7 +99,10 @@ static bool parse_words(Cli *cli, OptimizeArguments *into, Texts *texts, GError 
          "Time both at once on the same cores: far less noise, if two can run at once"},
         {"profile", 0, 0, text, &into->source, "auto (default), branches, instrument or samples",
          "SOURCE"},
-        {"from", 0, 0, text, &into->from, "Use this profile instead of taking one", "INPUT"},
+        {"from", 0, 0, list, &into->from,
+         "Use this profile, also of an earlier build, instead of taking one; repeatable", "INPUT"},
+        {"profiled-binary", 0, 0, list, &into->profiled,
+         "The file that --from recorded, or its original; repeatable", "FILE"},
         {"candidate", 0, 0, list, &into->candidates,
          "Only test and time this ready-made file; one for each --binary", "FILE"},
         {"output", 'o', 0, text, &into->output, "Write the result here (a folder for several)",
@@ -151,9 +156,12 @@ static bool check_combination(const OptimizeArguments *arguments, const Texts *t
         return fail(error, ERROR_USAGE, "--candidate needs no profile");
     if (arguments->from && g_strcmp0(arguments->source, "instrument") == 0)
         return fail(error, ERROR_USAGE, "--profile instrument does not go with --from");
+    if (arguments->profiled && !arguments->from)
+        return fail(error, ERROR_USAGE, "--profiled-binary needs its profile, with --from");
     if (arguments->deploy && !has_command)
         return fail(error, ERROR_USAGE, "--deploy needs a command to time, after -- or in --bench");
-    return training_check_source(arguments->source, error);
+    return training_check_source(arguments->source, error) &&
+           check_profiled_binaries(arguments->profiled, error);
 }
 
 static bool read_limits(OptimizeOptions *options, const Texts *texts, GError **error)
@@ -285,7 +293,8 @@ static bool check_workloads(const OptimizeOptions *options, GError **error)
 static const char *choose_input(const OptimizeArguments *arguments, const Cli *cli)
 {
     struct stat status;
-    if (g_strcmp0(arguments->from, "-") == 0 || fstat(STDIN_FILENO, &status) < 0)
+    bool is_taken = arguments->from && g_strv_contains((const char *const *)arguments->from, "-");
+    if (is_taken || fstat(STDIN_FILENO, &status) < 0)
         return NULL;
     if (S_ISREG(status.st_mode) && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0)
         return "/proc/self/fd/0";

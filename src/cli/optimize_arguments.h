@@ -9,7 +9,7 @@
 typedef struct {
     OptimizeOptions options; /* all but the profile and the store */
     GPtrArray *binaries;     /* of --binary: absolute, without symlinks */
-    char *from;
+    GStrv from;
     char *output;
     int top;
     gboolean deploy;
@@ -17,7 +17,7 @@ typedef struct {
 
     /* What `options` points to. */
     char *source, *bolt, *maximize, *minimize;
-    GStrv candidates, guards, test, bench, server, setup, ready, bolt_flags;
+    GStrv profiled, candidates, guards, test, bench, server, setup, ready, bolt_flags;
     Hooks *hooks;
 } OptimizeArguments;
 

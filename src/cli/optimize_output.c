@@ -50,7 +50,9 @@ static GStrv list_inputs(const OptimizeArguments *arguments, const GPtrArray *ta
     if (options->candidates)
         g_strv_builder_addv(inputs, (const char **)options->candidates);
     if (arguments->from)
-        g_strv_builder_add(inputs, arguments->from);
+        g_strv_builder_addv(inputs, (const char **)arguments->from);
+    if (arguments->profiled)
+        g_strv_builder_addv(inputs, (const char **)arguments->profiled);
     for (size_t i = 0; i < targets->len; i++)
         g_strv_builder_add(inputs, ((const Target *)targets->pdata[i])->original);
     return g_strv_builder_end(inputs);
@@ -95,7 +97,7 @@ static bool check_output(const Cli *cli, const OptimizeArguments *arguments,
     g_auto(GStrv) inputs = list_inputs(arguments, targets);
     OverwriteRule rule = {(const char *const *)inputs, is_earlier_candidate,
                           "an earlier candidate"};
-    if (is_stored_candidate(arguments->options.store, output))
+    if (is_stored_candidate(arguments->options.builds.store, output))
         rule.is_earlier_result = is_any_file;
     if (!cli_check_overwrite(cli, output, &rule, error))
         return false;

@@ -129,6 +129,18 @@ Profile *range_load(Range *range, Cli *cli, const char *operand, bool with_code,
     return profile;
 }
 
+Profile *range_load_branches(Range *range, Cli *cli, const char *operand, GError **error)
+{
+    HistoryQuery query;
+    if (!range_query(range, operand, &query, error))
+        return NULL;
+    g_autoptr(Store) store = store_open_read_only(cli->store, error);
+    Profile *profile = store ? history_load_branches(store, &query, &cli->monitor, error) : NULL;
+    if (profile && profile->samples->len == 0)
+        explain_emptiness(cli, store, &query);
+    return profile;
+}
+
 Summary *range_summarize(Range *range, Cli *cli, const char *operand, GroupBy by,
                          const Filter *filter, GError **error)
 {

@@ -38,5 +38,8 @@ bool range_query(Range *range, const char *operand, HistoryQuery *query, GError 
 /* Loads any operand that starts with STORE_PREFIX. */
 Profile *range_load(Range *range, Cli *cli, const char *operand, bool with_code, GError **error);
 
+/* Loads a range with its branches. */
+Profile *range_load_branches(Range *range, Cli *cli, const char *operand, GError **error);
+
 Summary *range_summarize(Range *range, Cli *cli, const char *operand, GroupBy by,
                          const Filter *filter, GError **error);

@@ -17,8 +17,8 @@ typedef struct {
     char *gates; /* a hash of the hook and the commands that it had to pass */
     int64_t attempt;
     int64_t time_ns;
-    int64_t branches;
-    int faults; /* attempts in a row, up to this one, that could not be carried out */
+    int64_t branches; /* 0 also if the profile was borrowed from an earlier build */
+    int faults;       /* attempts in a row, up to this one, that could not be carried out */
     GArray *fingerprint;
     BinaryState result; /* what came of it, which shows again when a passing state is over */
     char *result_reason;

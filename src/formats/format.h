@@ -9,6 +9,8 @@
 #include "base/registry.h"
 #include "profile/profile.h"
 
+typedef struct CodeProfile CodeProfile;
+typedef struct ElfFile ElfFile;
 typedef struct Symbolizer Symbolizer;
 typedef struct SourceOptions SourceOptions;
 typedef struct WarningLog WarningLog;
@@ -39,6 +41,8 @@ typedef struct {
     const Profile *baseline; /* to compare with, or NULL */
     MetricId metric;         /* for a format that holds only one */
     const char *binary;      /* for a format that is about one binary; NULL: the hottest */
+    ElfFile *code_file;      /* for such a format: that binary, and its part of the profile */
+    const CodeProfile *code;
     const char *title;
     const char *selection;        /* the options that chose the samples; or NULL */
     bool inlined;                 /* --inline */
@@ -58,6 +62,7 @@ typedef struct {
     bool shows_time;
     bool takes_baseline;
     bool chooses_binary; /* by Export.binary, which then filters no samples */
+    bool needs_original; /* of that binary, if it is a rewrite */
     GBytes *(*write)(const Export *export, GError **error);
 } Writer;
 

@@ -74,14 +74,25 @@ static bool check_foreign_rewrite(const Testbed *testbed, const Member *member,
     return true;
 }
 
+/* As a candidate is after it has been stripped for shipping. */
+static bool says_it_is_rewrite_of(const char *path, ElfFile *original)
+{
+    g_autoptr(ElfFile) file = elf_file_open(path, NULL);
+    g_autofree char *origin = file ? builds_origin_of(file) : NULL;
+    return origin && elf_file_has_identity(original, origin);
+}
+
 static bool take_given(const Testbed *testbed, size_t place, const char *file, Candidate *candidate,
                        GError **error)
 {
     const Member *member = &testbed->members[place];
     candidate->check_state = CHECK_STATE_GIVEN;
     candidate->path = member_copy_file(member, "candidate", file, error);
-    return candidate->path && (!testbed->options->candidates_are_rewrites ||
-                               check_foreign_rewrite(testbed, member, candidate, error));
+    if (!candidate->path)
+        return false;
+    bool is_rewrite = testbed->options->candidates_are_rewrites ||
+                      says_it_is_rewrite_of(candidate->path, member->elf);
+    return !is_rewrite || check_foreign_rewrite(testbed, member, candidate, error);
 }
 
 static void note_breakage(Candidate *candidate, const char *reason)

@@ -1,6 +1,7 @@
 /* What `optimize`, the daemon and a fleet's worker each gather, to ask for a verdict. */
 #pragma once
 
+#include "optimize/builds.h"
 #include "optimize/hooks.h"
 #include "rewrite/rewriter.h"
 #include "store/store.h"
@@ -13,10 +14,10 @@
 typedef struct {
     /* The first of these three that is set gives the candidates. */
     char *const *candidates; /* ready ones, one for each target, which only go through the gates */
-    const Profile *profile;  /* of the originals, or with branches of earlier candidates */
+    const Profile *profile;  /* of the originals, of earlier builds, or of rewrites of either */
     Workload workload;       /* run to take a profile, and compared; its command may be NULL */
     const char *source;      /* "auto" (default), "branches", "instrument" or "samples" */
-    Store *store;            /* has the earlier candidates that `profile` may be of; or NULL */
+    BuildSources builds;     /* where the other files are that `profile` is of */
     bool candidates_are_rewrites; /* of another machine's making, and must pass the check here */
     bool takes_unchecked;         /* the user will use a rewrite even if it cannot be checked */
 

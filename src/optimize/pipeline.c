@@ -115,6 +115,8 @@ static bool conclude(OptimizationState *state, size_t place, BinaryResult *resul
     result->verdict = verdict_of(finding->gates, &reason);
     result->broke = candidate->broke;
     result->candidate = candidate->path;
+    if (candidate->path && candidate->profile_source)
+        result->original = state->testbed->members[place].original;
     attempt->verdict = verdict_name(result->verdict);
     attempt->reason = keep(state, reason);
     describe_evidence(attempt, candidate, finding, state->testbed->options->duet);
@@ -206,8 +208,18 @@ Optimization *optimize(const OptimizeOptions *options, const Target *const *targ
     return g_steal_pointer(&optimization);
 }
 
+/* The next build's first profile is matched against it. */
+bool optimization_store_original(const BinaryResult *result, Store *store, GError **error)
+{
+    g_autofree char *hash =
+        result->original ? store_put_file(store, result->original, error) : NULL;
+    return hash || !result->original;
+}
+
 static bool store_candidate(const BinaryResult *result, Store *store, GError **error)
 {
+    if (!optimization_store_original(result, store, error))
+        return false;
     g_autofree char *hash = store_put_file(store, result->candidate, error);
     return hash &&
            (g_strcmp0(hash, result->attempt.candidate_hash) == 0 ||

@@ -14,6 +14,7 @@ typedef struct {
     Verdict verdict;
     bool broke;            /* rejected because no candidate could be made, not by a gate */
     const char *candidate; /* a file that lives as long as the optimization; or NULL */
+    const char *original;  /* likewise, if the candidate was made here from a profile */
     Attempt attempt;       /* the reason, the hashes, the figures and the logs */
 } BinaryResult;
 
@@ -37,5 +38,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Optimization, optimization_free)
 /* Whether the pipeline would do more with it than call it ineligible. */
 bool optimize_takes(const OptimizeOptions *options, const Target *target);
 
-/* Adds the candidates, the recording and the attempts to the store, and sets each `attempt.id`. */
+/* Adds the candidates, their originals, the recording and the attempts to the store, and sets each
+ * `attempt.id`. */
 bool optimization_store(Optimization *optimization, Store *store, GError **error);
+
+/* Only the original, for a caller that stores the rest itself. */
+bool optimization_store_original(const BinaryResult *result, Store *store, GError **error);

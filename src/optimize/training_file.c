@@ -1,7 +1,7 @@
 #include "optimize/training_file.h"
 
 #include "optimize/enough.h"
-#include "optimize/lineage.h"
+#include "optimize/gather.h"
 
 void training_clear(Training *training)
 {
@@ -10,86 +10,73 @@ void training_clear(Training *training)
     g_clear_pointer(&training->obstacle, g_free);
 }
 
-/* Sets `path` to the earlier candidate that the profile may be of, or to NULL. */
-static bool find_optimized(const Testbed *testbed, const Member *member, const Profile *profile,
-                           char **path, GError **error)
+static void warn_if_thin(const Profile *profile, const GPtrArray *recorded, LayoutBasis basis,
+                         const Member *member, const Monitor *monitor)
 {
-    Store *store = testbed->options->store;
-    g_autofree char *fetched = g_build_filename(member->folder, "profiled", NULL);
-    bool found = false;
-    if (store && !lineage_fetch_profiled(store, profile, member->original, fetched, &found, error))
-        return false;
-    *path = g_strdup(found ? fetched : member->deployed);
-    return true;
-}
-
-static ElfFile *open_optimized(const char *path)
-{
-    g_autoptr(ElfFile) file = path ? elf_file_open(path, NULL) : NULL;
-    return file && eligibility_is_optimized(file) ? g_steal_pointer(&file) : NULL;
-}
-
-static bool explain_mismatch(const Member *member, const Profile *profile, GError **error)
-{
-    for (ModuleId id = 0; id < profile->modules->len; id++) {
-        const Module *module = profile_module(profile, id);
-        g_autofree char *name = g_path_get_basename(module->path);
-        if (!g_str_equal(name, member->name))
-            continue;
-        if (!module->build_id)
-            return fail(error, ERROR_FAILED,
-                        "the profile has no build id for %s, so it may be of another build; "
-                        "record it with build ids",
-                        module->path);
-        if (!elf_file_has_identity(member->elf, module->build_id))
-            return fail(error, ERROR_FAILED,
-                        "the profile is of another build of %s (%s, not %s); record this one",
-                        member->name, module->build_id, elf_file_identity(member->elf));
+    Sufficiency richest = {0};
+    double progress = 0;
+    for (size_t i = 0; i < recorded->len; i++) {
+        Sufficiency sufficiency = profile_sufficiency(profile, recorded->pdata[i], basis);
+        progress += sufficiency.progress;
+        if (sufficiency.progress >= richest.progress)
+            richest = sufficiency;
     }
-    return fail(error, ERROR_FAILED, "the profile has nothing of %s; record a run that uses it",
-                member->target->path);
-}
-
-static void encode(Training *training, const Profile *profile, ElfFile *profiled, LayoutBasis basis,
-                   const Member *member, const Monitor *monitor)
-{
-    bool by_branches = basis == BY_BRANCHES;
-    training->source = by_branches ? "branches" : "samples";
-    training->profile = code_profile_from_profile(profile, profiled);
-    training->optimized = profiled == member->elf ? NULL : elf_file_ref(profiled);
-    if (!by_branches) {
-        g_array_set_size(training->profile->branches, 0);
-        g_array_set_size(training->profile->ranges, 0);
-    }
-    Sufficiency sufficiency = profile_sufficiency(profile, profiled, basis);
-    if (sufficiency.progress < 1)
+    if (recorded->len > 0 && progress < 1)
         monitor_warn(monitor, "a longer recording would give %s a better profile; it has %s",
-                     member->name, sufficiency.text);
+                     member->name, richest.text);
+}
+
+/* What only BOLT can map back cannot be added to the rest, so the larger of the two is taken. */
+static void prefer_bolt_output(const Profile *profile, Gathered *gathered, bool wants_samples,
+                               Training *training)
+{
+    BoltCoverage other = bolt_coverage(profile, gathered->bolt_output);
+    uint64_t branches = code_profile_total(gathered->code->branches);
+    bool by_branches = !wants_samples && (branches > 0 || other.branches > 0);
+    if (by_branches ? other.branches <= branches
+                    : other.samples <= code_profile_total(gathered->code->samples))
+        return;
+    training->optimized = g_steal_pointer(&gathered->bolt_output);
+    code_profile_free(gathered->code);
+    gathered->code = code_profile_from_profile(profile, training->optimized);
+    g_ptr_array_set_size(gathered->used, 0);
+    g_ptr_array_add(gathered->used, elf_file_ref(training->optimized));
 }
 
 bool training_from_profile(const Testbed *testbed, const Member *member, const Profile *profile,
                            Training *training, GError **error)
 {
     const OptimizeOptions *options = testbed->options;
-    g_autofree char *path = NULL;
-    if (options->profile && !find_optimized(testbed, member, profile, &path, error))
+    const GatherRequest request = {
+        .file = member->elf,
+        .path = member->target->path,
+        .deployed = member->deployed,
+        .folder = member->folder,
+        .sources = &options->builds,
+        .monitor = testbed->monitor,
+    };
+    g_auto(Gathered) gathered = {0};
+    if (!gather(profile, &request, &gathered, error))
         return false;
-    g_autoptr(ElfFile) optimized = open_optimized(path);
-    BoltCoverage own = bolt_coverage(profile, member->elf);
-    BoltCoverage other = optimized ? bolt_coverage(profile, optimized) : (BoltCoverage){0};
-    /* The daemon has judged its profile by its own settings, and training says so itself. */
-    const Monitor *monitor = options->profile && options->advises ? testbed->monitor : NULL;
-    if (g_strcmp0(options->source, "samples") != 0 && (own.branches > 0 || other.branches > 0)) {
-        encode(training, profile, other.branches > own.branches ? optimized : member->elf,
-               BY_BRANCHES, member, monitor);
-        return true;
-    }
-    if (own.samples == 0 && other.samples == 0)
-        return explain_mismatch(member, profile, error);
-    if (g_strcmp0(options->source, "branches") == 0)
+    bool wants_samples = g_strcmp0(options->source, "samples") == 0;
+    if (gathered.bolt_output)
+        prefer_bolt_output(profile, &gathered, wants_samples, training);
+    bool by_branches = !wants_samples && gathered.code->branches->len > 0;
+    if (!by_branches && g_strcmp0(options->source, "branches") == 0)
         return fail(error, ERROR_FAILED, "the profile has no branches of %s; use record --branches",
                     member->name);
-    encode(training, profile, other.samples > own.samples ? optimized : member->elf, BY_SAMPLES,
-           member, monitor);
+    if (!by_branches && gathered.code->samples->len == 0)
+        return fail(error, ERROR_FAILED, "the profile has no samples in the code of %s",
+                    member->name);
+    training->source = by_branches ? "branches" : "samples";
+    training->profile = g_steal_pointer(&gathered.code);
+    if (!by_branches) {
+        g_array_set_size(training->profile->branches, 0);
+        g_array_set_size(training->profile->ranges, 0);
+    }
+    /* The daemon has judged its profile by its own settings, and training says so itself. */
+    if (options->profile && options->advises)
+        warn_if_thin(profile, gathered.used, by_branches ? BY_BRANCHES : BY_SAMPLES, member,
+                     testbed->monitor);
     return true;
 }

@@ -165,14 +165,14 @@ static bool copy_profiles(Copy *copy, GError **error)
 }
 
 /* A candidate that failed a gate may have expired. */
-static bool copy_candidate(Copy *copy, const char *hash, GError **error)
+static bool copy_file(Copy *copy, const char *hash, GError **error)
 {
     int64_t is_kept = db_query_int(copy->from->db, "SELECT 1 FROM blobs WHERE hash = ?",
                                    DB_ARGS(db_text(hash)), error);
     if (is_kept <= 0)
         return is_kept == 0;
     g_autoptr(Scratch) scratch = scratch_new(NULL, error);
-    g_autofree char *path = scratch ? scratch_path(scratch, "candidate") : NULL;
+    g_autofree char *path = scratch ? scratch_path(scratch, "file") : NULL;
     if (!path || !store_fetch_file(copy->from, hash, path, 0600, error))
         return false;
     g_autofree char *stored = store_put_file(copy->to, path, error);
@@ -190,7 +190,8 @@ static int64_t copy_attempt(Copy *copy, const Attempt *listed, GError **error)
     if (known != 0)
         return known;
     g_autoptr(Attempt) attempt = store_get_attempt(copy->from, listed->id, error);
-    if (!attempt || !copy_candidate(copy, attempt->candidate_hash, error))
+    if (!attempt || !copy_file(copy, attempt->candidate_hash, error) ||
+        !copy_file(copy, attempt->original_hash, error))
         return -1;
     attempt->profile_id = new_id(copy->profile_ids, attempt->profile_id);
     copy->counts->attempts++;

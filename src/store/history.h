@@ -12,6 +12,10 @@
 Profile *history_load(Store *store, const HistoryQuery *query, bool with_code,
                       const Monitor *monitor, GError **error);
 
+/* The same with the branches, and without code. */
+Profile *history_load_branches(Store *store, const HistoryQuery *query, const Monitor *monitor,
+                               GError **error);
+
 /* The branches, ranges and own samples of one build, from every host that the query allows. */
 Profile *history_load_build(Store *store, const HistoryQuery *query, const char *build_id,
                             const Monitor *monitor, GError **error);

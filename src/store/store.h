@@ -51,6 +51,9 @@ const char *store_directory(const Store *store);
 /* Keeps a copy of the file and returns its SHA-256. What nothing refers to is removed in time. */
 char *store_put_file(Store *store, const char *path, GError **error);
 
+/* Whether it keeps a file with this SHA-256. False also if it cannot be asked. */
+bool store_has_file(Store *store, const char *hash);
+
 /* Copies a blob out, atomically. ERROR_CORRUPT, and no file, if it no longer has this hash. */
 bool store_fetch_file(Store *store, const char *hash, const char *path, mode_t mode,
                       GError **error);

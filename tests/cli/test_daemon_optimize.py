@@ -201,6 +201,25 @@ def test_a_rejected_build_waits_for_drift_or_a_new_build(served, moods):
 
 
 @once
+def test_an_upgrade_starts_from_the_history_of_the_build_before(served, moods):
+    host = served
+    host.configure(hook="exit 1", rule=watched(host), min_branches=200000)
+    host.start()
+    host.wait_for("rejected")
+    host.configure(hook="exit 1", rule=watched(host), min_branches=200000, branch_overhead="0.01%")
+    host.reload()
+    host.install(moods[1])
+    host.serve("a 0")
+    host.wait_for("rejected", 2)
+    host.configure(hook="exit 1", rule=watched(host), min_branches=200000)
+    host.reload()
+    host.wait_for("rejected", 3)
+    host.stop()
+    assert was_queued(host, "the one before it has a profile")
+    assert was_queued(host, "enough branches of its own")
+
+
+@once
 def test_a_deployed_file_is_optimized_again_when_its_workload_drifts(served, moods):
     host = served
     host.configure(hook=HOOK, rule=watched(host, watch="100ms"), period="2s", retry_after="1ms")

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "cli/input.h"
+#include "cli/export_code.h"
 #include "cli/overwrite.h"
 #include "formats/format.h"
 #include "profile/totals.h"
@@ -10,6 +10,7 @@ typedef struct {
     char *output;
     char *baseline;
     char *title;
+    GStrv profiled;
     gboolean inlined;
 } Arguments;
 
@@ -19,6 +20,7 @@ static void arguments_clear(Arguments *arguments)
     g_free(arguments->output);
     g_free(arguments->baseline);
     g_free(arguments->title);
+    g_strfreev(arguments->profiled);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
@@ -32,6 +34,8 @@ static bool check_overwrite(const Cli *cli, const Input *input, const Arguments 
         if (names)
             g_strv_builder_addv(builder, (const char **)names);
     }
+    if (arguments->profiled)
+        g_strv_builder_addv(builder, (const char **)arguments->profiled);
     g_auto(GStrv) inputs = g_strv_builder_end(builder);
     const OverwriteRule rule = {.inputs = (const char *const *)inputs};
     return cli_check_overwrite(cli, arguments->output, &rule, error);
@@ -43,6 +47,8 @@ static bool check_request(const Arguments *arguments, const Writer *writer, GErr
     if (arguments->baseline && !writer->takes_baseline)
         return fail(error, ERROR_USAGE, "%s cannot show a baseline; svg and html can",
                     writer->name);
+    if (arguments->profiled && !writer->chooses_binary)
+        return fail(error, ERROR_USAGE, "--profiled-binary goes only with llvm and bolt");
     if (writer->is_binary && (!output || g_str_equal(output, "-")) && isatty(STDOUT_FILENO))
         return fail(error, ERROR_USAGE, "%s is not text; name a file with -o", writer->name);
     return true;
@@ -61,6 +67,7 @@ static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, c
         writer->chooses_binary ? g_steal_pointer(&input->filter.binaries) : NULL;
     NameDetail detail = writer->needs_lines || arguments->inlined ? NAME_LINES : NAME_FUNCTIONS;
     input->keeps_time = writer->shows_time;
+    input->needs_branches = writer->chooses_binary;
     input->ignores_ids = writer->shows_only_names;
     input->ignores_addresses = writer->shows_only_names && detail == NAME_FUNCTIONS;
     const char *operand = cli->arguments[0];
@@ -91,6 +98,12 @@ static bool export_profile(Cli *cli, Input *input, const Arguments *arguments, c
         .monitor = &cli->monitor,
         .take_piece = arguments->output ? NULL : print_piece,
     };
+    g_auto(ExportCode) code = {0};
+    if (writer->chooses_binary &&
+        !export_code_gather(&code, cli, input, writer, &export, arguments->profiled, error))
+        return false;
+    export.code_file = code.file;
+    export.code = code.gathered.code;
     cli_clear_progress(cli);
     g_autoptr(GBytes) content = writer->write(&export, error);
     return content && cli_write(cli, arguments->output, content, error);
@@ -103,12 +116,14 @@ static int run(Cli *cli, GError **error)
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
         {"to", 0, 0, text, &arguments.to,
-         "pprof, folded, speedscope, callgrind, svg, html, lnt, numaprof or bolt", "FORMAT"},
+         "pprof, folded, speedscope, callgrind, svg, html, lnt, numaprof, bolt or llvm", "FORMAT"},
         {"output", 'o', 0, text, &arguments.output, "Write here, not to standard output", "FILE"},
         {"baseline", 0, 0, text, &arguments.baseline, "Show the change from this profile", "INPUT"},
         {"title", 0, 0, text, &arguments.title, "The title of a graph or page", "TEXT"},
         {"source-root", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &input.sources.roots,
          "Let html quote sources beneath this too", "DIR"},
+        {"profiled-binary", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments.profiled,
+         "For llvm and bolt: the file that was recorded, or its original; repeatable", "FILE"},
         {"inline", 0, 0, G_OPTION_ARG_NONE, &arguments.inlined, "Add lines and inlined functions"},
         {0},
     };

@@ -190,12 +190,15 @@ static bool optimize_and_act(Invocation *call, GError **error)
 {
     Cli *cli = call->cli;
     OptimizeArguments *arguments = &call->arguments;
-    g_auto(Input) input = {0};
-    if ((arguments->from && !(call->profile = input_read(&input, cli, arguments->from, error))) ||
+    g_auto(Input) input = {.needs_branches = true, .several = arguments->from};
+    if ((arguments->from && !(call->profile = input_read(&input, cli, *arguments->from, error))) ||
         !(call->store = store_open(cli->store, error)))
         return false;
     arguments->options.profile = call->profile;
-    arguments->options.store = call->store;
+    static const SymbolizerOptions search = {0};
+    arguments->options.builds =
+        (BuildSources){arguments->profiled, call->store, call->profile ? &search : NULL,
+                       .trusts_names = arguments->binaries->len > 0};
     cli_catch_interrupts(cli);
     announce(&arguments->options);
     warn_if_unchecked(arguments);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "daemon/decide/round.h"
 #include "daemon/decide/workspace.h"
+#include "profile/merge.h"
 
 #include <inttypes.h>
 
@@ -50,7 +51,13 @@ static bool make_candidate(Round *round, const HotBinary *binary, const Profile 
                       &round->context->monitor, error);
     if (!workspace)
         return false;
-    workspace->options.profile = profile;
+    g_autoptr(Profile) earlier = NULL;
+    if (binary->borrows_profile && !hot_binary_earlier_profile(round, binary, &earlier, error))
+        return false;
+    if (earlier)
+        profile_merge(earlier, profile, NULL);
+    workspace->options.profile = earlier ?: profile;
+    workspace->options.builds.store = round->store;
     const Target *target = installed->target;
     g_autoptr(Optimization) optimization = optimize(&workspace->options, &target, 1, error);
     if (!optimization)

@@ -14,6 +14,7 @@ typedef struct {
 
     /* For the policy. */
     double next_drift_check;
+    bool has_no_earlier_profile;
     Sufficiency sufficiency;
     uint64_t count_when_judged; /* of the branches or samples that `sufficiency` is of */
 } Inspection;

@@ -1,5 +1,6 @@
 /* When a hot binary is worth an attempt. */
 #include "base/clock.h"
+#include "daemon/decide/earlier_build.h"
 #include "daemon/decide/fingerprint.h"
 #include "daemon/decide/round.h"
 #include "daemon/decide/workspace.h"
@@ -21,6 +22,14 @@ Profile *hot_binary_profile(const Round *round, const HotBinary *binary, GError 
                               &round->context->monitor, error);
 }
 
+bool hot_binary_earlier_profile(const Round *round, const HotBinary *binary, Profile **profile,
+                                GError **error)
+{
+    const Inspection *installed = binary->installed;
+    return earlier_build_load(round->store, round->config, &round->recent, installed->target->path,
+                              installed->build_id, &round->context->monitor, profile, error);
+}
+
 void hot_binary_remember(const Round *round, HotBinary *binary, const Profile *profile)
 {
     TrackedBinary *tracked = binary->tracked;
@@ -31,7 +40,7 @@ void hot_binary_remember(const Round *round, HotBinary *binary, const Profile *p
     tracked->gates = workspace_gates(round->config, tracked->path);
     tracked->fingerprint = fingerprint_of(profile);
     tracked->time_ns = clock_ns(CLOCK_REALTIME);
-    tracked->branches = binary->branches;
+    tracked->branches = binary->borrows_profile ? 0 : binary->branches;
 }
 
 /* Loading the profile is costly, so it is judged again only once its size has changed by much. */
@@ -73,6 +82,22 @@ static bool find_lack(const Round *round, const HotBinary *binary, char **lack, 
         const Sufficiency *sufficiency = &binary->installed->sufficiency;
         *lack = sufficiency->progress < 1 ? g_strdup(sufficiency->text) : NULL;
     }
+    return true;
+}
+
+/* For a new build that has begun to run, and whose own profile is still thin. */
+static bool try_to_borrow(const Round *round, HotBinary *binary, char **why, GError **error)
+{
+    Inspection *installed = binary->installed;
+    if (binary->samples == 0 || installed->target->deployment || installed->has_no_earlier_profile)
+        return true;
+    g_autoptr(Profile) earlier = NULL;
+    if (!hot_binary_earlier_profile(round, binary, &earlier, error))
+        return false;
+    binary->borrows_profile = earlier != NULL;
+    installed->has_no_earlier_profile = !earlier;
+    if (earlier)
+        *why = g_strdup("this build has not been tried, and the one before it has a profile");
     return true;
 }
 
@@ -135,6 +160,9 @@ static bool find_reason(Round *round, HotBinary *binary, bool is_known, char **w
         *why = g_strdup("this build has not been tried");
     else if (!is_deployed && g_strcmp0(gates, tracked->gates) != 0)
         *why = g_strdup("its hook or its commands have changed");
+    else if (is_known && config->min_branches > 0 && tracked->branches == 0 &&
+             tracked->result != STATE_ROLLED_BACK)
+        *why = g_strdup("it now has enough branches of its own");
     else if (must_replace_unchecked(binary, gates, has_rested || !is_known))
         *why = g_strdup("the deployed file was never checked");
     else if (tracked->result == STATE_FAILED &&
@@ -169,6 +197,7 @@ bool policy_is_due(Round *round, HotBinary *binary, bool *is_due, GError **error
     g_autofree char *lack = NULL;
     g_autofree char *why = NULL;
     if (!find_lack(round, binary, &lack, error) ||
+        (lack && !is_known && !try_to_borrow(round, binary, &why, error)) ||
         (!lack && !find_reason(round, binary, is_known, &why, error)))
         return false;
     *is_due = why != NULL;

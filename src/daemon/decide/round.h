@@ -23,6 +23,7 @@ typedef struct {
     TrackedBinary *tracked;
     uint64_t samples; /* of the installed build */
     uint64_t branches;
+    bool borrows_profile; /* of the build before it, until its own is enough */
 } HotBinary;
 
 /* Sets `recent`, updates every state, and optimizes what is due, one binary at a time. */
@@ -36,6 +37,10 @@ bool attempt_candidate(Round *round, HotBinary *binary, GError **error);
 
 /* The merged profile of the installed build. */
 Profile *hot_binary_profile(const Round *round, const HotBinary *binary, GError **error);
+
+/* Sets `profile` to that of the build before it, or to NULL; see earlier_build.h. */
+bool hot_binary_earlier_profile(const Round *round, const HotBinary *binary, Profile **profile,
+                                GError **error);
 
 /* Makes this profile, and the present build and gates, what later ones are compared with. */
 void hot_binary_remember(const Round *round, HotBinary *binary, const Profile *profile);

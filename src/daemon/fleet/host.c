@@ -21,8 +21,10 @@ static bool wants_new_job(const Round *round, const TrackedBinary *tracked, cons
     if (!latest)
         return true;
     double rest = seconds_away(latest->finished_ns);
+    bool follows_borrowed_profile =
+        round->config->min_branches > 0 && tracked->branches == 0 && latest->generation == 1;
     return tracked->original_hash && g_str_equal(latest->state, JOB_DONE) &&
-           rest >= round->config->retry_after;
+           (rest >= round->config->retry_after || follows_borrowed_profile);
 }
 
 static bool request(Round *round, HotBinary *binary, const FleetJob *latest, GError **error)

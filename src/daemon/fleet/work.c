@@ -1,7 +1,10 @@
 #include "daemon/fleet/work.h"
 
 #include "base/clock.h"
+#include "daemon/decide/earlier_build.h"
 #include "daemon/decide/workspace.h"
+#include "optimize/enough.h"
+#include "profile/merge.h"
 #include "store/history.h"
 #include "symbols/elf_file.h"
 
@@ -99,6 +102,25 @@ static bool fetch_profiled_candidate(Work *work, GError **error)
     return attempts != NULL;
 }
 
+static bool borrow_if_thin(Work *work, ElfFile *file, const HistoryQuery *recent, GError **error)
+{
+    uint64_t wanted = work->config->min_branches;
+    bool is_enough = wanted == COUNT_NOT_SET
+                         ? profile_sufficiency(work->profile, file, BY_BRANCHES).progress >= 1
+                         : bolt_coverage(work->profile, file).branches >= wanted;
+    g_autoptr(Profile) earlier = NULL;
+    if (!is_enough &&
+        !earlier_build_load(work->store, work->config, recent, work->job->path,
+                            elf_file_identity(file), &work->context->monitor, &earlier, error))
+        return false;
+    if (earlier) {
+        profile_merge(work->profile, earlier, NULL);
+        context_log(work->context, LOG_INFO, "optimizing", work->target->path,
+                    "its profile is thin, so that of the build before it is added");
+    }
+    return true;
+}
+
 static bool load_profile(Work *work, GError **error)
 {
     g_autoptr(ElfFile) file = elf_file_open(work->target->original, error);
@@ -108,8 +130,11 @@ static bool load_profile(Work *work, GError **error)
     HistoryQuery recent = config_recent_windows(work->config);
     work->profile =
         history_load_build(work->store, &recent, build_id, &work->context->monitor, error);
-    return work->profile && (work->profile->samples->len > 0 ||
-                             fail(error, ERROR_NOT_FOUND, "no host has run this build lately"));
+    if (!work->profile)
+        return false;
+    if (work->profile->samples->len == 0)
+        return fail(error, ERROR_NOT_FOUND, "no host has run this build lately");
+    return work->target->deployed || borrow_if_thin(work, file, &recent, error);
 }
 
 static bool make_candidate(Work *work, GError **error)
@@ -125,6 +150,7 @@ static bool make_candidate(Work *work, GError **error)
                 work->job->id, work->job->requested_by,
                 work->job->takeovers ? ", taken over from another worker" : "");
     work->workspace->options.profile = work->profile;
+    work->workspace->options.builds.store = work->store;
     const Target *target = work->target;
     work->optimization = optimize(&work->workspace->options, &target, 1, error);
     return work->optimization != NULL;
@@ -138,7 +164,7 @@ static bool publish(const Work *work, GError **error)
     attempt.by_daemon = true;
     g_autofree char *hash =
         result->candidate ? store_put_file(work->store, result->candidate, error) : NULL;
-    if (result->candidate && !hash)
+    if ((result->candidate && !hash) || !optimization_store_original(result, work->store, error))
         return false;
     if (g_strcmp0(hash, attempt.candidate_hash) != 0 ||
         (hash && !g_str_equal(attempt.original_hash, work->job->original_hash)))

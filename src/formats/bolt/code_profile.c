@@ -25,6 +25,15 @@ void code_profile_add(GArray *pairs, uint64_t from, uint64_t to, uint64_t count)
         g_array_append_val(pairs, pair);
 }
 
+void code_profile_append(CodeProfile *into, const CodeProfile *from)
+{
+    g_array_append_vals(into->branches, from->branches->data, from->branches->len);
+    g_array_append_vals(into->ranges, from->ranges->data, from->ranges->len);
+    g_array_append_vals(into->samples, from->samples->data, from->samples->len);
+    if (!into->event)
+        into->event = g_strdup(from->event);
+}
+
 uint64_t code_profile_total(const GArray *pairs)
 {
     uint64_t total = 0;
@@ -33,14 +42,19 @@ uint64_t code_profile_total(const GArray *pairs)
     return total;
 }
 
-/* The link-time address of each location that lies in the binary, and 0 for the others. */
-static uint64_t *find_addresses(const Profile *profile, ElfFile *binary)
+/*
+ * The link-time address of each location that lies in the binary, and 0 for the others. Of the
+ * modules without a build id, only the one at `path`, which may be NULL, is the binary.
+ */
+static uint64_t *find_addresses(const Profile *profile, ElfFile *binary, const char *path)
 {
     g_autofree bool *is_binary = g_new0(bool, profile->modules->len + 1);
     for (ModuleId id = 0; id < profile->modules->len; id++) {
         const Module *module = profile_module(profile, id);
-        is_binary[id] = module->kind == MODULE_ELF && module->build_id &&
-                        elf_file_has_identity(binary, module->build_id);
+        is_binary[id] =
+            module->kind == MODULE_ELF &&
+            (path ? !module->build_id && g_str_equal(module->path, path)
+                  : module->build_id && elf_file_has_identity(binary, module->build_id));
     }
     uint64_t *addresses = g_new0(uint64_t, profile->locations->len + 1);
     for (LocationId id = 0; id < profile->locations->len; id++) {
@@ -60,10 +74,9 @@ static uint64_t leaf_address(const Profile *profile, const uint64_t *addresses,
     return depth > 0 ? addresses[stack[0]] : 0;
 }
 
-BoltCoverage bolt_coverage(const Profile *profile, ElfFile *binary)
+static BoltCoverage coverage_of(const Profile *profile, const uint64_t *addresses)
 {
     BoltCoverage coverage = {0};
-    g_autofree uint64_t *addresses = find_addresses(profile, binary);
     for (size_t i = 0; i < profile->branches.edges->len; i++) {
         const Edge *branch = &g_array_index(profile->branches.edges, Edge, i);
         if (addresses[branch->from] || addresses[branch->to])
@@ -83,10 +96,16 @@ BoltCoverage bolt_coverage(const Profile *profile, ElfFile *binary)
     return coverage;
 }
 
-CodeProfile *code_profile_from_profile(const Profile *recording, ElfFile *file)
+BoltCoverage bolt_coverage(const Profile *profile, ElfFile *binary)
+{
+    g_autofree uint64_t *addresses = find_addresses(profile, binary, NULL);
+    return coverage_of(profile, addresses);
+}
+
+static CodeProfile *extract(const Profile *recording, ElfFile *file, const char *path)
 {
     CodeProfile *profile = code_profile_new();
-    g_autofree uint64_t *addresses = find_addresses(recording, file);
+    g_autofree uint64_t *addresses = find_addresses(recording, file, path);
     for (size_t i = 0; i < recording->branches.edges->len; i++) {
         const Edge *branch = &g_array_index(recording->branches.edges, Edge, i);
         AddressPair pair = {addresses[branch->from], addresses[branch->to], branch->count,
@@ -100,7 +119,7 @@ CodeProfile *code_profile_from_profile(const Profile *recording, ElfFile *file)
             code_profile_add(profile->ranges, addresses[range->from], addresses[range->to],
                              range->count);
     }
-    MetricId metric = bolt_coverage(recording, file).metric;
+    MetricId metric = coverage_of(recording, addresses).metric;
     if (recording->metrics->len > 0)
         profile->event = g_strdup(profile_metric(recording, metric)->name);
     for (size_t i = 0; i < recording->samples->len; i++) {
@@ -110,4 +129,15 @@ CodeProfile *code_profile_from_profile(const Profile *recording, ElfFile *file)
                              sample->count);
     }
     return profile;
+}
+
+CodeProfile *code_profile_from_profile(const Profile *recording, ElfFile *file)
+{
+    return extract(recording, file, NULL);
+}
+
+CodeProfile *code_profile_from_module(const Profile *recording, ModuleId module, ElfFile *file)
+{
+    const Module *recorded = profile_module(recording, module);
+    return extract(recording, file, recorded->build_id ? NULL : recorded->path);
 }

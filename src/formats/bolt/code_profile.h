@@ -12,7 +12,7 @@ typedef struct {
     uint64_t mispredicts;
 } AddressPair;
 
-typedef struct {
+typedef struct CodeProfile {
     /* Control went from the instruction `from` to `to`, by a branch or straight on. */
     GArray *branches;
     /* It ran straight from `from` to the instruction `to`. */
@@ -27,10 +27,14 @@ void code_profile_free(CodeProfile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CodeProfile, code_profile_free)
 
 void code_profile_add(GArray *pairs, uint64_t from, uint64_t to, uint64_t count);
+void code_profile_append(CodeProfile *into, const CodeProfile *from);
 uint64_t code_profile_total(const GArray *pairs);
 
 /* What `recording` holds of the module that has the identity of `file`. */
 CodeProfile *code_profile_from_profile(const Profile *recording, ElfFile *file);
+
+/* The same for a module that is taken to be `file`, and all with its build id or else its path. */
+CodeProfile *code_profile_from_module(const Profile *recording, ModuleId module, ElfFile *file);
 
 /* How much a profile holds about one binary. */
 typedef struct {

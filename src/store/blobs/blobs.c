@@ -130,6 +130,12 @@ GBytes *blob_get(Store *store, const char *hash, GError **error)
     return g_string_free_to_bytes(g_steal_pointer(&content));
 }
 
+bool store_has_file(Store *store, const char *hash)
+{
+    return db_query_int(store->db, "SELECT 1 FROM blobs WHERE hash = ?", DB_ARGS(db_text(hash)),
+                        NULL) > 0;
+}
+
 bool store_fetch_file(Store *store, const char *hash, const char *path, mode_t mode, GError **error)
 {
     g_autoptr(AtomicFile) file = atomic_file_open(path, mode, error);
@@ -165,7 +171,8 @@ bool blobs_sweep(Store *store, int64_t touched_before_ns, int64_t tried_after_ns
         " SELECT hash, size, (SELECT COUNT(*) FROM attempts WHERE candidate_hash = blobs.hash)"
         " FROM blobs WHERE touched_ns < ?"
         " AND NOT EXISTS (SELECT 1 FROM profiles WHERE in_blob = 1 AND hash = blobs.hash)"
-        " AND NOT EXISTS (SELECT 1 FROM attempts WHERE candidate_hash = blobs.hash"
+        " AND NOT EXISTS (SELECT 1 FROM attempts WHERE blobs.hash IN (candidate_hash, "
+        "original_hash)"
         "   AND (time_ns > ? OR verdict IN ('accepted', 'unverified') AND (by_daemon = 0"
         "     OR EXISTS (SELECT 1 FROM sampled"
         "                WHERE build_id IN (original_build_id, candidate_build_id)))))",

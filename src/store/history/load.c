@@ -16,6 +16,7 @@ typedef struct {
     const Monitor *monitor;
     const char *build_id; /* or NULL for all */
     Profile *profile;     /* the result; or, beside a summary, the windows that are not in it yet */
+    bool with_branches;   /* of all builds */
     Summary *summary;
     size_t count; /* of stored profiles so far */
 } Loading;
@@ -73,7 +74,7 @@ static bool add_profile(Loading *loading, const SliceRow *row, GError **error)
     g_autoptr(Profile) profile = slice_row_decode(loading->store, row, error);
     if (!profile)
         return false;
-    MergeOptions options = {.without_branches = true};
+    MergeOptions options = {.without_branches = !loading->with_branches};
     const char *build_id = loading->build_id;
     if (build_id) {
         options = (MergeOptions){.keep_sample = sample_is_in_build, .data = (void *)build_id};
@@ -157,6 +158,15 @@ Profile *history_load(Store *store, const HistoryQuery *query, bool with_code,
     profile_set_timed(profile, true);
     profile_set_recorded_ns(profile, recorded_ns);
     return g_steal_pointer(&profile);
+}
+
+Profile *history_load_branches(Store *store, const HistoryQuery *query, const Monitor *monitor,
+                               GError **error)
+{
+    g_autoptr(Profile) profile = profile_new();
+    Loading loading = {
+        .store = store, .monitor = monitor, .profile = profile, .with_branches = true};
+    return load_range(&loading, query, error) ? g_steal_pointer(&profile) : NULL;
 }
 
 Profile *history_load_build(Store *store, const HistoryQuery *query, const char *build_id,

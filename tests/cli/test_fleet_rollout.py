@@ -201,3 +201,26 @@ def test_a_worker_needs_a_fleet_and_the_rights_of_a_worker(perfsmith, postgres, 
                        status=1)
     assert "permission denied" in denied.stderr
     perfsmith("worker", "--config", config, "--once", "--store", postgres.url(database, "worker"))
+
+
+@once
+def test_a_worker_starts_an_upgrade_from_the_history_of_the_build_before(fleet, moods):
+    host, worker = fleet.hosts[0], fleet.workers[0]
+
+    def finished(count):
+        return [job["verdict"] for job in fleet.jobs()] == ["rejected"] * count
+
+    fleet.start_host(host, moods[0], "a 0", "true", "true", min_branches=200000)
+    fleet.start_worker(worker, moods[0], "exit 1", "exec {0} a 1", min_branches=200000)
+    worker.wait(lambda: finished(1), "the first build is tried")
+    usual = host.config.read_text()
+    host.config.write_text(usual.replace("20%", "0.01%"))
+    host.reload()
+    for machine in worker, host:
+        machine.install(moods[1])
+    host.serve("a 0")
+    worker.wait(lambda: finished(2), "the upgrade is tried")
+    assert "build before it" in worker.events("optimizing")[-1]["message"]
+    host.config.write_text(usual)
+    host.reload()
+    worker.wait(lambda: finished(3), "it is tried with its own branches")

@@ -106,6 +106,8 @@ static bool go_to_original(const Gathering *gathering, const Module *module, Cod
         g_prefix_error(error, "it is a rewrite of the build %s, and ", origin.identity);
         return false;
     }
+    monitor_note(gathering->request->monitor,
+                 "the profile of the optimized %s is mapped back to its original", gathering->name);
     g_autoptr(CodeProfile) of_rewrite = *code;
     *code = map_back(of_rewrite, &origin);
     elf_file_unref(*file);

@@ -220,7 +220,7 @@ def test_a_worker_starts_an_upgrade_from_the_history_of_the_build_before(fleet, 
         machine.install(moods[1])
     host.serve("a 0")
     worker.wait(lambda: finished(2), "the upgrade is tried")
-    assert "build before it" in worker.events("optimizing")[-1]["message"]
+    assert any("of the profile of the build" in note["message"] for note in worker.events("note"))
     host.config.write_text(usual)
     host.reload()
     worker.wait(lambda: finished(3), "it is tried with its own branches")

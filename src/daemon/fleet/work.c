@@ -115,8 +115,8 @@ static bool borrow_if_thin(Work *work, ElfFile *file, const HistoryQuery *recent
         return false;
     if (earlier) {
         profile_merge(work->profile, earlier, NULL);
-        context_log(work->context, LOG_INFO, "optimizing", work->target->path,
-                    "its profile is thin, so that of the build before it is added");
+        monitor_note(&work->context->monitor,
+                     "its profile is thin, so that of the build before it is added");
     }
     return true;
 }

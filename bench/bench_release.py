@@ -1,4 +1,4 @@
-"""From production to the next release: stale profiles, the compiler's, and look-ahead in servers."""
+"""From production to the next release: stale profiles, clang's, and look-ahead in servers."""
 import os
 import re
 import shlex
@@ -88,7 +88,8 @@ def by_instrumentation(compile_it: Compile, training: Sequence[str]) -> Path:
 def by_look_ahead(compile_it: Compile, training: Sequence[str]) -> Path:
     plain = compile_it("plain", [])
     samples = CACHE / f"{plain.name}.prof"
-    perfsmith("export", recording(plain, training), "--to", "llvm", "--binary", plain, "-o", samples)
+    perfsmith("export", recording(plain, training), "--to", "llvm", "--binary", plain, "-o",
+              samples)
     return compile_it("sampled", [f"-fprofile-sample-use={samples}", *SAMPLE_FLAGS])
 
 
@@ -136,7 +137,7 @@ def record_server(make: Callable[[Path], Subject], lasting: tuple[str, str],
                     time.sleep(1)
                     children = Path(f"/proc/{server}/task/{server}/children").read_text().split()
                     before = cpu_seconds(server)
-                    said = perfsmith("record", "--branches", *options, "-o", Path(folder, "profile"),
+                    said = perfsmith("record", "--branches", *options, "-o", Path(folder, "out"),
                                      "-p", ",".join([str(server), *children]))
                     return said, cpu_seconds(server) - before
                 finally:
@@ -153,7 +154,7 @@ def report_unreadable(name: str, said: str) -> None:
 
 
 def servers() -> None:
-    often = ["--burst-rate", "200", "--duration", "5"]
+    often = ["--burst-rate", "997", "--duration", "5"]
     report_unreadable("Redis", record_server(server_subjects.redis, ENDLESS_REDIS, *often)[0])
     report_unreadable("PostgreSQL",
                       record_server(server_subjects.postgres, ENDLESS_PGBENCH, *often)[0])

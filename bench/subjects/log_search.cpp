@@ -11,7 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
-namespace {
+namespace
+{
 
 struct Request {
     std::string client, method, path;
@@ -26,8 +27,14 @@ struct Tally {
 
 struct ByClient : Tally {
     std::unordered_map<std::string, size_t> counts;
-    void add(const Request &request) override { counts[request.client]++; }
-    size_t digest() const override { return counts.size(); }
+    void add(const Request &request) override
+    {
+        counts[request.client]++;
+    }
+    size_t digest() const override
+    {
+        return counts.size();
+    }
 };
 
 struct FailedPaths : Tally {

@@ -72,7 +72,7 @@ void time_log_add(TimeLog *log, uint32_t key, uint64_t from, uint64_t to, uint64
     uint64_t slice_ns = log->slices.slice_ns;
     uint32_t slice = from / slice_ns;
     for (uint64_t end = (slice + 1) * slice_ns; end < to; end += slice_ns) {
-        uint64_t share = (unsigned __int128)value * (end - from) / (to - from);
+        uint64_t share = (unsigned __int128)value * (end - from) / MAX(to - from, 1);
         add_moment(log, (Moment){slice++, key, share});
         value -= share;
         from = end;

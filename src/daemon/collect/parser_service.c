@@ -132,7 +132,7 @@ static const SandboxOperation operations[] = {
     [PARSE_IDENTIFY] = {"()", "ay", identify},
     [PARSE_ADD_BINARY] = {"(dayayay)", "()", add_binary},
     [PARSE_NAME] = {"(day)", "ay", name},
-    [PARSE_FIND_RULE] = {"(tt)", "(ttay)", find_rule},
+    [PARSE_FIND_RULE] = {"(tt)", "a(ttay)", find_rule},
 };
 
 const SandboxService parser_service = {

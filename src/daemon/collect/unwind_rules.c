@@ -2,7 +2,7 @@
 
 #include "daemon/collect/parser_service.h"
 
-enum { MAX_SPANS = 40000 };
+enum { MAX_SPANS = 80000, MAX_SPANS_IN_REPLY = 1024 };
 
 typedef struct {
     uint64_t file;
@@ -45,31 +45,33 @@ void unwind_rules_free(UnwindRules *rules)
     g_free(rules);
 }
 
-/* A file that breaks the sandbox gets one span without a rule, and so is not asked about again. */
-static RuleSpan ask_sandbox(Sandbox *sandbox, const RuleSpan *place, int fd, GError **error)
+/* Takes over the span's rule. */
+static void keep_span(GTree *spans, const RuleSpan *span)
 {
-    SandboxRequest request = {g_variant_new("(tt)", place->file, place->first), &fd, fd >= 0};
-    g_autoptr(GVariant) reply = sandbox_call(sandbox, PARSE_FIND_RULE, &request, error);
-    if (!reply)
-        return (RuleSpan){place->file, 0, UINT64_MAX, g_bytes_new(NULL, 0)};
-    RuleSpan span = {place->file};
-    g_autoptr(GVariant) rule = NULL;
-    g_variant_get(reply, "(tt@ay)", &span.first, &span.last, &rule);
-    span.first = MIN(span.first, place->first);
-    span.last = MAX(span.last, place->last);
-    span.rule = g_bytes_new(g_variant_get_data(rule), g_variant_get_size(rule));
-    return span;
-}
-
-static RuleSpan *keep_span(GTree *spans, const RuleSpan *span)
-{
-    if (g_tree_nnodes(spans) >= MAX_SPANS)
-        g_tree_remove_all(spans);
     while (g_tree_remove(spans, span))
         continue;
     RuleSpan *kept = g_memdup2(span, sizeof *span);
     g_tree_insert(spans, kept, kept);
-    return kept;
+}
+
+/* A file that breaks the sandbox gets one span without a rule, and so is not asked about again. */
+static void ask_sandbox(UnwindRules *rules, const RuleSpan *place, int fd, GError **error)
+{
+    if (g_tree_nnodes(rules->spans) >= MAX_SPANS)
+        g_tree_remove_all(rules->spans);
+    SandboxRequest request = {g_variant_new("(tt)", place->file, place->first), &fd, fd >= 0};
+    g_autoptr(GVariant) reply = sandbox_call(rules->sandbox, PARSE_FIND_RULE, &request, error);
+    if (!reply)
+        keep_span(rules->spans, &(RuleSpan){place->file, 0, UINT64_MAX, g_bytes_new(NULL, 0)});
+    size_t count = reply ? MIN(g_variant_n_children(reply), MAX_SPANS_IN_REPLY) : 0;
+    for (size_t i = 0; i < count; i++) {
+        RuleSpan span = {place->file};
+        g_autoptr(GVariant) rule = NULL;
+        g_variant_get_child(reply, i, "(tt@ay)", &span.first, &span.last, &rule);
+        span.last = MAX(span.last, span.first);
+        span.rule = g_bytes_new(g_variant_get_data(rule), g_variant_get_size(rule));
+        keep_span(rules->spans, &span);
+    }
 }
 
 FrameRule *unwind_rules_find(UnwindRules *rules, const Module *module, int fd, uint64_t offset,
@@ -79,8 +81,8 @@ FrameRule *unwind_rules_find(UnwindRules *rules, const Module *module, int fd, u
     const RuleSpan place = {file, offset, offset};
     const RuleSpan *span = g_tree_lookup(rules->spans, &place);
     if (!span) {
-        RuleSpan found = ask_sandbox(rules->sandbox, &place, fd, error);
-        span = keep_span(rules->spans, &found);
+        ask_sandbox(rules, &place, fd, error);
+        span = g_tree_lookup(rules->spans, &place);
     }
-    return frame_rule_from_bytes(span->rule);
+    return span ? frame_rule_from_bytes(span->rule) : NULL;
 }

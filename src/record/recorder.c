@@ -127,6 +127,8 @@ static bool open_events(Recorder *recorder, const RecorderOptions *options, GErr
         return false;
     recorder->layout = event_layout_of(&recorder->attr);
     size_t ring_size = options->wall ? LARGEST_RING : ring_size_for(&recorder->attr);
+    if (options->has_small_rings)
+        ring_size = SMALLEST_RING;
     recorder->event_set = event_set_new(&options->target, ring_size, error);
     if (recorder->event_set && options->wall)
         return open_wall_events(recorder, error);

@@ -35,8 +35,9 @@ typedef struct {
     bool hardware_branches;     /* also take branch stacks, if the machine has LBR */
     BranchOptions branches;     /* take them in any case, or fail to start */
     bool wall; /* record wall time, in one profile; not with branches. See wall_name_causes() */
-    bool keeps_time; /* profiles get time slices */
-    bool user_only;  /* leave kernel code out even where it is allowed */
+    bool has_small_rings; /* to leave some of what a user may lock to their other recorders */
+    bool keeps_time;      /* profiles get time slices */
+    bool user_only;       /* leave kernel code out even where it is allowed */
     /* Unwinds DWARF stacks, and is given the binaries that are no longer at their paths. */
     Symbolizer *symbolizer;
     BinaryReader reader;       /* who parses ELF files; zero: this process */

@@ -117,7 +117,8 @@ def test_public_files_give_their_expected_totals(perfsmith, folder):
     found = [[name, row["event"], str(row["samples"]), str(row["self"])]
              for name in {line[0] for line in expected}
              for row in perfsmith.json("report", shared(f"{folder}/{name}"), "--by",
-                                       "event")["rows"]]
+                                       "event")["rows"]
+             if row["event"] != "wall"]  # perf makes no event of switch records
     for row in expected:
         row[1] = re.sub(r"cpu_(?:core|atom)/(.*)/", r"\1", row[1])
     assert sorted(found) == sorted(expected)
@@ -133,7 +134,8 @@ def test_public_samples_fall_in_the_binaries_that_perf_finds(perfsmith, name):
     for key, (count, _) in perf_totals(perfsmith, path, "period,ip,dso").items():
         theirs[" ".join(key)[1:-1]] += count
     for row in perfsmith.json("report", path, "--by", "binary")["rows"]:
-        ours[row["binary"]] += row["samples"]
+        if row["event"] != "wall":
+            ours[row["binary"]] += row["samples"]
 
     def files(counts):
         return {path: count for path, count in counts.items()

@@ -144,6 +144,7 @@ static Recorder *start_recorder(Sampler *sampler, GStrv cgroups, GError **error)
         .frequency = config->frequency,
         .stacks = config->stacks ? STACKS_WHOLE : STACKS_NONE,
         .branches = {.overhead_percent = config->branch_overhead * 100, .paths = (char *[]){NULL}},
+        .has_small_rings = geteuid() != 0,
         .sandboxes_jit = true,
         .reader = {identify, hand_over, find_rule, sampler},
         .monitor = &sampler->context->monitor,

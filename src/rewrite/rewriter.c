@@ -7,7 +7,6 @@
 #include "rewrite/code/references.h"
 #include "rewrite/eligibility.h"
 #include "rewrite/instrument.h"
-#include "rewrite/map_back.h"
 #include "rewrite/shares.h"
 
 #include <inttypes.h>
@@ -99,19 +98,7 @@ static CodeProfile *map_to_original(Rewriter *rewriter, const CodeProfile *profi
 {
     monitor_stage(rewriter->bolt.monitor,
                   "Mapping the profile of the optimized %s back to its original", rewriter->name);
-    GElf_Shdr header;
-    if (!elf_file_section(optimized, ORIGIN_SECTION, &header))
-        return whole_file_map_back(&rewriter->bolt, rewriter->elf, optimized, profile, error);
-    g_autoptr(ElfImage) image = image_open(elf_file_path(optimized), error);
-    g_auto(Origin) origin = {0};
-    if (!image || !origin_read(image, &origin, error))
-        return NULL;
-    if (elf_file_has_identity(rewriter->elf, origin.identity))
-        return map_back(profile, &origin);
-    set_error(error, ERROR_FAILED,
-              "the profile is of a file that was made from another build of %s (%s, not %s)",
-              rewriter->name, origin.identity, elf_file_identity(rewriter->elf));
-    return NULL;
+    return whole_file_map_back(&rewriter->bolt, rewriter->elf, optimized, profile, error);
 }
 
 static bool rewrite_unchecked(Rewriter *rewriter, const CodeProfile *profile, Rewrite *rewrite,

@@ -43,7 +43,7 @@ CodeProfile *rewriter_read_counts(Rewriter *rewriter, const char *counts_folder,
 
 /*
  * Lays out by the branches or, without any, by the samples. The profile is of the original, or of
- * `optimized`, an earlier candidate, if that is given. `rewrite` has the log in either case.
+ * `optimized`, which BOLT alone made, if that is given. `rewrite` has the log in either case.
  */
 bool rewriter_rewrite(Rewriter *rewriter, const CodeProfile *profile, const ElfFile *optimized,
                       Rewrite *rewrite, GError **error);

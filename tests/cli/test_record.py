@@ -193,6 +193,8 @@ def test_cgroups_are_labelled_and_others_left_out(perfsmith, spin, cgroup):
 def test_lost_samples_are_reported(perfsmith, spin):
     with (waiting(spin, "wait", 0, "main", 600) as subject,
           recording(perfsmith, "--call-graph", "dwarf", "-F", 4000, "-p", subject.pid) as recorder):
+        waits_in = Path(f"/proc/{recorder.pid}/wchan")
+        wait_until(lambda: "poll" in waits_in.read_text(), "sampling has begun on every CPU")
         recorder.send_signal(signal.SIGSTOP)
         os.write(subject.stdin.fileno(), b"x")
         subject.stdin.close()

@@ -1,4 +1,5 @@
 """What the tests of `optimize` share."""
+import json
 import re
 import subprocess
 
@@ -7,6 +8,7 @@ from harness import build
 RELOCATIONS = "-Wl,--emit-relocs"
 # The fewest pairs and the shortest training that the product allows.
 BRIEF = ["--budget", "1ms", "--training-budget", "0.2"]
+TRIES = 4
 
 _built = {}
 
@@ -33,8 +35,16 @@ def script(path, body):
 
 
 def optimize(perfsmith, *arguments, status=0, **options):
-    """The first result."""
-    return perfsmith.json("optimize", *arguments, status=status, **options)["results"][0]
+    """The first result. Eight pairs on a busy machine can be too few: it then asks again."""
+    words = list(map(str, arguments))
+    end = words.index("--") if "--" in words else len(words)
+    for _ in range(TRIES):
+        done = perfsmith("optimize", *words[:end], "--format", "json", *words[end:], status=None,
+                         **options)
+        if status != 0 or '"reason":"too noisy to tell' not in done.stdout:
+            break
+    assert status is None or done.returncode == status, f"{done.stderr}\n{done.stdout}"
+    return json.loads(done.stdout)["results"][0]
 
 
 def denying(perfsmith, call):

@@ -6,6 +6,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifndef RELEASE
+#define RELEASE 1
+#endif
+
 #define FUNCTION __attribute__((noinline)) static
 
 static volatile unsigned long state = 1;

@@ -53,7 +53,7 @@ static void serve(int client, long steps)
 {
     char request[1024];
     for (long count = 1; read(client, request, sizeof request) > 0; count++) {
-        work(steps * COST / 100 * (count % TAIL_EVERY ? 1 : TAIL));
+        work(steps * COST / 100 * (1 + (count % TAIL_EVERY == 0) * (TAIL - 1)));
         if (STALL)
             usleep(STALL);
         dprintf(client, "HTTP/1.1 %d Done\r\nContent-Length: 2\r\n\r\n%02d", STATUS, ANSWER);

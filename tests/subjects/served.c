@@ -4,7 +4,6 @@
  * code from an anonymous copy, as loaders for huge pages arrange. It prints a line once it is
  * ready.
  */
-#define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -179,7 +179,7 @@ void answer_instruction_stats(QueryCall *call)
     if (places) {
         g_autoptr(GError) error = NULL;
         g_autoptr(Disassembly) disassembly = disassemble(call->queries, &subject, &error);
-        if (!disassembly)
+        if (error)
             monitor_warn(call->queries->options.monitor,
                          "%s. The keys are not lines of a listing; go by \"addr\"", error->message);
         write_instructions(call, places, disassembly);

@@ -84,7 +84,7 @@ def gdb() -> Subject:
             f"{verb} {name}" for name in chosen
             for verb in ("ptype", "info line", "info scope", "disassemble", "print no_such +")])
         return (f"{copy} -nx -q --data-directory=/usr/share/gdb -iex 'maint set worker-threads 0' "
-                f"{library} <{script} 2>&1")
+                f"{library} <{script}")
 
     return Subject("gdb", Path("/usr/bin/gdb"), command, 8, 1)
 

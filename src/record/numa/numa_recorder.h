@@ -1,6 +1,6 @@
 /*
  * Records a command's NUMA behaviour without a PMU: first touches from page faults, accesses from
- * timer samples, and allocation sites from a preloaded library. docs/numa.md has the method.
+ * timer samples, and allocation sites from a preloaded library. docs/internals.md has the method.
  */
 #pragma once
 

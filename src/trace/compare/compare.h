@@ -1,4 +1,4 @@
-/* Whether a new build is slower than a baseline. docs/trace.md gives the method. */
+/* Whether a new build is slower than a baseline. docs/internals.md gives the method. */
 #pragma once
 
 #include "stats/rank.h"

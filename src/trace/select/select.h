@@ -1,4 +1,4 @@
-/* Chooses the functions to trace and fits the model. docs/trace.md gives the method. */
+/* Chooses the functions to trace and fits the model. docs/internals.md gives the method. */
 #pragma once
 
 #include "trace/run/experiment.h"

@@ -185,7 +185,7 @@ def test_a_host_checks_a_workers_candidate_before_it_runs_it(fleet, moods):
     # The moved loop counts to another number.
     before, steps, after = forged.read_bytes().rpartition((300000).to_bytes(4, "little"))
     forged.write_bytes(before + bytes([steps[0] ^ 1]) + steps[1:] + after)
-    worker.perfsmith("optimize", "--binary", worker.binary, "--candidate", forged)
+    worker.perfsmith("optimize", "--binary", worker.binary, "--candidate", forged, status=3)
     digest = hashlib.sha256(forged.read_bytes()).hexdigest()
     fleet.sql(f"UPDATE jobs SET candidate_hash = '{digest}'")
     log = host.perfsmith("daemon", "--config", host.config, "--once").stderr

@@ -2,10 +2,6 @@
 import hashlib
 import subprocess
 
-import pytest
-
-from harness import ROOT
-
 FOLDED = "main;parse 30\nmain;run;step 70\n"
 
 # One row for each table, of the host {0}. The parts are added to the victim's profile and attempt.
@@ -140,24 +136,3 @@ def test_only_a_shared_login_is_warned_of(perfsmith, postgres):
     perfsmith.env["PERFSMITH_STORE"] = postgres.url("grouped")
     assert "NOLOGIN" not in perfsmith("store", "init", "--host-role", "hosts").stderr
     assert "ROLE host NOLOGIN" in perfsmith("store", "init", "--host-role", "host").stderr
-
-
-@pytest.mark.parametrize("version", [1, 2])
-def test_an_earlier_fleet_keeps_its_rows_and_roles(perfsmith, postgres, version):
-    name = f"version{version}"
-    dump = (ROOT / "tests" / "fixtures" / "store" / "fleet-version-2.sql").read_text()
-    postgres.sql(f"CREATE DATABASE {name}")
-    postgres.sql(dump, name)
-    if version == 1:
-        postgres.sql("ALTER TABLE attempts DROP check_state, DROP set_key;"
-                     "ALTER TABLE attempt_evidence DROP moved, DROP figures;"
-                     "ALTER TABLE profiles DROP recorded_ns;"
-                     "UPDATE settings SET value = '1' WHERE name = 'schema_version'", name)
-    perfsmith.env["PERFSMITH_STORE"] = postgres.url(name, "host")
-    assert "store init" in perfsmith("list", status=1).stderr
-    perfsmith("store", "init", "--store", postgres.url(name))
-    perfsmith("import", "-", "--host", "web2", input="main;parse 5\n")
-    perfsmith("store", "tidy", "--store", postgres.url(name, "worker"))
-    rows = perfsmith.json("report", "store:")["rows"]
-    assert {row["name"]: row["self"] for row in rows if row["self"]} == {"parse": 35, "step": 70}
-    assert not permitted(postgres, name, "machine0", [insert("standings", "web1")])

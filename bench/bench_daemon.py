@@ -168,7 +168,7 @@ def kills(root: Path) -> None:
                     f"min-branches = 0\nnice = 0\nbenchmark-budget = 1ms\n"
                     f"[binary {host.binary}]\n"
                     f"benchmark = {benchmark}\nduet = yes\nrestart = {restart}\nhealth = false\n"
-                    "health-every = 10ms")
+                    "health-every = 10ms\ncommand-time-limit = 2s")
         committed: set[int] = set()
         lost = broken = 0
         moments: Counter[str] = Counter()

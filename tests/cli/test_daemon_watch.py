@@ -2,13 +2,16 @@
 import fcntl
 import hashlib
 import os
+import signal
 import sqlite3
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
 
-from harness import NOBODY
+from harness import NOBODY, wait_until
+
+SOON_GIVEN_UP = {"command_time_limit": "300ms", "health_every": "10ms"}
 
 
 def sha256(path):
@@ -64,7 +67,7 @@ def test_a_kill_just_after_the_exchange_needs_no_store_to_roll_back(deployed, mo
     host = deployed
     leave_ticket(host, "deploy", candidate=sha256(moods[1]))
     host.perfsmith.env["PERFSMITH_STORE"] = f"postgresql:///away?host={host.home}"
-    host.configure(hook="true", rule={"restart": "false"})
+    host.configure(hook="true", rule={"restart": "false", **SOON_GIVEN_UP})
     host.start()
     assert "restart command" in host.wait_for("rolled back")
     host.stop()
@@ -76,7 +79,7 @@ def test_a_rollback_that_fails_still_bars_the_candidate_and_is_tried_again(deplo
     leave_ticket(host, "restart", candidate=sha256(moods[1]), attempt=0)
     original = host.home / "state" / "originals" / sha256(moods[0])
     original.rename(host.home / "aside")
-    host.configure(hook="true", rule={"restart": "false"})
+    host.configure(hook="true", rule={"restart": "false", **SOON_GIVEN_UP})
     host.start()
     host.wait(lambda: "cannot be rolled back" in (host.standing()["reason"] or ""), "it says so")
     assert sql(host, "SELECT candidate_hash FROM bars") == [(sha256(moods[1]),)]
@@ -146,6 +149,93 @@ def test_a_file_that_is_replaced_during_the_restart_is_not_called_healthy(deploy
     host.wait(lambda: host.events("replaced") or host.events("healthy"), "the watch is over")
     host.stop()
     assert not host.events("healthy")
+
+
+def reboot_during_the_watch(host, candidate, **keys):
+    """Leaves the service down, and a new daemon that has taken up the watch."""
+    leave_ticket(host, "restart", candidate=sha256(candidate))
+    host.serve("a 0")
+    checked = host.home / "checked"
+    checked.touch()
+    checked.chmod(0o666)
+    health = host.script("health", f"grep -q . {host.cgroup}/cgroup.procs && echo >> {checked}")
+    rule = {"restart": host.restart, "health": health, "health_every": "10ms"}
+    host.configure(hook="true", rule=rule)
+    host.start()
+    host.wait(checked.read_text, "a check has passed")
+    host.stop()
+    stop_service(host)
+    checked.write_text("")
+    host.configure(hook="true", rule={**rule, **keys})
+    host.start()
+    return checked
+
+
+def stop_service(host):
+    (host.cgroup / "cgroup.kill").write_text("1")
+    wait_until(lambda: not host.pids(), "the service has stopped")
+
+
+def wait_for_excused_failures(host):
+    host.wait(lambda: len(host.events("unhealthy")) >= 3 or host.events("rolled back"),
+              "the service was found down")
+    assert not host.events("rolled back")
+
+
+def test_a_service_that_comes_up_late_after_a_reboot_keeps_its_candidate(deployed, moods):
+    host = deployed
+    reboot_during_the_watch(host, moods[1], watch="100ms")
+    wait_for_excused_failures(host)
+    host.serve("a 0")
+    host.wait_for("healthy")
+    host.stop()
+    assert sha256(host.binary) == sha256(moods[1]) and sql(host, "SELECT * FROM bars") == []
+
+
+def test_a_service_that_never_comes_up_after_a_reboot_is_rolled_back(deployed, moods):
+    host = deployed
+    reboot_during_the_watch(host, moods[1], restart="true", **SOON_GIVEN_UP)
+    assert "health command" in host.wait_for("rolled back")
+    host.wait_for_state("rolled back")
+    host.stop()
+    assert sha256(host.binary) == sha256(moods[0])
+    assert sql(host, "SELECT candidate_hash FROM bars") == [(sha256(moods[1]),)]
+
+
+def test_a_failure_counts_once_the_service_has_been_healthy_after_a_reboot(deployed, moods):
+    host = deployed
+    checked = reboot_during_the_watch(host, moods[1], command_time_limit="1h")
+    host.serve("a 0")
+    host.wait(checked.read_text, "a check has passed")
+    stop_service(host)
+    assert "health command" in host.wait_for("rolled back")
+    host.stop()
+
+
+def test_a_crash_counts_while_the_service_comes_up_after_a_reboot(deployed, moods):
+    host = deployed
+    reboot_during_the_watch(host, moods[1], health="false", command_time_limit="1h")
+    wait_for_excused_failures(host)
+    if host.events("watch"):
+        pytest.skip(host.wait_for("watch"))
+    host.serve("a 0")
+    host.wait_for("unhealthy", len(host.events("unhealthy")) + 2)
+    os.kill(host.pids()[0], signal.SIGSEGV)
+    assert "crashed" in host.wait_for("rolled back")
+    host.stop()
+
+
+def test_a_restart_that_needs_the_service_is_tried_again_after_a_reboot(deployed, moods):
+    host = deployed
+    leave_ticket(host, "restart", candidate=sha256(moods[1]))
+    reload = host.script("reload", f"grep -q . {host.cgroup}/cgroup.procs")
+    host.configure(hook="true", rule={"restart": reload, "watch": "10ms"})
+    host.start()
+    wait_for_excused_failures(host)
+    host.serve("a 0")
+    host.wait_for("healthy")
+    host.stop()
+    assert sha256(host.binary) == sha256(moods[1])
 
 
 @pytest.mark.parametrize("owner", [0, NOBODY])

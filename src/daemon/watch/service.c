@@ -63,11 +63,56 @@ static bool run_command(const Service *service, const char *name, ChildOptions o
     return true;
 }
 
+static double seconds_between_checks(const BinaryRule *rule)
+{
+    return MIN(rule->health_every, rule->watch);
+}
+
+/*
+ * The machine may have just booted. So the service gets as long as a restart would give it: the
+ * time for that command, and the time until the first check.
+ */
+static bool may_be_starting(const Service *service)
+{
+    const BinaryRule *rule = service->rule;
+    double allowed = rule->command_time_limit + seconds_between_checks(rule);
+    return service->resumed_at && monotonic_seconds() < service->resumed_at + allowed;
+}
+
+static void log_excused(const Service *service, const char *complaint)
+{
+    context_log(service->context, LOG_WARNING, "unhealthy", service->path,
+                "%s; that does not count yet, since the service may still be starting", complaint);
+}
+
+static bool has_crashed(const Service *service)
+{
+    return service->crashes && crashes_count(service->crashes) >= service->rule->crashes;
+}
+
 /* Its output goes nowhere: a service that it starts would hold on to whatever we gave it. */
 bool service_restart(const Service *service, char **complaint, GError **error)
 {
     const ChildOptions options = {.argv = service->rule->restart, .independent = true};
     return !options.argv || run_command(service, "restart", options, complaint, error);
+}
+
+/* A command such as `nginx -s reload` fails until the service is up. */
+bool service_restart_candidate(const Service *service, char **complaint, GError **error)
+{
+    while (service_restart(service, complaint, error)) {
+        if (!*complaint || !may_be_starting(service) || has_crashed(service))
+            return true;
+        log_excused(service, *complaint);
+        g_clear_pointer(complaint, g_free);
+        double next_try = monotonic_seconds() + seconds_between_checks(service->rule);
+        while (monotonic_seconds() < next_try) {
+            tick(service, -1);
+            if (!monitor_keep_going(&service->context->monitor, error))
+                return false;
+        }
+    }
+    return false;
 }
 
 static bool check_health(const Service *service, char **complaint, GError **error)
@@ -99,6 +144,7 @@ typedef struct {
     double end; /* 0 until the new code runs */
     double next_check;
     uint64_t failures;
+    bool has_passed;
     bool is_over;
     WatchResult result;
     char *complaint;
@@ -124,15 +170,25 @@ static void end_checks(HealthChecks *checks, WatchResult result, char *complaint
 static bool check(const Service *service, HealthChecks *checks, GError **error)
 {
     const BinaryRule *rule = service->rule;
+    bool is_excused = !checks->has_passed && may_be_starting(service);
     g_autofree char *complaint = NULL;
-    if (!checks->end && is_running_new_code(service))
+    if (checks->end) {
+        if (!check_health(service, &complaint, error))
+            return false;
+        checks->has_passed |= !complaint;
+    } else if (is_running_new_code(service)) {
         checks->end = monotonic_seconds() + rule->watch;
-    else if (checks->end && !check_health(service, &complaint, error))
-        return false;
+    }
 
     double now = monotonic_seconds();
+    checks->next_check = now + seconds_between_checks(rule);
+    if (complaint && is_excused) {
+        log_excused(service, complaint);
+        /* The time that it takes to start is not time in service. */
+        checks->end = now + rule->watch;
+        return true;
+    }
     checks->failures = complaint ? checks->failures + 1 : 0;
-    checks->next_check = now + MIN(rule->health_every, rule->watch);
     if (checks->failures >= rule->health_failures)
         end_checks(checks, WATCH_FAILED, g_steal_pointer(&complaint));
     else if (complaint)
@@ -140,11 +196,6 @@ static bool check(const Service *service, HealthChecks *checks, GError **error)
     else if (checks->end && now >= checks->end)
         end_checks(checks, WATCH_PASSED, NULL);
     return true;
-}
-
-static bool has_crashed(const Service *service)
-{
-    return service->crashes && crashes_count(service->crashes) >= service->rule->crashes;
 }
 
 bool service_watch(const Service *service, bool may_wait, WatchResult *result, char **complaint,

@@ -11,16 +11,20 @@ typedef struct {
     const char *path;
     Crashes *crashes;      /* NULL where they cannot be seen */
     uint64_t file_version; /* from before the path was last seen to hold the candidate */
+    double resumed_at;     /* when this daemon took over from an earlier one, or 0 */
 } Service;
 
 /* Changes when the path comes to hold another file. */
 uint64_t service_file_version(const char *path);
 
 /*
- * Both set `complaint` if the service has done wrong. They fail only when the daemon stops.
+ * These set `complaint` if the service has done wrong. They fail only when the daemon stops.
  * Without a restart command there is nothing to do.
  */
 bool service_restart(const Service *service, char **complaint, GError **error);
+
+/* The same, but after `resumed_at` it tries again for as long as the service may be starting. */
+bool service_restart_candidate(const Service *service, char **complaint, GError **error);
 
 typedef enum {
     WATCH_PASSED,

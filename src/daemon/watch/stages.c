@@ -155,7 +155,8 @@ static bool restart_and_watch(Progress *progress, GError **error)
     service.crashes = crashes;
 
     g_autofree char *complaint = NULL;
-    if (progress->ticket->stage == STAGE_RESTART && !service_restart(&service, &complaint, error))
+    if (progress->ticket->stage == STAGE_RESTART &&
+        !service_restart_candidate(&service, &complaint, error))
         return false;
     WatchResult result = WATCH_FAILED;
     if (!complaint && !(advance(progress, STAGE_WATCH) &&
@@ -243,6 +244,8 @@ static void follow_config(Progress *progress)
 void stages_run(Context *context, Ticket *ticket, bool once)
 {
     Progress progress = {ticket, once, .service = {.context = context, .path = ticket->path}};
+    if (ticket->is_resumed)
+        progress.service.resumed_at = monotonic_seconds();
     double pause = FIRST_RETRY_SECONDS;
     while (ticket->stage != STAGE_DONE) {
         g_autoptr(GError) error = NULL;

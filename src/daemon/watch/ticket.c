@@ -81,6 +81,7 @@ Ticket *ticket_load(const char *file, GError **error)
         .ending = key_file_get_text(keys, GROUP, "ending"),
         .reason = key_file_get_text(keys, GROUP, "reason"),
         .ended_ns = g_key_file_get_int64(keys, GROUP, "ended_ns", NULL),
+        .is_resumed = true,
     };
     bool has_ending = ticket->ending && ticket->reason;
     if (g_key_file_get_integer(keys, GROUP, "version", NULL) == TICKET_VERSION && ticket->path &&

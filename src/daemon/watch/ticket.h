@@ -30,6 +30,7 @@ typedef struct {
     char *ending;
     char *reason;
     int64_t ended_ns;
+    bool is_resumed; /* an earlier daemon left it; this is not saved */
 } Ticket;
 
 Ticket *ticket_new(const char *path, int64_t attempt);

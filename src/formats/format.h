@@ -62,6 +62,7 @@ typedef struct {
     bool shows_only_names; /* no address within a function, no process and no thread */
     bool shows_time;
     bool takes_baseline;
+    bool is_unfiltered;  /* it hands on a part, which filters leave whole */
     bool chooses_binary; /* by Export.binary, which then filters no samples */
     bool needs_original; /* of that binary, if it is a rewrite */
     bool needs_branches; /* in that binary */

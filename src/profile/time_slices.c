@@ -62,8 +62,8 @@ TimeSlices *time_slices_require(const Profile *profile, GError **error)
     TimeSlices *slices = time_slices_of(profile);
     if (!slices)
         set_error(error, ERROR_NOT_FOUND,
-                  "this profile does not say when its samples were taken; a single new recording, "
-                  "perf.data or trace does, and --since and --until choose from the history");
+                  "this profile does not say when its samples were taken; give one recording, "
+                  "perf.data or trace, or choose from the history with --since and --until");
     return slices;
 }
 

@@ -207,6 +207,14 @@ def test_a_file_is_an_input_like_any_other(perfsmith, tmp_path):
     assert query(perfsmith, "recording", "getFuncList") == query(perfsmith, FIXTURE, "getFuncList")
 
 
+def test_an_export_that_would_ignore_a_filter_is_refused(perfsmith):
+    export = ["export", FIXTURE, "--to", "numaprof"]
+    assert json.loads(perfsmith(*export).stdout) == json.loads(FIXTURE.read_text())
+    for option in (["--function", "sum"], ["-e", "remoteAccess"]):
+        refused = perfsmith(*export, *option, status=2)
+        assert "takes no filter" in refused.stderr and not refused.stdout
+
+
 def callgrind_totals(text):
     events = re.search(r"^events: (.*)", text, re.MULTILINE)[1].split()
     totals = dict.fromkeys(events, 0)

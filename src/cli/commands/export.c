@@ -41,11 +41,15 @@ static bool check_overwrite(const Cli *cli, const Input *input, const Arguments 
     return cli_check_overwrite(cli, arguments->output, &rule, error);
 }
 
-static bool check_request(const Arguments *arguments, const Writer *writer, GError **error)
+static bool check_request(const Input *input, const Arguments *arguments, const Writer *writer,
+                          GError **error)
 {
     const char *output = arguments->output;
     if (arguments->baseline && !writer->takes_baseline)
         return fail(error, ERROR_USAGE, "%s cannot show a baseline; svg and html can",
+                    writer->name);
+    if (writer->is_unfiltered && !filter_is_empty(&input->filter))
+        return fail(error, ERROR_USAGE, "%s holds the whole profile, so it takes no filter",
                     writer->name);
     if (arguments->profiled && !writer->chooses_binary)
         return fail(error, ERROR_USAGE, "--profiled-binary goes only with llvm, gcc and bolt");
@@ -136,7 +140,7 @@ static int run(Cli *cli, GError **error)
         return CLI_ERROR;
     }
     const Writer *writer = format_find_writer(arguments.to, error);
-    bool done = writer && check_request(&arguments, writer, error) &&
+    bool done = writer && check_request(&input, &arguments, writer, error) &&
                 check_overwrite(cli, &input, &arguments, error) &&
                 export_profile(cli, &input, &arguments, writer, error);
     return done ? EXIT_DONE : CLI_ERROR;

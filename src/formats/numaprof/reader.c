@@ -191,9 +191,13 @@ static GBytes *write_numaprof(const Export *export, GError **error)
     if (content)
         return g_bytes_ref(content);
     set_error(error, ERROR_UNSUPPORTED,
-              "the profile holds no NUMA data; `perfsmith numa record` makes some");
+              "this format needs a single NUMA profile; `perfsmith numa record` makes one");
     return NULL;
 }
 
-static const Writer numaprof_writer = {.name = "numaprof", .write = write_numaprof};
+static const Writer numaprof_writer = {
+    .name = "numaprof",
+    .is_unfiltered = true,
+    .write = write_numaprof,
+};
 REGISTER_WRITER(numaprof_writer);

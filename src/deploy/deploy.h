@@ -1,5 +1,5 @@
 /*
- * Putting optimized files in the place of installed ones, and back. docs/deploy.md gives the steps.
+ * Putting optimized files in the place of installed ones, and back (see docs/internals.md).
  * Whatever fails, and wherever the process dies, each path holds the old file or the new one, and
  * the next call to any function here finishes or undoes the work, for a whole set alike.
  *

@@ -1,5 +1,5 @@
 /*
- * The journal's record of one path, and its form as a file, which docs/deploy.md specifies. A
+ * The journal's record of one path, and its form as a file, which docs/internals.md specifies. A
  * record does not say what is installed now; it lists what we have put there, and the file's hash
  * picks among those.
  */

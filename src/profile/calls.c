@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 
-/* The layout is in docs/trace.md. */
+/* The layout is in docs/recording-format.md. */
 enum { PART_VERSION = 1, FLAG_LIBRARY_CALL = 1 };
 
 void call_figures_add(CallFigures *into, const CallFigures *from)

@@ -1,6 +1,7 @@
 /*
- * How windows and roll-ups are kept (docs/store.md has the fields). Each is read again to be rolled
- * up, and for every flame graph, so it is the profile's own arrays, which load without a look-up.
+ * How windows and roll-ups are kept (docs/internals.md has the fields). Each is read again to be
+ * rolled up, and for every flame graph, so it is the profile's own arrays, which load without a
+ * look-up.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The writer of what summary.c adds up. docs/store.md has the fields. */
+/* The writer of what summary.c adds up. docs/internals.md has the fields. */
 #include "store/history/packing.h"
 #include "store/history/summary.h"
 

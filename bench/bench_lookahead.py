@@ -145,13 +145,21 @@ def server(folder: Path) -> None:
            failed == interrupted == 0)
 
 
+def record_some(folder: Path, rate: int, command: Command) -> Recording:
+    """The lowest rate gives about four bursts, and so now and then none."""
+    for _ in range(3):
+        if (recording := record(folder, ["--burst-rate", str(rate)], command)).branches:
+            return recording
+    raise RuntimeError(recording.said)
+
+
 def richness(folder: Path) -> None:
     """What BOLT makes of ever longer recordings, beside the verdict on each."""
     sqlite = subjects.sqlite()
     verdicts = []
     candidates = []
     for rate in RICHNESS_RATES:
-        recording = record(folder, ["--burst-rate", str(rate)], [sqlite, "5000", "1"])
+        recording = record_some(folder, rate, [sqlite, "5000", "1"])
         (folder / "pairs").write_text(export(recording, sqlite))
         candidates.append(folder / f"optimized-{rate}")
         measure([BOLT, sqlite, "-pa", "-p", folder / "pairs", *BOLT_FLAGS, "-o", candidates[-1]])

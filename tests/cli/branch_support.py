@@ -4,13 +4,11 @@ import platform
 import re
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from harness import build
+from harness import PARANOID, build
 
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 needs_look_ahead = pytest.mark.skipif(
     platform.machine() != "x86_64" or (os.geteuid() != 0 and PARANOID > 2),
     reason="needs x86-64 and leave to record")

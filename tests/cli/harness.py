@@ -14,6 +14,7 @@ PERFSMITH = Path(os.environ.get("PERFSMITH", ROOT / "build" / "perfsmith"))
 SANITIZED = os.environ.get("PERFSMITH_SANITIZED") == "ON"
 NOBODY = 65534
 SANITIZER_STATUS = 99
+PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 once = pytest.mark.skipif(SANITIZED, reason="slow, and the plain build runs it")
@@ -62,9 +63,13 @@ class Perfsmith:
 
     def json(self, *arguments, **options):
         """The parsed output of a command with --format json."""
-        words = list(map(str, arguments))
-        end = words.index("--") if "--" in words else len(words)
-        return json.loads(self(*words[:end], "--format", "json", *words[end:], **options).stdout)
+        return json.loads(self(*with_json_format(arguments), **options).stdout)
+
+
+def with_json_format(arguments):
+    words = list(map(str, arguments))
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], "--format", "json", *words[end:]]
 
 
 def build(output, source, *flags, compiler=None):

@@ -3,7 +3,7 @@ import json
 import re
 import subprocess
 
-from harness import build
+from harness import build, with_json_format
 
 RELOCATIONS = "-Wl,--emit-relocs"
 # The fewest pairs and the shortest training that the product allows.
@@ -36,11 +36,8 @@ def script(path, body):
 
 def optimize(perfsmith, *arguments, status=0, **options):
     """The first result. Eight pairs on a busy machine can be too few: it then asks again."""
-    words = list(map(str, arguments))
-    end = words.index("--") if "--" in words else len(words)
     for _ in range(TRIES):
-        done = perfsmith("optimize", *words[:end], "--format", "json", *words[end:], status=None,
-                         **options)
+        done = perfsmith("optimize", *with_json_format(arguments), status=None, **options)
         if status != 0 or '"reason":"too noisy to tell' not in done.stdout:
             break
     assert status is None or done.returncode == status, f"{done.stderr}\n{done.stdout}"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from branch_support import (OFTEN, PARANOID, assert_true_profile, build_branchy, bursts_only,
-                            ends, needs_look_ahead, record)
-from harness import (PERFSMITH, SANITIZED, SUBJECTS, Perfsmith, build, needs_root, once, tool,
-                     wait_until)
+from branch_support import (OFTEN, assert_true_profile, build_branchy, bursts_only, ends,
+                            needs_look_ahead, record)
+from harness import (PARANOID, PERFSMITH, SANITIZED, SUBJECTS, Perfsmith, build, needs_root, once,
+                     tool, wait_until)
 from test_record import cgroup, waiting  # noqa: F401
 
 pytestmark = needs_look_ahead

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SUBJECTS, build, needs_root, tool
+from harness import PARANOID, ROOT, SUBJECTS, build, needs_root, tool
 
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 pytestmark = pytest.mark.skipif(os.geteuid() != 0 and PARANOID > 2,
                                 reason="kernel.perf_event_paranoid forbids recording")
 HOUR = 3600

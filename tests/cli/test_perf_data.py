@@ -5,13 +5,11 @@ import re
 import shutil
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from harness import build, shared, tool, wait_until
+from harness import PARANOID, build, shared, tool, wait_until
 
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 WORK = ["main", "40", "thread", "40", "fork", "40"]
 FUNCTIONS = {"leaf", "main", "in_main", "in_thread", "in_child"}
 

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import NOBODY, build, needs_root
-from test_record import PARANOID, pytestmark, samples, set_uid_copy  # noqa: F401
+from harness import NOBODY, PARANOID, build, needs_root
+from test_record import pytestmark, samples, set_uid_copy  # noqa: F401
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the stand-in is for x86-64")
 

@@ -13,9 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, PERFSMITH, Perfsmith, build, needs_root, wait_until
+from harness import NOBODY, PARANOID, PERFSMITH, Perfsmith, build, needs_root, wait_until
 
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 pytestmark = pytest.mark.skipif(os.geteuid() != 0 and PARANOID > 2,
                                 reason="kernel.perf_event_paranoid forbids recording")
 by_cpu_clock = pytest.mark.skipif(any(Path("/sys/bus/event_source/devices").glob("cpu*")),

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import Perfsmith, build, once, tool, wait_until
-from test_record import PARANOID, pytestmark  # noqa: F401
+from harness import PARANOID, Perfsmith, build, once, tool, wait_until
+from test_record import pytestmark  # noqa: F401
 from web_support import serving
 
 BEFORE_MS = 400

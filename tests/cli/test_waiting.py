@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from harness import build, needs_root, tool
-from test_record import PARANOID, pytestmark, waiting  # noqa: F401
+from harness import PARANOID, build, needs_root, tool
+from test_record import pytestmark, waiting  # noqa: F401
 
 CAUSES = {"sleeper": "sleep", "locker": "lock", "reader": "network", "worker": "running"}
 STATES = ["running", "ready", "lock", "sleep", "disk", "network", "page_fault", "other"]

@@ -189,6 +189,19 @@ GBytes *child_capture(const ChildOptions *options, const Monitor *monitor, Child
     return file_map_fd(output, options->argv[0], error);
 }
 
+/* A held child does all of the set-up and, as it is never released, runs nothing. */
+bool child_can_prepare(bool (*prepare)(const void *data), const void *data)
+{
+    ChildOptions options = {
+        .argv = (char *[]){"true", NULL},
+        .hold = true,
+        .prepare = prepare,
+        .prepare_data = data,
+    };
+    g_autoptr(Child) child = child_start(&options, NULL);
+    return child != NULL;
+}
+
 bool child_succeeded(const ChildResult *result)
 {
     return !result->timed_out && child_exit_code(result) == 0;

@@ -93,6 +93,9 @@ bool child_run(const ChildOptions *options, const Monitor *monitor, ChildResult 
 GBytes *child_capture(const ChildOptions *options, const Monitor *monitor, ChildResult *result,
                       GError **error);
 
+/* Whether `prepare` succeeds in a new process. No command is run. */
+bool child_can_prepare(bool (*prepare)(const void *data), const void *data);
+
 bool child_succeeded(const ChildResult *result);
 
 /* The status as a shell gives it: 128 plus the number of a fatal signal. */

@@ -117,6 +117,22 @@ void json_bool(Json *json, const char *key, bool value)
     yajl_gen_bool(member(json, key), value);
 }
 
+void json_uints(Json *json, const char *key, const uint64_t *values, size_t count)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        json_uint(json, NULL, values ? values[i] : 0);
+    json_end_array(json);
+}
+
+void json_strings(Json *json, const char *key, const GPtrArray *values)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < values->len; i++)
+        json_string(json, NULL, values->pdata[i]);
+    json_end_array(json);
+}
+
 void json_raw(Json *json, const char *key, const char *text)
 {
     yajl_gen_number(member(json, key), text, strlen(text));

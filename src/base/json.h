@@ -27,5 +27,8 @@ void json_uint(Json *json, const char *key, uint64_t value);
 void json_double(Json *json, const char *key, double value);
 /* NULL is written as null. */
 void json_string(Json *json, const char *key, const char *value);
+/* Whole arrays. NULL `values` are zeros. */
+void json_uints(Json *json, const char *key, const uint64_t *values, size_t count);
+void json_strings(Json *json, const char *key, const GPtrArray *values);
 /* `text` must be one valid JSON value. */
 void json_raw(Json *json, const char *key, const char *text);

@@ -26,6 +26,34 @@ static inline int larger_first(uint64_t left, uint64_t right)
     return (left < right) - (left > right);
 }
 
+/* These two define `name`, a function for sorting an array of `Type` by a member that is a number.
+ */
+#define DEFINE_ASCENDING(name, Type, member)                                        \
+    static inline int name(const void *left, const void *right)                     \
+    {                                                                               \
+        const Type *first = left;                                                   \
+        const Type *second = right;                                                 \
+        return (first->member > second->member) - (first->member < second->member); \
+    }
+
+#define DEFINE_DESCENDING(name, Type, member)                                       \
+    static inline int name(const void *left, const void *right)                     \
+    {                                                                               \
+        const Type *first = left;                                                   \
+        const Type *second = right;                                                 \
+        return (first->member < second->member) - (first->member > second->member); \
+    }
+
+static inline int compare_u32(const void *left, const void *right)
+{
+    return larger_first(*(const uint32_t *)right, *(const uint32_t *)left);
+}
+
+static inline int compare_u64(const void *left, const void *right)
+{
+    return larger_first(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
 /* For sorting an array of pointers to strings. */
 static inline int compare_strings(const void *left, const void *right)
 {

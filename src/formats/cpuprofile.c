@@ -1,4 +1,5 @@
 /* V8's .cpuprofile, as `node --cpu-prof`, Deno and Chrome's developer tools write it. */
+#include "base/order.h"
 #include "formats/format.h"
 #include "formats/json/document.h"
 #include "formats/text_file.h"
@@ -106,12 +107,7 @@ typedef struct {
     uint32_t call;
 } Tick;
 
-static int compare_ticks(const void *left_item, const void *right_item)
-{
-    const Tick *left = left_item;
-    const Tick *right = right_item;
-    return (left->time > right->time) - (left->time < right->time);
-}
+DEFINE_ASCENDING(compare_ticks, Tick, time)
 
 /* As in Chrome, a sample lasts until the next, and the last one for the mean of the others. */
 static void read_samples(Reading *reading, const Node *samples, const Node *deltas)

@@ -138,6 +138,3 @@ bool translate_without_operands(Translation *translation);
 bool translate_comparison(Translation *translation);
 bool translate_vector(Translation *translation);
 bool translate_scalar_move(Translation *translation);
-
-/* The handler that several families emit to store a vector. */
-Exit run_vector_store(Machine *machine, const Op *op);

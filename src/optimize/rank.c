@@ -1,6 +1,7 @@
 #include "optimize/rank.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "deploy/package.h"
 #include "optimize/enough.h"
 #include "optimize/target.h"
@@ -146,12 +147,7 @@ static GArray *list_by_path(const Profile *profile)
     return entries;
 }
 
-static int compare_samples(const void *left_entry, const void *right_entry)
-{
-    const Ranked *left = left_entry;
-    const Ranked *right = right_entry;
-    return (left->samples < right->samples) - (left->samples > right->samples);
-}
+DEFINE_DESCENDING(compare_samples, Ranked, samples)
 
 static bool is_hot(const Ranked *entry, double total_samples)
 {

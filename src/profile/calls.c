@@ -1,6 +1,7 @@
 #include "profile/calls.h"
 
 #include "base/cursor.h"
+#include "base/put.h"
 
 /* The layout is in docs/recording-format.md. */
 enum { PART_VERSION = 1, FLAG_LIBRARY_CALL = 1 };
@@ -18,32 +19,21 @@ void call_figures_add(CallFigures *into, const CallFigures *from)
     into->self = saturating_add(into->self, from->self);
 }
 
-static void append_number(GByteArray *out, uint64_t value)
-{
-    value = GUINT64_TO_LE(value);
-    g_byte_array_append(out, (const guint8 *)&value, sizeof value);
-}
-
-static void append_text(GByteArray *out, const char *text)
-{
-    g_byte_array_append(out, (const guint8 *)text, strlen(text) + 1);
-}
-
 void profile_set_calls(Profile *profile, const CallFigures *functions, size_t count)
 {
     GByteArray *out = g_byte_array_new();
-    append_number(out, PART_VERSION);
+    put_u64(out, PART_VERSION);
     for (size_t i = 0; i < count; i++) {
         const CallFigures *function = &functions[i];
-        append_text(out, function->binary);
-        append_text(out, function->name);
-        append_number(out, function->calls);
-        append_number(out, function->total);
-        append_number(out, function->self);
-        append_number(out, function->self_min);
-        append_number(out, function->self_max);
-        append_number(out, function->waiting);
-        append_number(out, function->is_library_call ? FLAG_LIBRARY_CALL : 0);
+        put_string(out, function->binary);
+        put_string(out, function->name);
+        put_u64(out, function->calls);
+        put_u64(out, function->total);
+        put_u64(out, function->self);
+        put_u64(out, function->self_min);
+        put_u64(out, function->self_max);
+        put_u64(out, function->waiting);
+        put_u64(out, function->is_library_call ? FLAG_LIBRARY_CALL : 0);
     }
     g_autoptr(GBytes) part = g_byte_array_free_to_bytes(out);
     profile_set_part(profile, CALLS_PART, part);

@@ -1,6 +1,7 @@
 #include "profile/time_slices.h"
 
 #include "base/cursor.h"
+#include "base/varint.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -107,13 +108,6 @@ static void scale_to_samples(TimeSlices *slices, const Profile *profile)
     }
 }
 
-static void put_varint(GString *out, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        g_string_append_c(out, (char)(number | 0x80));
-    g_string_append_c(out, (char)number);
-}
-
 void time_slices_attach(TimeSlices *slices, const uint32_t *renumbered, Profile *profile)
 {
     for (size_t i = 0; renumbered && i < slices->moments->len; i++) {
@@ -125,15 +119,15 @@ void time_slices_attach(TimeSlices *slices, const uint32_t *renumbered, Profile 
         return;
     scale_to_samples(slices, profile);
     GString *out = g_string_new(NULL);
-    put_varint(out, FORMAT_VERSION);
-    put_varint(out, profile->samples->len);
-    put_varint(out, slices->slice_ns);
+    varint_append(out, FORMAT_VERSION);
+    varint_append(out, profile->samples->len);
+    varint_append(out, slices->slice_ns);
     uint32_t slice = 0;
     for (size_t i = 0; i < slices->moments->len; i++) {
         const Moment *moment = time_slices_moment(slices, i);
-        put_varint(out, moment->slice - slice);
-        put_varint(out, moment->sample);
-        put_varint(out, moment->value);
+        varint_append(out, moment->slice - slice);
+        varint_append(out, moment->sample);
+        varint_append(out, moment->value);
         slice = moment->slice;
     }
     g_autoptr(GBytes) part = g_string_free_to_bytes(out);

@@ -77,12 +77,18 @@ GArray *procfs_online_cpus(void)
     return cpus;
 }
 
+char *procfs_read(pid_t pid, const char *name, gsize *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
+}
+
 /* The number after `key` in a task's status, or 0. */
 static pid_t status_number(pid_t tid, const char *key)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
-    g_autofree char *text = NULL;
-    const char *line = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, key) : NULL;
+    g_autofree char *text = procfs_read(tid, "status", NULL);
+    const char *line = text ? strstr(text, key) : NULL;
     return line ? (pid_t)strtol(line + strlen(key), NULL, 10) : 0;
 }
 
@@ -101,9 +107,8 @@ bool procfs_descends_from(pid_t pid, pid_t ancestor)
 int64_t procfs_birth_ns(pid_t pid)
 {
     enum { START_FIELD = 19 };
-    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
-    g_autofree char *text = NULL;
-    const char *end = g_file_get_contents(path, &text, NULL, NULL) ? g_strrstr(text, ") ") : NULL;
+    g_autofree char *text = procfs_read(pid, "stat", NULL);
+    const char *end = text ? g_strrstr(text, ") ") : NULL;
     g_auto(GStrv) fields = end ? g_strsplit(end + 2, " ", -1) : NULL;
     if (!fields || g_strv_length(fields) <= START_FIELD)
         return 0;
@@ -118,9 +123,8 @@ pid_t procfs_parent_of(pid_t pid)
 char *procfs_name_if_running(pid_t pid)
 {
     enum { FLAGS_FIELD = 6, FLAG_EXITING = 0x4 };
-    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, NULL))
+    g_autofree char *text = procfs_read(pid, "stat", NULL);
+    if (!text)
         return NULL;
     const char *start = strchr(text, '(');
     const char *end = strrchr(text, ')');

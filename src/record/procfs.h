@@ -15,6 +15,9 @@ GArray *procfs_online_cpus(void);
 /* The same from numbers and ranges such as "0-3", each followed by one separator. NULL is empty. */
 GArray *procfs_parse_list(const char *text);
 
+/* The content of /proc/PID/NAME, or NULL. `size` may be NULL. */
+char *procfs_read(pid_t pid, const char *name, gsize *size);
+
 /* The process that a thread belongs to, or 0. */
 pid_t procfs_process_of(pid_t tid);
 

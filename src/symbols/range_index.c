@@ -22,11 +22,7 @@ void range_index_add(RangeIndex *index, uint64_t start, uint64_t end, uint32_t v
         g_array_append_vals(index->ranges, &(Range){start, end, value}, 1);
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const Range *first = left, *second = right;
-    return (first->start > second->start) - (first->start < second->start);
-}
+DEFINE_ASCENDING(compare_starts, Range, start)
 
 static uint32_t widen_until_held(const Range *ranges, uint32_t position, uint64_t address)
 {

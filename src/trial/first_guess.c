@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "record/procfs.h"
 #include "trial/process_tree.h"
 #include "trial/sockets.h"
 
@@ -94,13 +95,13 @@ static char *advise_on_server(char *const *argv, int port)
 static GStrv command_of(pid_t pid)
 {
     gsize size = 0;
-    g_autofree char *words = process_file(pid, "cmdline", &size);
+    g_autofree char *words = procfs_read(pid, "cmdline", &size);
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     bool is_title = !words || !*words || strchr(words, ' ');
     for (const char *word = words; !is_title && word < words + size; word += strlen(word) + 1)
         g_strv_builder_add(argv, word);
     if (is_title) {
-        g_autofree char *name = process_file(pid, "comm", NULL);
+        g_autofree char *name = procfs_read(pid, "comm", NULL);
         g_strv_builder_add(argv, name ? g_strchomp(name) : "SERVER");
     }
     return g_strv_builder_end(argv);
@@ -132,7 +133,7 @@ static bool is_in(const GArray *processes, pid_t pid)
 
 static bool waits_for_a_child(pid_t pid)
 {
-    g_autofree char *place = process_file(pid, "wchan", NULL);
+    g_autofree char *place = procfs_read(pid, "wchan", NULL);
     return place && strstr(place, "do_wait");
 }
 

@@ -25,19 +25,6 @@ static bool enter_folder(const void *folder)
     return instance_folder_enter(folder);
 }
 
-/* A held child does all of the set-up and, as it is never released, runs nothing. */
-static bool can_enter(const InstanceFolder *folder)
-{
-    ChildOptions options = {
-        .argv = (char *[]){"true", NULL},
-        .hold = true,
-        .prepare = enter_folder,
-        .prepare_data = folder,
-    };
-    g_autoptr(Child) child = child_start(&options, NULL);
-    return child != NULL;
-}
-
 static bool open_to_server(InstanceFolder *folder, const char *parent, const ChildUser *user)
 {
     if (user)
@@ -45,7 +32,7 @@ static bool open_to_server(InstanceFolder *folder, const char *parent, const Chi
     if (geteuid() != 0)
         return true;
     folder->parent = g_strdup(parent);
-    if (can_enter(folder))
+    if (child_can_prepare(enter_folder, folder))
         return chmod(folder->path, 0777) == 0;
     /* Without namespaces, the setup command must give the folder to the server's user. */
     g_clear_pointer(&folder->parent, g_free);

@@ -33,16 +33,9 @@ void process_tree_free(ProcessTree *tree)
     g_free(tree);
 }
 
-char *process_file(pid_t pid, const char *name, gsize *size)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
-}
-
 static bool read_stat(pid_t pid, const char *name, TreeProcess *process)
 {
-    g_autofree char *text = process_file(pid, name, NULL);
+    g_autofree char *text = procfs_read(pid, name, NULL);
     const char *name_end = text ? strrchr(text, ')') : NULL;
     g_auto(GStrv) fields = name_end ? g_strsplit(name_end + 2, " ", STAT_THREADS + 2) : NULL;
     if (!fields || g_strv_length(fields) <= STAT_THREADS)
@@ -164,7 +157,7 @@ uint64_t process_tree_memory(ProcessTree *tree)
     uint64_t bytes = 0;
     for (size_t i = 0; i < processes->len; i++) {
         pid_t pid = g_array_index(processes, TreeProcess, i).pid;
-        g_autofree char *text = process_file(pid, "smaps_rollup", NULL);
+        g_autofree char *text = procfs_read(pid, "smaps_rollup", NULL);
         const char *line = text ? strstr(text, key) : NULL;
         if (line)
             bytes += g_ascii_strtoull(line + strlen(key), NULL, 10) * 1024;

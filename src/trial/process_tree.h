@@ -34,6 +34,3 @@ uint64_t process_tree_memory(ProcessTree *tree);
 
 /* Children first. */
 void process_tree_signal(ProcessTree *tree, int signal_number);
-
-/* The text of /proc/PID/NAME, or NULL. `size` may be NULL. */
-char *process_file(pid_t pid, const char *name, gsize *size);

@@ -75,19 +75,6 @@ static bool mount_stand_in(const void *stand_in)
     return stand_in_mount(stand_in);
 }
 
-/* A held child does all of the set-up and, as it is never released, runs nothing. */
-static bool namespace_works(const StandIn *stand_in)
-{
-    ChildOptions options = {
-        .argv = (char *[]){"true", NULL},
-        .hold = true,
-        .prepare = mount_stand_in,
-        .prepare_data = stand_in,
-    };
-    g_autoptr(Child) child = child_start(&options, NULL);
-    return child != NULL;
-}
-
 /* Nothing here outlives the run, so nothing is synced. */
 static int create_program_file(const char *path, GError **error)
 {
@@ -138,7 +125,7 @@ StandIn *stand_in_new(const char *const *installed, const char *folder, GError *
         if (!add_copy(stand_in, *installed, folder, error))
             return NULL;
     }
-    if (!namespace_works(stand_in)) {
+    if (!child_can_prepare(mount_stand_in, stand_in)) {
         g_autoptr(GBytes) library = redirect_library();
         stand_in->redirect = g_build_filename(folder, "redirect.so", NULL);
         if (!audit_library_write(stand_in->redirect, library, error))

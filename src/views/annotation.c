@@ -1,5 +1,6 @@
 #include "views/annotation.h"
 
+#include "base/order.h"
 #include "symbols/listing/listing.h"
 #include "views/function_bodies.h"
 
@@ -307,12 +308,7 @@ static void add_samples(Annotator *annotator)
     }
 }
 
-static int by_address(const void *left, const void *right)
-{
-    uint64_t left_address = ((const AnnotatedRow *)left)->address;
-    uint64_t right_address = ((const AnnotatedRow *)right)->address;
-    return (left_address > right_address) - (left_address < right_address);
-}
+DEFINE_ASCENDING(by_address, AnnotatedRow, address)
 
 static void sort_by_address(GArray *rows)
 {

@@ -324,14 +324,6 @@ static void write_amounts(Json *json, const char *key, const Profile *profile,
     json_end_object(json);
 }
 
-static void write_texts(Json *json, const char *key, const GPtrArray *texts)
-{
-    json_begin_array(json, key);
-    for (size_t i = 0; i < texts->len; i++)
-        json_string(json, NULL, texts->pdata[i]);
-    json_end_array(json);
-}
-
 /* Members "self" and "self_percent", each from an event's name to a number; zeros are left out. */
 static void write_values(Json *json, const Annotation *annotation, const uint64_t *values,
                          bool of_profile)
@@ -374,7 +366,7 @@ static void write_rows(Json *json, const char *key, const Annotation *annotation
         if (row->totals)
             write_amounts(json, "total", annotation->profile, row->totals);
         if (row->callees)
-            write_texts(json, "callees", row->callees);
+            json_strings(json, "callees", row->callees);
         json_end_object(json);
     }
     json_end_array(json);
@@ -394,7 +386,7 @@ void annotations_write_json(const GPtrArray *annotations, size_t left_out, Json 
         write_values(json, annotation, annotation->self, true);
         write_rows(json, "instructions", annotation, annotation->instructions);
         write_rows(json, "lines", annotation, annotation->lines);
-        write_texts(json, "notes", annotation->notes);
+        json_strings(json, "notes", annotation->notes);
         json_end_object(json);
     }
     json_end_array(json);

@@ -1,5 +1,6 @@
 #include "views/experiment.h"
 
+#include "base/order.h"
 #include "profile/quantity.h"
 #include "stats/series.h"
 #include "store/experiments.h"
@@ -240,12 +241,7 @@ static GPtrArray *latest_traces(const GPtrArray *runs)
     return traces;
 }
 
-static int compare_self_times(const void *left, const void *right)
-{
-    uint64_t left_self = ((const CallFigures *)left)->self;
-    uint64_t right_self = ((const CallFigures *)right)->self;
-    return (left_self < right_self) - (left_self > right_self);
-}
+DEFINE_DESCENDING(compare_self_times, CallFigures, self)
 
 /* Of CallFigures, summed over the runs. */
 static GArray *hottest_functions(const GPtrArray *runs, size_t limit)

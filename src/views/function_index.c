@@ -1,5 +1,6 @@
 #include "views/function_index.h"
 
+#include "base/order.h"
 #include "profile/filter.h"
 
 /* A list of numbers for each group, all in one array. It is filled in two passes. */
@@ -164,13 +165,6 @@ static GArray *groups_in(const Grouping *grouping, GArray *groups, const char *b
     return g_array_ref(exact->len > 0 ? exact : alike);
 }
 
-static int ascending(const void *left, const void *right)
-{
-    uint32_t first = *(const uint32_t *)left;
-    uint32_t second = *(const uint32_t *)right;
-    return (first > second) - (first < second);
-}
-
 /* The union of the groups' lists, in order. */
 static GArray *join_lists(const GroupLists *lists, const GArray *groups)
 {
@@ -182,7 +176,7 @@ static GArray *join_lists(const GroupLists *lists, const GArray *groups)
     }
     if (groups->len == 1)
         return g_steal_pointer(&all);
-    g_array_sort(all, ascending);
+    g_array_sort(all, compare_u32);
     GArray *distinct = new_list();
     const uint32_t *numbers = (const uint32_t *)all->data;
     for (size_t i = 0; i < all->len; i++) {

@@ -43,10 +43,7 @@ static int most_usual_first(const void *left_event, const void *right_event)
     return larger_first(left->samples, right->samples);
 }
 
-static int largest_first(const void *left, const void *right)
-{
-    return larger_first(((const BinaryTotal *)left)->value, ((const BinaryTotal *)right)->value);
-}
+DEFINE_DESCENDING(largest_first, BinaryTotal, value)
 
 static bool write_row(Store *store, const char *host, const BinaryTotal *binary, uint64_t whole,
                       Json *json, GError **error)

@@ -1,6 +1,7 @@
 #include "views/over_time.h"
 
 #include "base/clock.h"
+#include "base/order.h"
 #include "profile/calls.h"
 #include "profile/grouping.h"
 #include "profile/quantity.h"
@@ -35,12 +36,7 @@ static Table *states_table_new(const Threads *threads)
     return table_new(columns);
 }
 
-static int by_running_time(const void *left_item, const void *right_item)
-{
-    uint64_t left = ((const ThreadTotals *)left_item)->states[WALL_RUNNING];
-    uint64_t right = ((const ThreadTotals *)right_item)->states[WALL_RUNNING];
-    return (left < right) - (left > right);
-}
+DEFINE_DESCENDING(by_running_time, ThreadTotals, states[WALL_RUNNING])
 
 Table *states_table(const Profile *profile, size_t limit, size_t *left_out, GError **error)
 {

@@ -113,7 +113,7 @@ static bool answer_status(Request *request, GError **error)
     table_write_json(others, request->json, "other_hosts");
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     warning_log_copy(log, 0, warnings);
-    request_write_warnings(request, warnings);
+    json_strings(request->json, "warnings", warnings);
     json_end_object(request->json);
     return true;
 }

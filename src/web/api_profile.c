@@ -162,7 +162,7 @@ static bool answer_warnings(Request *request, GError **error)
     if (pair.before)
         add_warnings(found, request, pair.before);
     json_begin_object(request->json, NULL);
-    request_write_warnings(request, found);
+    json_strings(request->json, "warnings", found);
     json_end_object(request->json);
     return true;
 }

@@ -7,10 +7,7 @@
 
 static void write_numbers(Json *json, const char *key, const GArray *numbers)
 {
-    json_begin_array(json, key);
-    for (size_t i = 0; i < numbers->len; i++)
-        json_uint(json, NULL, g_array_index(numbers, uint64_t, i));
-    json_end_array(json);
+    json_uints(json, key, (const uint64_t *)numbers->data, numbers->len);
 }
 
 enum { CELL_SLICE, CELL_STATE, CELL_VALUE, CELL_FIELDS };

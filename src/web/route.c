@@ -105,11 +105,3 @@ void request_write_left_out(Request *request, size_t left_out)
     json_uint(request->json, "left_out", left_out);
     request->is_cut = left_out > 0;
 }
-
-void request_write_warnings(Request *request, const GPtrArray *texts)
-{
-    json_begin_array(request->json, "warnings");
-    for (size_t i = 0; i < texts->len; i++)
-        json_string(request->json, NULL, texts->pdata[i]);
-    json_end_array(request->json);
-}

@@ -62,8 +62,5 @@ Store *request_store(Request *request, GError **error);
 /* The member "left_out": how many rows lie past the limit. */
 void request_write_left_out(Request *request, size_t left_out);
 
-/* The member "warnings". */
-void request_write_warnings(Request *request, const GPtrArray *texts);
-
 /* Answers with the rows under `key`, and frees the table. False if it is NULL. */
 bool request_answer_rows(Request *request, const char *key, Table *table);

@@ -2,12 +2,7 @@
 
 #include "base/order.h"
 
-static int by_start(const void *left_pair, const void *right_pair)
-{
-    const AddressPair *left = left_pair;
-    const AddressPair *right = right_pair;
-    return larger_first(right->from, left->from);
-}
+DEFINE_ASCENDING(by_start, AddressPair, from)
 
 void pairs_sort(GArray *pairs)
 {

@@ -1,4 +1,5 @@
 /* `export --to gcc`: version 2 of the file that gcc/auto-profile.cc reads for -fauto-profile. */
+#include "base/put.h"
 #include "formats/format.h"
 #include "formats/gcc/source_counts.h"
 
@@ -25,20 +26,9 @@ typedef struct {
     GHashTable *name_numbers;
 } Encoder;
 
-static void put_word(GByteArray *out, uint32_t word)
-{
-    g_byte_array_append(out, (const uint8_t *)&word, sizeof word);
-}
-
-static void put_counter(GByteArray *out, uint64_t counter)
-{
-    put_word(out, (uint32_t)counter);
-    put_word(out, counter >> 32);
-}
-
 static void put_count(GByteArray *out, uint64_t count)
 {
-    put_counter(out, MIN(count, UINT32_MAX) * COUNT_SCALE);
+    put_u64(out, MIN(count, UINT32_MAX) * COUNT_SCALE);
 }
 
 static uint32_t name_number(Encoder *encoder, const char *name)
@@ -48,38 +38,38 @@ static uint32_t name_number(Encoder *encoder, const char *name)
         return GPOINTER_TO_UINT(known);
     uint32_t number = g_hash_table_size(encoder->name_numbers);
     g_hash_table_insert(encoder->name_numbers, (void *)name, GUINT_TO_POINTER(number));
-    put_word(encoder->names, strlen(name) + 1);
-    g_byte_array_append(encoder->names, (const uint8_t *)name, strlen(name) + 1);
+    put_u32(encoder->names, strlen(name) + 1);
+    put_string(encoder->names, name);
     return number;
 }
 
 static void put_position(Encoder *encoder, const PositionCount *count)
 {
     GByteArray *out = encoder->functions;
-    put_word(out, count->position);
-    put_word(out, g_hash_table_size(count->targets));
+    put_u32(out, count->position);
+    put_u32(out, g_hash_table_size(count->targets));
     put_count(out, count->count);
     GHashTableIter targets;
     g_hash_table_iter_init(&targets, count->targets);
     for (void *name, *calls; g_hash_table_iter_next(&targets, &name, &calls);) {
-        put_word(out, INDIRECT_CALL_HISTOGRAM);
-        put_counter(out, name_number(encoder, name));
+        put_u32(out, INDIRECT_CALL_HISTOGRAM);
+        put_u64(out, name_number(encoder, name));
         put_count(out, GPOINTER_TO_SIZE(calls));
     }
 }
 
 static void put_instance(Encoder *encoder, const FunctionInstance *instance)
 {
-    put_word(encoder->functions, name_number(encoder, instance->name));
-    put_word(encoder->functions, g_hash_table_size(instance->counts));
-    put_word(encoder->functions, g_hash_table_size(instance->inlined));
+    put_u32(encoder->functions, name_number(encoder, instance->name));
+    put_u32(encoder->functions, g_hash_table_size(instance->counts));
+    put_u32(encoder->functions, g_hash_table_size(instance->inlined));
     GHashTableIter items;
     g_hash_table_iter_init(&items, instance->counts);
     for (void *count; g_hash_table_iter_next(&items, NULL, &count);)
         put_position(encoder, count);
     g_hash_table_iter_init(&items, instance->inlined);
     for (void *inlined; g_hash_table_iter_next(&items, &inlined, NULL);) {
-        put_word(encoder->functions, ((const FunctionInstance *)inlined)->position);
+        put_u32(encoder->functions, ((const FunctionInstance *)inlined)->position);
         put_instance(encoder, inlined);
     }
 }
@@ -87,11 +77,11 @@ static void put_instance(Encoder *encoder, const FunctionInstance *instance)
 /* gcc passes over a section's length. */
 static void put_section(GByteArray *out, uint32_t tag, uint32_t count, const GByteArray *items)
 {
-    put_word(out, tag);
-    put_word(out, 0);
-    put_word(out, count);
+    put_u32(out, tag);
+    put_u32(out, 0);
+    put_u32(out, count);
     if (items)
-        g_byte_array_append(out, items->data, items->len);
+        put_bytes(out, items->data, items->len);
 }
 
 static GBytes *encode(GHashTable *functions)
@@ -108,9 +98,9 @@ static GBytes *encode(GHashTable *functions)
         put_instance(&encoder, function);
     }
     GByteArray *out = g_byte_array_new();
-    put_word(out, GCOV_MAGIC);
-    put_word(out, FORMAT_VERSION);
-    put_word(out, 0);
+    put_u32(out, GCOV_MAGIC);
+    put_u32(out, FORMAT_VERSION);
+    put_u32(out, 0);
     put_section(out, TAG_NAMES, g_hash_table_size(name_numbers), names);
     put_section(out, TAG_FUNCTIONS, g_hash_table_size(functions), encoded);
     put_section(out, TAG_MODULES, 0, NULL);

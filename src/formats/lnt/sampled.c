@@ -1,5 +1,6 @@
 #include "formats/lnt/sampled.h"
 
+#include "base/order.h"
 #include "profile/profile.h"
 
 SampledCode *sampled_code_new(const char *name)
@@ -17,16 +18,9 @@ void sampled_code_free(SampledCode *code)
     g_free(code);
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-    uint64_t first = *(const uint64_t *)left;
-    uint64_t second = *(const uint64_t *)right;
-    return (first > second) - (first < second);
-}
-
 void sort_by_address(GArray *items)
 {
-    g_array_sort(items, compare_addresses);
+    g_array_sort(items, compare_u64);
 }
 
 const char *lnt_intern_clean(LntProfile *profile, const char *text)
@@ -124,7 +118,7 @@ static int compare_pieces(const void *left, const void *right)
     int order = strcmp(first->name, second->name);
     if (order != 0 || first->lines->len == 0 || second->lines->len == 0)
         return order ? order : (first->lines->len > 0) - (second->lines->len > 0);
-    return compare_addresses(first->lines->data, second->lines->data);
+    return compare_u64(first->lines->data, second->lines->data);
 }
 
 void lnt_add_sampled(LntProfile *profile, const GArray *totals, GPtrArray *pieces)

@@ -1,8 +1,8 @@
 /* Writes version 2 with the same bytes as LNT. */
 #include "base/id_table.h"
+#include "base/varint.h"
 #include "formats/compress.h"
 #include "formats/lnt/versions.h"
-#include "formats/varint.h"
 
 #include <math.h>
 

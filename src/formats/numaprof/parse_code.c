@@ -88,12 +88,7 @@ static uint64_t member_address(Parser *parser, const Node *object, const char *k
     return member ? parser_address(parser, member, member->text) : 0;
 }
 
-static int compare_mappings(const void *left, const void *right)
-{
-    uint64_t first = ((const NumaMapping *)left)->lower;
-    uint64_t second = ((const NumaMapping *)right)->lower;
-    return (first > second) - (first < second);
-}
+DEFINE_ASCENDING(compare_mappings, NumaMapping, lower)
 
 /*
  * A load address is matched by its value, since its key may be the name of a symlink. Without one,

@@ -3,6 +3,7 @@
  * are few, and applies them in time order. The second adds the samples as they come, each against
  * the state at its own time. So rounds play no part, and no sample is sorted or held.
  */
+#include "base/order.h"
 #include "events/collector.h"
 #include "events/jit_replay.h"
 #include "formats/perf_data/event_name.h"
@@ -169,12 +170,7 @@ static bool survey_record(void *data, const PerfRecord *record, GError **error)
     return !record_is_change(record) || keep_change(reading, record, layout, error);
 }
 
-static int compare_times(const void *left_item, const void *right_item)
-{
-    const Change *left = left_item;
-    const Change *right = right_item;
-    return (left->time > right->time) - (left->time < right->time);
-}
+DEFINE_ASCENDING(compare_times, Change, time)
 
 static void apply_changes(Reading *reading)
 {

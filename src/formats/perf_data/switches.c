@@ -1,5 +1,7 @@
 #include "formats/perf_data/switches.h"
 
+#include "base/order.h"
+
 bool switches_were_recorded(const PerfFile *file)
 {
     for (size_t i = 0; i < perf_file_event_count(file); i++) {
@@ -24,12 +26,7 @@ bool switches_take_samples_of(const PerfEvent *event, ThreadEventKind *kind)
     return strstr(event->name, "cycles") && !strstr(event->name, "stall");
 }
 
-static int compare_times(const void *left_item, const void *right_item)
-{
-    const ThreadEvent *left = left_item;
-    const ThreadEvent *right = right_item;
-    return (left->time > right->time) - (left->time < right->time);
-}
+DEFINE_ASCENDING(compare_times, ThreadEvent, time)
 
 void switches_add_wall_time(GArray *events, Profile *profile, Locator *locator, TimeLog *times)
 {

@@ -1,6 +1,6 @@
 #include "formats/pprof/wire.h"
 
-#include "formats/varint.h"
+#include "base/varint.h"
 
 enum {
     TYPE_BITS = 3,

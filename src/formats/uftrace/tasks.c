@@ -130,12 +130,7 @@ static void add_line(Tasks *tasks, const char *line)
     }
 }
 
-static int compare_load_times(const void *left, const void *right)
-{
-    uint64_t left_time = ((const ImageMapping *)left)->time;
-    uint64_t right_time = ((const ImageMapping *)right)->time;
-    return (left_time > right_time) - (left_time < right_time);
-}
+DEFINE_ASCENDING(compare_load_times, ImageMapping, time)
 
 Tasks *tasks_read(const char *directory, bool has_relative_symbols, GError **error)
 {

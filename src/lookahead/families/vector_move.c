@@ -4,7 +4,7 @@
 enum { LOW_HALF = 0, HIGH_HALF = 8, HALF = 8 };
 
 /* Stores the bytes from number `variant` on. */
-Exit run_vector_store(Machine *machine, const Op *op)
+static Exit run_vector_store(Machine *machine, const Op *op)
 {
     Value address = address_of(machine, op);
     const Vector *vector = get_vector(machine, op->target);

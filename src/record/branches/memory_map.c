@@ -4,6 +4,7 @@
 #include "base/newer_calls.h"
 #include "base/proc_maps.h"
 #include "base/spare.h"
+#include "record/procfs.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -14,9 +15,7 @@ enum { ORDINARY = 1, SPECIAL = -1 };
 static void read_status(MemoryMap *map, pid_t tid)
 {
     static const char RESIDENT[] = "\nVmRSS:";
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
-    g_autofree char *status = NULL;
-    g_file_get_contents(path, &status, NULL, NULL);
+    g_autofree char *status = procfs_read(tid, "status", NULL);
     map->has_shadow_stack = !status || strstr(status, "x86_Thread_features:\tshstk");
     const char *resident = status ? strstr(status, RESIDENT) : NULL;
     map->resident_bytes = resident ? strtoull(resident + strlen(RESIDENT), NULL, 10) << 10 : 0;

@@ -1,5 +1,6 @@
 #include "record/branches/richness.h"
 
+#include "base/order.h"
 #include "profile/quantity.h"
 
 #include <math.h>
@@ -39,12 +40,7 @@ Richness branch_richness(const Profile *profile, ModuleId module)
     return richness;
 }
 
-static int most_branches_first(const void *left, const void *right)
-{
-    uint64_t mine = ((const Richness *)left)->branches;
-    uint64_t theirs = ((const Richness *)right)->branches;
-    return (mine < theirs) - (mine > theirs);
-}
+DEFINE_DESCENDING(most_branches_first, Richness, branches)
 
 GArray *branch_richness_of_main_binaries(const Profile *profile)
 {

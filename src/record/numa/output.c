@@ -13,15 +13,6 @@ static void write_ints(Json *json, const char *key, const GArray *values)
     json_end_array(json);
 }
 
-/* Zeros if `counts` is NULL. */
-static void write_counts(Json *json, const char *key, const uint64_t *counts, size_t length)
-{
-    json_begin_array(json, key);
-    for (size_t i = 0; i < length; i++)
-        json_uint(json, NULL, counts ? counts[i] : 0);
-    json_end_array(json);
-}
-
 static void write_sampling(Json *json, const NumaSampling *sampling)
 {
     json_begin_object(json, "sampling");
@@ -89,17 +80,17 @@ static void write_matrix(Json *json, const RecordedThread *thread, const Topolog
     size_t nodes = topology->node_count;
     g_autofree uint64_t *distances = g_new0(uint64_t, topology->rank_count + 1);
     json_begin_object(json, "accessMatrix");
-    write_counts(json, "-1", NULL, nodes);
+    json_uints(json, "-1", NULL, nodes);
     for (size_t from = 0; from < nodes; from++) {
         const uint64_t *row = thread->matrix ? thread->matrix + from * nodes : NULL;
         char key[MAX_KEY];
         g_snprintf(key, sizeof key, "%zu", from);
-        write_counts(json, key, row, nodes);
+        json_uints(json, key, row, nodes);
         for (size_t to = 0; row && to < nodes; to++)
             distances[topology_rank(topology, from, to) + 1] += row[to];
     }
     json_end_object(json);
-    write_counts(json, "distanceCnt", distances, topology->rank_count + 1);
+    json_uints(json, "distanceCnt", distances, topology->rank_count + 1);
 }
 
 static void write_logs(Json *json, const RecordedThread *thread, uint64_t start)
@@ -138,7 +129,7 @@ static void write_thread(const NumaOutput *output, Json *json, const RecordedThr
     json_uint(json, "clockStart", thread->first_time - start);
     json_uint(json, "clockEnd", thread->last_time - start);
     json_uint(json, "mbindCalls", 0);
-    write_counts(json, "touchedPages", NULL, topology->node_count);
+    json_uints(json, "touchedPages", NULL, topology->node_count);
     json_uint(json, "pid", thread->pid);
     json_uint(json, "tid", thread->tid);
     json_string(json, "name", thread->name);
@@ -154,7 +145,7 @@ GBytes *numa_output_write(const NumaOutput *output)
     write_infos(output, json);
     json_raw(json, "config", "{}");
     json_begin_object(json, "process");
-    write_counts(json, "maxAllocatedPages", tally->peak_pages, tally->topology->node_count);
+    json_uints(json, "maxAllocatedPages", tally->peak_pages, tally->topology->node_count);
     json_end_object(json);
     json_begin_array(json, "threads");
     for (size_t i = 0; i < tally->threads->len; i++)

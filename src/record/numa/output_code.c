@@ -196,10 +196,7 @@ static void write_symbols(Tables *tables)
         json_end_object(json);
     }
     json_end_object(json);
-    json_begin_array(json, "strings");
-    for (size_t i = 0; i < tables->strings->len; i++)
-        json_string(json, NULL, tables->strings->pdata[i]);
-    json_end_array(json);
+    json_strings(json, "strings", tables->strings);
     json_end_object(json);
 }
 

@@ -22,10 +22,7 @@ typedef struct {
     bool *is_placed;       /* for each numbered block */
 } Reading;
 
-static int by_start(const void *left, const void *right)
-{
-    return larger_first(((const Span *)right)->start, ((const Span *)left)->start);
-}
+DEFINE_ASCENDING(by_start, Span, start)
 
 /* Each part of a function that BOLT has written has a symbol. */
 static GArray *find_parts(const ElfImage *output, uint64_t above)

@@ -129,11 +129,6 @@ static void search_absolute(Search *search, const Section *section, const Addres
     }
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return larger_first(*(const uint32_t *)right, *(const uint32_t *)left);
-}
-
 void data_search_run(Search *search)
 {
     const ElfImage *image = search->image;
@@ -152,5 +147,5 @@ void data_search_run(Search *search)
             list_function_tables(search, section, &listed);
         search_absolute(search, section, &listed);
     }
-    g_array_sort(search->program->words, by_value);
+    g_array_sort(search->program->words, compare_u32);
 }

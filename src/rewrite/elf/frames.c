@@ -98,11 +98,7 @@ static bool add_record(const ElfImage *image, uint64_t address, Frames *frames)
     return true;
 }
 
-static int by_start(const void *left, const void *right)
-{
-    return larger_first(((const FrameRange *)right)->code.start,
-                        ((const FrameRange *)left)->code.start);
-}
+DEFINE_ASCENDING(by_start, FrameRange, code.start)
 
 bool frames_read(const ElfImage *image, Frames *frames, GError **error)
 {

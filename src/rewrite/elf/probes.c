@@ -2,10 +2,7 @@
 
 #include "base/order.h"
 
-static int by_address(const void *left, const void *right)
-{
-    return larger_first(((const Probe *)right)->address, ((const Probe *)left)->address);
-}
+DEFINE_ASCENDING(by_address, Probe, address)
 
 GArray *probes_read(const ElfImage *image)
 {

@@ -59,10 +59,7 @@ static bool read_packed(const ElfImage *image, Cursor table, GArray *relocations
     return !table.failed;
 }
 
-static int by_slot(const void *left, const void *right)
-{
-    return larger_first(((const Relocation *)right)->slot, ((const Relocation *)left)->slot);
-}
+DEFINE_ASCENDING(by_slot, Relocation, slot)
 
 GArray *relocations_read(const ElfImage *image, GError **error)
 {

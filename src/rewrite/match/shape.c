@@ -134,11 +134,6 @@ static void link_blocks(Shape *shape)
     }
 }
 
-static int ascending(const void *left, const void *right)
-{
-    return larger_first(*(const uint32_t *)right, *(const uint32_t *)left);
-}
-
 Shape *shape_read(const Program *program, size_t function)
 {
     const Function *found = program_function(program, function);
@@ -154,7 +149,7 @@ Shape *shape_read(const Program *program, size_t function)
         return NULL;
     find_blocks(program, shape);
     link_blocks(shape);
-    g_array_sort(shape->features, ascending);
+    g_array_sort(shape->features, compare_u32);
     return shape->blocks->len > 0 ? g_steal_pointer(&shape) : NULL;
 }
 

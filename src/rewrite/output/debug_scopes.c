@@ -78,10 +78,7 @@ static void translate_span(const ScopeWriter *writer, Span old, GArray *spans)
     }
 }
 
-static int by_start(const void *left, const void *right)
-{
-    return larger_first(((const Span *)right)->start, ((const Span *)left)->start);
-}
+DEFINE_ASCENDING(by_start, Span, start)
 
 GArray *debug_scopes_translate(const ScopeWriter *writer, Dwarf_Die *entry)
 {

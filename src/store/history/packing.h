@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
-#include "formats/varint.h"
+#include "base/varint.h"
 
 #include <zstd.h>
 

@@ -1,5 +1,7 @@
 #include "store/history/spans.h"
 
+#include "base/order.h"
+
 #include <inttypes.h>
 
 #define FACT_SPANS "recorded spans"
@@ -29,12 +31,7 @@ void spans_add_profile(GArray *spans, const Profile *profile)
     }
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    int64_t one = ((const Span *)left)->from;
-    int64_t other = ((const Span *)right)->from;
-    return (one > other) - (one < other);
-}
+DEFINE_ASCENDING(compare_starts, Span, from)
 
 void spans_join(GArray *spans)
 {

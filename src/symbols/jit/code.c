@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/order.h"
 #include "symbols/jit/parsers.h"
 
 #include <sys/stat.h>
@@ -94,11 +95,7 @@ size_t jit_code_count(const JitCode *code)
     return code->list.pieces->len;
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const JitPiece *first = left, *second = right;
-    return (first->start > second->start) - (first->start < second->start);
-}
+DEFINE_ASCENDING(compare_starts, JitPiece, start)
 
 const JitPiece *jit_code_pieces(JitCode *code, size_t *count)
 {

@@ -1,5 +1,6 @@
 #include "symbols/jit/description.h"
 
+#include "base/order.h"
 #include "symbols/stored_code.h"
 
 enum { ID_DIGITS = 20 };
@@ -40,11 +41,7 @@ void jit_description_add_line(JitDescription *description, uint32_t offset, cons
     g_array_append_val(description->lines, entry);
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    const SourceLine *first = left, *second = right;
-    return (first->offset > second->offset) - (first->offset < second->offset);
-}
+DEFINE_ASCENDING(compare_offsets, SourceLine, offset)
 
 static GArray *source_lines(const JitDescription *description)
 {

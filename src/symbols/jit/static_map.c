@@ -1,5 +1,6 @@
 #include "symbols/jit/static_map.h"
 
+#include "base/order.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -9,11 +10,7 @@ enum {
     SHORTEST_NAME = 3, /* perf drops a line with a shorter one */
 };
 
-static int newest_first(const void *left, const void *right)
-{
-    const JitPiece *first = left, *second = right;
-    return (first->order < second->order) - (first->order > second->order);
-}
+DEFINE_DESCENDING(newest_first, JitPiece, order)
 
 /* A sweep over the addresses. */
 typedef struct {

@@ -65,10 +65,7 @@ static void sort_and_merge(GArray *segments)
     g_array_set_size(segments, kept);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    return larger_first(((const Segment *)left)->self, ((const Segment *)right)->self);
-}
+DEFINE_DESCENDING(compare_times, Segment, self)
 
 /*
  * A call that longjmp or exec left counts as its caller's self time. Its segments would count that

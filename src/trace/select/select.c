@@ -1,5 +1,6 @@
 #include "trace/select/select.h"
 
+#include "base/order.h"
 #include "stats/regression.h"
 #include "trace/select/observations.h"
 
@@ -76,12 +77,7 @@ static double *without_fold(const double *values, size_t rows, size_t fold, size
     return kept;
 }
 
-static int compare_spreads(const void *left, const void *right)
-{
-    double left_spread = ((const Candidate *)left)->spread;
-    double right_spread = ((const Candidate *)right)->spread;
-    return (left_spread < right_spread) - (left_spread > right_spread);
-}
+DEFINE_DESCENDING(compare_spreads, Candidate, spread)
 
 static void list_candidates(Fit *fit, const Observations *observations, size_t fold)
 {

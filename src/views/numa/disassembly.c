@@ -27,19 +27,11 @@ typedef struct {
     GPtrArray *blocks; /* of text */
 } Disassembler;
 
-/* Also orders DisassembledLine, which starts with its address. */
-static int compare_addresses(const void *left, const void *right)
-{
-    uint64_t first = *(const uint64_t *)left;
-    uint64_t second = *(const uint64_t *)right;
-    return (first > second) - (first < second);
-}
-
-/* The number of items, in a sorted array of either kind, whose address is at most this. */
+/* How many sorted addresses, or lines, which start with theirs, are at most this address. */
 static size_t count_up_to(const GArray *items, uint64_t address)
 {
     size_t size = g_array_get_element_size((GArray *)items);
-    return COUNT_LEADING(i, items->len, compare_addresses(items->data + i * size, &address) <= 0);
+    return COUNT_LEADING(i, items->len, compare_u64(items->data + i * size, &address) <= 0);
 }
 
 /* Reads "  ADDRESS:\tBYTES\tTEXT". A line of more bytes alone is no instruction. */
@@ -214,7 +206,7 @@ static Disassembly *join_blocks(GPtrArray *blocks, uint64_t first_address)
         g_string_append_printf(disassembly->text, "%s%s", i ? "\n" : "", (char *)blocks->pdata[i]);
         line = index_block(blocks->pdata[i], line, disassembly->lines) + 1;
     }
-    g_array_sort(disassembly->lines, compare_addresses);
+    g_array_sort(disassembly->lines, compare_u64);
     return disassembly;
 }
 
@@ -223,7 +215,7 @@ Disassembly *disassembly_new(const DisassemblySource *source, const GArray *addr
 {
     g_autoptr(ElfFile) elf = symbolizer_find_binary(source->symbolizer, &source->module);
     g_autoptr(GArray) wanted = g_array_copy((GArray *)addresses);
-    g_array_sort(wanted, compare_addresses);
+    g_array_sort(wanted, compare_u64);
     g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(g_free);
     Disassembler disassembler = {source, elf, wanted, blocks};
     if (elf && !list_ranges(&disassembler, error))

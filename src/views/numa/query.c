@@ -12,14 +12,6 @@ typedef struct {
     void (*answer)(QueryCall *call);
 } Query;
 
-static void write_counts(Json *json, const char *key, const uint64_t *counts, size_t length)
-{
-    json_begin_array(json, key);
-    for (size_t i = 0; i < length; i++)
-        json_uint(json, NULL, counts[i]);
-    json_end_array(json);
-}
-
 static void answer_file_name(QueryCall *call)
 {
     const char *path = call->queries->options.file_name;
@@ -49,7 +41,7 @@ static void answer_node_count(QueryCall *call)
 
 static void answer_pages(QueryCall *call)
 {
-    write_counts(call->json, NULL, call->numa->peak_pages, call->numa->node_count);
+    json_uints(call->json, NULL, call->numa->peak_pages, call->numa->node_count);
 }
 
 static void answer_summary(QueryCall *call)
@@ -70,7 +62,7 @@ static void answer_matrix(QueryCall *call)
     for (size_t row = 0; row <= nodes; row++) {
         char key[MAX_KEY];
         g_snprintf(key, sizeof key, "%d", (int)row - 1);
-        write_counts(call->json, key, call->numa->matrix + row * nodes, nodes);
+        json_uints(call->json, key, call->numa->matrix + row * nodes, nodes);
     }
     json_end_object(call->json);
 }
@@ -78,7 +70,7 @@ static void answer_matrix(QueryCall *call)
 static void answer_distances(QueryCall *call)
 {
     const GArray *distances = call->numa->distances;
-    write_counts(call->json, NULL, (const uint64_t *)distances->data, distances->len);
+    json_uints(call->json, NULL, (const uint64_t *)distances->data, distances->len);
 }
 
 static void write_functions(QueryCall *call, bool with_binaries)

@@ -35,7 +35,8 @@ static int compare_rows(const void *left_row, const void *right_row, void *data)
     const Group *left_group = grouping_group(report->grouping, left->group);
     const Group *right_group = grouping_group(report->grouping, right->group);
     int by_name = strcmp(left_group->name, right_group->name);
-    return by_name ? by_name : g_strcmp0(left_group->binary, right_group->binary);
+    int by_group = by_name ? by_name : g_strcmp0(left_group->binary, right_group->binary);
+    return by_group ? by_group : compare_u32(&left->metric, &right->metric);
 }
 
 static bool has_stacks(const Report *report)

@@ -2,7 +2,7 @@
 CROSS_BUILD ?= build-aarch64
 SYSROOT ?= $(CROSS_BUILD)/sysroot
 # qemu-user has no subreaper and no seccomp, and does not show code as executable.
-NOT_EMULATED = base/test_child|base/test_proc_maps|sandbox/
+NOT_EMULATED = base/test_child|base/test_proc_maps|sandbox/|daemon/test_unwind_rules
 
 .PHONY: aarch64 test-aarch64
 

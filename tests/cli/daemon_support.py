@@ -20,11 +20,11 @@ RELOCATIONS = "-Wl,--emit-relocs"
 RESTART = """
 if [ -d {cgroup} ]; then
     echo 1 > {cgroup}/cgroup.kill
-    until rmdir {cgroup} 2> /dev/null; do sleep 0.01; done
+    until rmdir {cgroup} 2> /dev/null || [ ! -d {cgroup} ]; do sleep 0.01; done
 fi
 mkdir {cgroup}
-setsid sh -c 'echo $$ > {cgroup}/cgroup.procs; exec "$@"' - {binary} $(cat {home}/arguments) &
-until [ "$(readlink /proc/$!/exe)" = {binary} ]; do sleep 0.01; done
+setsid sh -c 'echo $$ > {cgroup}/cgroup.procs && exec "$@"' - {binary} $(cat {home}/arguments) &
+until [ "$(readlink /proc/$!/exe)" = {binary} ] || [ ! -d {home} ]; do sleep 0.01; done
 """
 
 

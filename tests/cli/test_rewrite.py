@@ -86,6 +86,40 @@ def test_a_number_after_a_table_of_pointers_is_no_slot(tmp_path):
     assert behaviour(move_all(program)) == (0, f"b\n{number}\n")
 
 
+def test_bytes_that_look_like_a_lea_do_not_cut_a_table_short(tmp_path):
+    source = tmp_path / "lookalike.s"
+    source.write_text("""
+            .globl main
+            .type main, @function
+        main:
+            .cfi_startproc
+            # A movabs, whose number ends like a lea of the table's second slot.
+            .byte 0x48, 0xb8, 0x90, 0x90, 0x8d, 0x05
+            .long table + 4 - 1f
+        1:  lea table(%rip), %rdx
+            mov %edi, %edi
+            movslq (%rdx, %rdi, 4), %rax
+            add %rdx, %rax
+            jmp *%rax
+        2:  mov $10, %eax
+            ret
+        3:  mov $11, %eax
+            ret
+        4:  mov $12, %eax
+            ret
+            .cfi_endproc
+            .size main, . - main
+            .section .rodata
+            .p2align 2
+        table:
+            .long 2b - table, 3b - table, 4b - table
+            .section .note.GNU-stack, "", @progbits
+        """)
+    rewritten = move_all(compiled(tmp_path / "lookalike", "gcc", source))
+    assert "main" in moved(rewritten)
+    assert [behaviour(rewritten)[0], behaviour(rewritten, "more")[0]] == [11, 12]
+
+
 def test_an_entry_gets_a_jump_only_where_nothing_else_needs_its_bytes(tmp_path):
     program = hazards(tmp_path)
     rewritten = move_all(program)

@@ -1,5 +1,6 @@
 #include "rewrite/check/checker.h"
 
+#include "rewrite/check/decode.h"
 #include "rewrite/elf/probes.h"
 #include "rewrite/elf/relocations.h"
 
@@ -37,18 +38,32 @@ static void close_file(CheckedFile *file)
     g_clear_pointer(&file->probes, g_array_unref);
 }
 
-static void find_lea_targets(const ElfImage *image, AddressSet *targets)
+/* False if the function decodes, and `field` is no instruction's distance in it. */
+static bool may_be_distance(const CheckedFile *file, uint64_t field)
 {
-    for (size_t i = 0; i < image->mapped->len; i++) {
-        const Section *section = image->mapped->pdata[i];
-        Cursor code = image_section_cursor(image, section);
-        for (size_t skipped; section_is_code(section) && cursor_until(&code, '\x8d', &skipped);) {
-            Cursor rest = code;
-            bool is_relative = (cursor_u8(&rest) & 0xc7) == 0x05;
-            int32_t distance = (int32_t)cursor_u32(&rest);
-            if (is_relative && !rest.failed)
-                address_set_add(targets, section->header.sh_addr + rest.position + distance);
-        }
+    const FrameRange *frame = frames_find(&file->frames, field);
+    g_autoptr(GArray) function = frame ? decode_whole(file->image, frame->code) : NULL;
+    return !function || decoded_over(function, field)->distance.start == field;
+}
+
+/*
+ * Bytes of other instructions can look like a lea, and would cut a table short. Decoding is slow,
+ * so it is left out after a REX.W prefix, which nearly every true one has and few false ones do.
+ */
+static void find_lea_targets(const CheckedFile *file, const Section *section, AddressSet *targets)
+{
+    enum { REX_W = 0x48, REX_W_MASK = 0xf8 };
+    Cursor code = image_section_cursor(file->image, section);
+    for (size_t skipped; cursor_until(&code, '\x8d', &skipped);) {
+        Cursor rest = code;
+        bool is_relative = (cursor_u8(&rest) & 0xc7) == 0x05;
+        uint64_t field = section->header.sh_addr + rest.position;
+        uint64_t target = field + sizeof(int32_t) + (int32_t)cursor_u32(&rest);
+        if (!is_relative || rest.failed || !span_holds(file->image->loaded, target))
+            continue;
+        bool is_wide = skipped > 0 && (code.data[code.position - 2] & REX_W_MASK) == REX_W;
+        if (is_wide || may_be_distance(file, field))
+            address_set_add(targets, target);
     }
 }
 
@@ -107,7 +122,6 @@ Checker *checker_new(const ElfImage *original, const ElfImage *rewritten, CheckR
         .dispatchers = address_set_over(original->code),
         .lea_targets = address_set_over(original->loaded),
     };
-    find_lea_targets(original, &checker->lea_targets);
     checker->relocations = relocations_read(original, error);
     if (!checker->relocations || !open_file(original, &checker->old, error)) {
         g_prefix_error(error, "the original cannot be read: ");
@@ -116,6 +130,10 @@ Checker *checker_new(const ElfImage *original, const ElfImage *rewritten, CheckR
     if (!open_file(rewritten, &checker->new, error)) {
         g_prefix_error(error, "the rewritten file cannot be read: ");
         return NULL;
+    }
+    for (size_t i = 0; i < original->mapped->len; i++) {
+        if (section_is_code(original->mapped->pdata[i]))
+            find_lea_targets(&checker->old, original->mapped->pdata[i], &checker->lea_targets);
     }
     if (!image_is_position_independent(original)) {
         relocations_find_absolute(original, &checker->absolute_fields);

@@ -40,7 +40,7 @@ typedef struct {
     Rulebook *book;
     GArray *relocations;        /* the original's */
     AddressSet absolute_fields; /* that are known to hold an address */
-    AddressSet lea_targets;     /* of anything in the original that looks like a lea */
+    AddressSet lea_targets;     /* of anything in the original that may be a lea */
     Span new_code;
 
     uint32_t *pairs; /* for each byte of new code that starts a checked instruction: its old */

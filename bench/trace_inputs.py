@@ -45,7 +45,7 @@ def campaign(folder: Path, content: bytes) -> list[str] | str:
     done = measure([PERFSMITH, "trace", "run", "-i", path, "-r", "1", "--plain-only", "--no-store",
                     "--format", "json", "--", "true", "{rows}", "{ratio}", "{file}"],
                    isolated(folder), check=False)
-    if message := re.search(r"(perfsmith|warning): .*?inputs.csv: (line \d+, )?(.*)", done.stderr):
+    if message := re.search(r"(perfsmith|warning): .*?inputs.csv:? (line \d+, )?(.*)", done.stderr):
         return message[3]
     return [run["command"] for run in json.loads(done.stdout)["runs"]]
 

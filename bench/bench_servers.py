@@ -158,6 +158,8 @@ def guard() -> None:
                    and result["speedup"] > 0 for result in results)
     figure("more throughput with twice the p99 is rejected", f"{rejected} of {trials}", "all",
            rejected == trials)
+    accepted = sum(result["verdict"] == "accepted" for result in results)
+    figure("  and is accepted", f"{accepted} of {trials}", "none", accepted == 0)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,16 @@
 """Runs every bench/bench_NAME.py one after another, or those given as NAME or NAME:CASE."""
+import os
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+
+def stolen_seconds() -> float:
+    """The time for which a hypervisor has kept the average CPU waiting."""
+    ticks = int(Path("/proc/stat").read_text().split()[8])
+    return ticks / os.sysconf("SC_CLK_TCK") / os.sysconf("SC_NPROCESSORS_ONLN")
 
 
 def main(requests: list[str]) -> int:
@@ -18,9 +25,11 @@ def main(requests: list[str]) -> int:
     failures = 0
     for name, *cases in runs:
         print(name, flush=True)
-        start = time.monotonic()
+        start, stolen_before = time.monotonic(), stolen_seconds()
         failures += subprocess.run([sys.executable, "-B", known[name], *cases]).returncode != 0
-        print(f"{name} took {(time.monotonic() - start) / 60:.1f} min", flush=True)
+        seconds = time.monotonic() - start
+        stolen = (stolen_seconds() - stolen_before) / seconds
+        print(f"{name} took {seconds / 60:.1f} min, with {stolen:.0%} steal time", flush=True)
     return 1 if failures else 0
 
 

@@ -10,6 +10,8 @@ static const double NARROWING_SECONDS = 12;
 static const double GUARD_TOLERANCE = 0.05;
 /* Timing goes on while a guarded figure may be worse by more than this. */
 static const double GUARD_DOUBT = 0.25;
+/* At the budget's end, a figure that looks no worse passes unless it may be this much worse. */
+static const double GUARD_LAST_DOUBT = 1;
 
 enum { MOST_PAIRS = 20000 };
 
@@ -75,5 +77,6 @@ GateStatus guard_rule_status(const Paired *paired, bool is_last_look)
     Speedup gain = paired_speedup(paired);
     if (gain.estimate < 1 / (1 + GUARD_TOLERANCE) - 1)
         return gain.high < 0 ? GATE_FAILED : GATE_UNDECIDED;
-    return is_last_look || gain.low > 1 / (1 + GUARD_DOUBT) - 1 ? GATE_PASSED : GATE_UNDECIDED;
+    double doubt = is_last_look ? GUARD_LAST_DOUBT : GUARD_DOUBT;
+    return gain.low > 1 / (1 + doubt) - 1 ? GATE_PASSED : GATE_UNDECIDED;
 }

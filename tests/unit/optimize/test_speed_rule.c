@@ -74,16 +74,16 @@ TEST(the_foreseen_number_of_pairs_does_decide)
     g_assert_cmpint(speed_rule_status(&rule, &paired), ==, GATE_PASSED);
 }
 
-static int count_guards(double worsening, double deviation, GateStatus wanted)
+static int count_guards(double worsening, double deviation, size_t pairs, GateStatus wanted)
 {
     int count = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         Paired paired = {0};
         GateStatus status = GATE_UNDECIDED;
-        while (status == GATE_UNDECIDED && paired.count < BUDGET_PAIRS) {
+        while (status == GATE_UNDECIDED && paired.count < pairs) {
             paired_add(&paired, noisy_seconds(deviation), worsening * noisy_seconds(deviation));
             if (paired.count >= FEWEST_PAIRS)
-                status = guard_rule_status(&paired, paired.count == BUDGET_PAIRS);
+                status = guard_rule_status(&paired, paired.count == pairs);
         }
         count += status == wanted;
     }
@@ -92,6 +92,11 @@ static int count_guards(double worsening, double deviation, GateStatus wanted)
 
 TEST(a_noisy_guard_fails_when_doubled_and_passes_when_equal)
 {
-    g_assert_cmpint(count_guards(2, 0.2, GATE_FAILED), >, TRIALS * 99 / 100);
-    g_assert_cmpint(count_guards(1, 0.2, GATE_PASSED), >, TRIALS * 95 / 100);
+    g_assert_cmpint(count_guards(2, 0.2, BUDGET_PAIRS, GATE_FAILED), >, TRIALS * 99 / 100);
+    g_assert_cmpint(count_guards(1, 0.2, BUDGET_PAIRS, GATE_PASSED), >, TRIALS * 95 / 100);
+}
+
+TEST(a_doubled_guard_does_not_pass_for_lack_of_pairs)
+{
+    g_assert_cmpint(count_guards(2, 1, FEWEST_PAIRS, GATE_PASSED), <, TRIALS * 2 / 100);
 }
